@@ -1,0 +1,45 @@
+// A place where operations run: its memory, its queue of work, and replay of recorded work.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "kernels/operations.h"
+#include "kernels/options.h"
+
+namespace parsimony {
+
+class Backend {
+ public:
+  using Work = std::function<void()>;
+
+  virtual ~Backend() = default;
+
+  // "cpu", "cuda" or "reference".
+  virtual std::string kind() const = 0;
+  virtual std::string description() const = 0;
+  virtual std::size_t available_bytes() const = 0;
+
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void release(void* memory) = 0;
+  // Copies between host and device memory, either way, once queued work is done.
+  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void synchronize() = 0;
+
+  virtual void run(const Operation& operation) = 0;
+  // Records the operations that `work` runs, without running them, and returns their replay.
+  // The same work must have run once before, so that it needs no new memory.
+  virtual Work capture(const Work& work) = 0;
+  // The seconds that the device spends on `work`.
+  virtual double time(const Work& work) = 0;
+  // The cudaStream_t that work is queued on, for libraries that must queue theirs in order.
+  virtual void* native_stream() const { return nullptr; }
+};
+
+std::unique_ptr<Backend> open_reference_backend();
+std::unique_ptr<Backend> open_cpu_backend(const BackendOptions& options = {});
+// Throws, saying why, when there is no usable GPU.
+std::unique_ptr<Backend> open_cuda_backend(const BackendOptions& options = {});
+
+}  // namespace parsimony

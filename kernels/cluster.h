@@ -1,0 +1,98 @@
+// The clustering regulariser: assign, move the centres, then pull each row towards its centre.
+// Centres are k x dim, row-major. docs/method.md has the mathematics.
+#pragma once
+
+#include <cmath>
+
+#include "kernels/common.h"
+
+namespace parsimony {
+
+// An NHWC tensor seen as `count` rows of `dim` values, without moving it. Sample and spatial rows
+// are contiguous. Channel rows come in groups of `interleave` = C whose values alternate.
+struct Rows {
+  int count, dim;
+  int interleave = 1;
+
+  PARSIMONY_HD Index start(int row) const {
+    return interleave == 1 ? Index{row} * dim : row / interleave * group_size() + row % interleave;
+  }
+  PARSIMONY_HD Index offset(int row, int column) const {
+    return start(row) + Index{column} * interleave;
+  }
+  PARSIMONY_HD int groups() const { return count / interleave; }
+  PARSIMONY_HD Index group_size() const { return Index{dim} * interleave; }
+  PARSIMONY_HD Index size() const { return Index{count} * dim; }
+};
+
+// labels[i] = argmin_k |x_i - centers_k|^2, the lower index on ties. In range even for NaN rows.
+struct Assign {
+  Rows rows;
+  int k;
+  const float *x, *centers;
+  int* labels;
+};
+PARSIMONY_KERNELS(Assign)
+
+// Fast kernels rank centres by the score |mu|^2 - 2 x.mu, which cancels badly far from the origin,
+// and measure |x - mu|^2 directly for every centre that scores within this margin of the best.
+//
+// A product is off by at most error * 2|x||mu|. A centre that can win is within sqrt(d) of x, where
+// d = |x|^2 + best_score, so 2|x||mu| <= 3|x|^2 + d; and two scores are compared.
+PARSIMONY_HD inline float tie_margin(float error, float row_norm, float best_score) {
+  return 2 * error * (4 * row_norm + best_score);
+}
+
+// The relative error allowed for in a float32 dot product.
+inline float dot_product_error(int dim) {
+  return 0x1p-24F * (4 + std::sqrt(static_cast<float>(dim)));
+}
+
+enum class EmptyRule { keep, shrink };
+
+struct Smoothing {
+  float alpha;
+  EmptyRule empty = EmptyRule::keep;
+
+  PARSIMONY_HD bool moves(int members) const { return members > 0 || empty == EmptyRule::shrink; }
+  // The new centre is of_sum(members) * sum + (1 - alpha) * the old centre.
+  PARSIMONY_HD float of_sum(int members) const {
+    return members > 0 ? alpha / static_cast<float>(members) : 0;
+  }
+};
+
+// centers_k = alpha * mean(rows labelled k) + (1 - alpha) * centers_k. Overwrites counts with each
+// cluster's size, and adds that to hits.
+struct UpdateCenters {
+  Rows rows;
+  int k;
+  const float* x;
+  const int* labels;
+  Smoothing smoothing;
+  float* centers;
+  int* counts;
+  Index* hits;
+};
+PARSIMONY_KERNELS(UpdateCenters)
+
+// *penalty = sum_i |x_i - centers[labels[i]]|^2 / (2 rows.size()), and dx = scale * (x - its
+// centre).
+struct ClusterPenalty {
+  Rows rows;
+  const float *x, *centers;
+  const int* labels;
+  float scale;
+  float *penalty, *dx;
+  Write write = Write::overwrite;
+};
+PARSIMONY_KERNELS(ClusterPenalty)
+
+// The three stages in order, on the same rows and centres: the whole loss, forward and backward.
+struct ClusterLoss {
+  Assign assign;
+  UpdateCenters update;
+  ClusterPenalty pull;
+};
+PARSIMONY_KERNELS(ClusterLoss)
+
+}  // namespace parsimony

@@ -1,0 +1,54 @@
+// What every operation's header needs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Marks index arithmetic that host code and CUDA kernels share.
+#ifdef __CUDACC__
+#define PARSIMONY_HD __host__ __device__
+#else
+#define PARSIMONY_HD
+#endif
+
+// An operation is a struct of shapes and device pointers, with one kernel per back end.
+#define PARSIMONY_KERNELS(Op)               \
+  namespace reference {                     \
+  void run(const Op& op);                   \
+  }                                         \
+  namespace cpu {                           \
+  void run(Context& context, const Op& op); \
+  }                                         \
+  namespace cuda {                          \
+  void run(Context& context, const Op& op); \
+  }                                         \
+  constexpr const char* name_of(const Op&) { return #Op; }
+
+namespace parsimony {
+
+namespace cpu {
+class Context;
+}
+namespace cuda {
+class Context;
+}
+
+using Index = std::int64_t;
+
+// Kernels may count a float tensor's elements in 32 bits; the engine refuses larger tensors.
+inline constexpr Index max_tensor_elements = (Index{1} << 31) - (Index{1} << 20);
+
+// What a kernel does with the values that its output already holds.
+enum class Write { overwrite, accumulate };
+
+template <class T>
+PARSIMONY_HD constexpr T ceil_div(T a, T b) {
+  return (a + b - 1) / b;
+}
+
+template <class T>
+PARSIMONY_HD constexpr T round_up(T a, T multiple) {
+  return ceil_div(a, multiple) * multiple;
+}
+
+}  // namespace parsimony

@@ -1,0 +1,50 @@
+// Convolution with a square kernel, stride, zero padding and groups.
+//
+//   y[n, i, j, f] = bias[f] + sum_{r, s, c} x[n, i stride - pad + r, j stride - pad + s, g + c] *
+//   weight[f, r, s, c]
+//
+// where g is the first input channel of f's group. All three passes overwrite their outputs.
+#pragma once
+
+#include "kernels/common.h"
+
+namespace parsimony {
+
+struct ConvShape {
+  int batch, height, width, channels;
+  int filters, kernel;
+  int stride = 1, pad = 0, groups = 1;
+
+  PARSIMONY_HD int out_height() const { return (height + 2 * pad - kernel) / stride + 1; }
+  PARSIMONY_HD int out_width() const { return (width + 2 * pad - kernel) / stride + 1; }
+  PARSIMONY_HD int group_channels() const { return channels / groups; }
+  PARSIMONY_HD int group_filters() const { return filters / groups; }
+  // The inputs that one output sees.
+  PARSIMONY_HD int patch() const { return kernel * kernel * group_channels(); }
+  Index input_size() const { return Index{batch} * height * width * channels; }
+  Index output_size() const { return Index{batch} * out_height() * out_width() * filters; }
+  Index weight_size() const { return Index{filters} * patch(); }
+};
+
+struct ConvForward {
+  ConvShape shape;
+  const float *x, *weight, *bias;
+  float* y;
+};
+PARSIMONY_KERNELS(ConvForward)
+
+struct ConvInputGradient {
+  ConvShape shape;
+  const float *dy, *weight;
+  float* dx;
+};
+PARSIMONY_KERNELS(ConvInputGradient)
+
+struct ConvWeightGradient {
+  ConvShape shape;
+  const float *x, *dy;
+  float *dweight, *dbias;
+};
+PARSIMONY_KERNELS(ConvWeightGradient)
+
+}  // namespace parsimony

@@ -1,0 +1,220 @@
+// Nearest centres by the score |mu|^2 - 2 x.mu, with near ties measured directly (see tie_margin).
+//
+// A panel of rows is copied with one row per vector lane. The tile product then leaves one vector
+// of dot products per centre, and the argmin runs down those vectors with no horizontal step.
+// Many rows are shared out by panels. A few long rows are shared out by columns instead, so that
+// the centres, which are then as large as the rows, are read only once.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/assign.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd.h"
+#include "kernels/seeding.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace parsimony::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int chunk = 256;  // columns of a panel that stay in L1
+
+float squared_norm(const float* values, int count) {
+  return sum_of_squares(count, [=](Index i, auto access) { return access.load(values + i); });
+}
+
+float squared_distance(const Rows& rows, const float* x, int row, const float* center) {
+  const float* values = x + rows.start(row);
+  if (rows.interleave == 1) {
+    return sum_of_squares(rows.dim, [=](Index i, auto access) {
+      return access.load(values + i) - access.load(center + i);
+    });
+  }
+  double sum = 0;
+  for (Index d = 0; d < rows.dim; ++d) {
+    const double difference = values[d * rows.interleave] - center[d];
+    sum += difference * difference;
+  }
+  return static_cast<float>(sum);
+}
+
+// Up to panel_width rows, and their running products: k lines of x.mu, then one line of |x|^2.
+struct Panel {
+  const Assign& op;
+  int first;
+  float* dots;
+  int count = std::min(panel_width, op.rows.count - first);
+
+  static Index size(const Assign& op) { return Index{op.k + 1} * panel_width; }
+  float* row_norms() const { return dots + Index{op.k} * panel_width; }
+
+  void pack(int column, int steps, float* packed) const {
+    const Rows& rows = op.rows;
+    if (count < panel_width) std::fill_n(packed, steps * panel_width, 0.0F);
+    if (rows.interleave == 1)
+      return transpose(count, steps, op.x + rows.offset(first, column), rows.dim, packed,
+                       panel_width);
+    for (int lane = 0; lane < count;) {
+      const int together =
+          std::min(count - lane, rows.interleave - (first + lane) % rows.interleave);
+      const float* from = op.x + rows.offset(first + lane, column);
+      for (Index d = 0; d < steps; ++d)
+        copy(from + d * rows.interleave, together, packed + d * panel_width + lane);
+      lane += together;
+    }
+  }
+
+  void add_columns(int column, int steps, Product::Left centers, bool fresh, float* packed) const {
+    pack(column, steps, packed);
+    multiply({.rows = op.k,
+              .columns = round_up(count, lanes),
+              .steps = steps,
+              .a = centers,
+              .b = {packed, panel_width},
+              .start = {fresh ? nullptr : dots, panel_width},
+              .c = dots,
+              .c_row = panel_width});
+    Vec low = fresh ? zeros() : load(row_norms());
+    Vec high = fresh ? zeros() : load(row_norms() + lanes);
+    for (const float* line = packed; line < packed + steps * panel_width; line += panel_width) {
+      low = hn::MulAdd(load(line), load(line), low);
+      high = hn::MulAdd(load(line + lanes), load(line + lanes), high);
+    }
+    store(low, row_norms());
+    store(high, row_norms() + lanes);
+  }
+
+  int nearest_of_candidates(int lane, const float* norms, float limit) const {
+    int nearest = 0;
+    float least = INFINITY;
+    for (int k = 0; k < op.k; ++k) {
+      if (norms[k] - 2 * dots[Index{k} * panel_width + lane] > limit) continue;
+      const float distance =
+          squared_distance(op.rows, op.x, first + lane, op.centers + Index{k} * op.rows.dim);
+      if (distance < least) least = distance, nearest = k;
+    }
+    return nearest;
+  }
+
+  void choose(const float* norms, float error) const {
+    for (int base = 0; base < count; base += lanes) {
+      Vec best = splat(INFINITY), second = best;
+      auto label = hn::Zero(Ints{}), k = label;
+      const float* line = dots + base;
+      for (const float* norm = norms; norm < norms + op.k;
+           ++norm, line += panel_width, k += hn::Set(Ints{}, 1)) {
+        const Vec score = hn::NegMulAdd(splat(2), load(line), splat(*norm));
+        label = hn::IfThenElse(hn::RebindMask(Ints{}, score < best), k, label);
+        second = hn::Min(second, hn::Max(best, score));
+        best = hn::Min(best, score);
+      }
+      float bests[lanes], seconds[lanes];
+      int labels[lanes];
+      store(best, bests);
+      store(second, seconds);
+      hn::StoreU(label, Ints{}, labels);
+      for (int i = 0; i < std::min(lanes, count - base); ++i) {
+        const float limit = bests[i] + tie_margin(error, row_norms()[base + i], bests[i]);
+        op.labels[first + base + i] =
+            seconds[i] <= limit ? nearest_of_candidates(base + i, norms, limit) : labels[i];
+      }
+    }
+  }
+};
+
+void assign_by_panels(Context& context, const Assign& op) {
+  const int dim = op.rows.dim;
+  const Scratch<float> norms(context, op.k);
+  for (Index k = 0; k < op.k; ++k) norms[k] = squared_norm(op.centers + k * dim, dim);
+  const float error = dot_product_error(dim);
+  const ThreadScratch packed(context, chunk * panel_width);
+  const ThreadScratch dots(context, Panel::size(op));
+  context.parallel_for(ceil_div(op.rows.count, panel_width), [&](Index item, int thread) {
+    const Panel panel{op, static_cast<int>(item * panel_width), dots[thread]};
+    for (int column = 0; column < dim; column += chunk) {
+      panel.add_columns(column, std::min(chunk, dim - column), {op.centers + column, dim},
+                        column == 0, packed[thread]);
+    }
+    panel.choose(norms.data(), error);
+  });
+}
+
+void assign_by_columns(Context& context, const Assign& op) {
+  // Centres are copied to a padded pitch, since a power of two would put them all in one cache set.
+  constexpr int slab = 2 * chunk, pitch = slab + 16;
+  const int dim = op.rows.dim, slabs = ceil_div(dim, slab);
+  const int parts = std::min(context.threads(), slabs);
+  const int panels = ceil_div(op.rows.count, panel_width);
+  const Index dots_size = panels * Panel::size(op);
+  const ThreadScratch packed(context, chunk * panel_width);
+  const ThreadScratch centers(context, Index{op.k} * pitch);
+  const ThreadScratch sums(context, dots_size + op.k);  // every panel's dots, then |mu|^2
+  context.parallel_for(parts, [&](Index part, int) {
+    std::fill_n(sums[part], dots_size + op.k, 0.0F);
+    const Range mine = split(slabs, parts, part);
+    for (int column = mine.begin * slab; column < mine.end * slab; column += slab) {
+      const int width = std::min(slab, dim - column);
+      for (Index k = 0; k < op.k; ++k) {
+        sums[part][dots_size + k] += sum_of_squares(width, [&](Index d, auto access) {
+          const Vec values = access.load(op.centers + k * dim + column + d);
+          store(values, centers[part] + k * pitch + d);
+          return values;
+        });
+      }
+      for (int p = 0; p < panels; ++p) {
+        const Panel panel{op, p * panel_width, sums[part] + p * Panel::size(op)};
+        for (int d = 0; d < width; d += chunk)
+          panel.add_columns(column + d, std::min(chunk, width - d), {centers[part] + d, pitch},
+                            false, packed[part]);
+      }
+    }
+  });
+  for (int part = 1; part < parts; ++part) add(sums[part], dots_size + op.k, sums[0]);
+  context.parallel_for(panels, [&](Index p, int) {
+    Panel{op, static_cast<int>(p * panel_width), sums[0] + p * Panel::size(op)}.choose(
+        sums[0] + dots_size, dot_product_error(dim));
+  });
+}
+
+void assign(Context& context, const Assign& op) {
+  if (op.rows.count <= 512 && op.rows.dim >= 2048) return assign_by_columns(context, op);
+  assign_by_panels(context, op);
+}
+
+void nearest_distance(Context& context, const NearestDistance& op) {
+  const Rows& rows = op.rows;
+  context.parallel_ranges(
+      rows.groups(), ceil_div(stream_grain, rows.group_size()), [&](Range groups) {
+        for (Index group = groups.begin; group < groups.end; ++group) {
+          float* distances = op.distances + group * rows.interleave;
+          if (rows.interleave == 1) {
+            const float distance = squared_distance(rows, op.x, group, op.center);
+            *distances = op.first ? distance : std::min(distance, *distances);
+            continue;
+          }
+          for_each_vector(rows.interleave, [&](Index row, auto access) {
+            const float* x = op.x + group * rows.group_size() + row;
+            Vec sum = zeros();
+            for (Index d = 0; d < rows.dim; ++d) {
+              const Vec difference = access.load(x + d * rows.interleave) - splat(op.center[d]);
+              sum = hn::MulAdd(difference, difference, sum);
+            }
+            access.store(op.first ? sum : hn::Min(sum, access.load(distances + row)),
+                         distances + row);
+          });
+        }
+      });
+}
+
+}  // namespace
+}  // namespace parsimony::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace parsimony::cpu {
+PARSIMONY_DISPATCH(Assign, assign)
+PARSIMONY_DISPATCH(NearestDistance, nearest_distance)
+
+// These run once per replaced centre, and vectors would gain nothing.
+void run(Context&, const DrawRow& op) { reference::run(op); }
+void run(Context&, const CopyRow& op) { reference::run(op); }
+}  // namespace parsimony::cpu
+#endif

@@ -1,0 +1,161 @@
+// The stages after the assignment: centre sums with smoothing, and the penalty with its gradient.
+// Both only stream memory. Interleaved rows are turned in small blocks that stay in L1.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/cluster.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace parsimony::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int block_rows = 32, block_columns = 64;
+
+// Calls body(row, rows, column, columns) on the blocks of one group of interleaved rows.
+template <class Body>
+HWY_INLINE void for_each_block(const Rows& rows, Index group, Range columns, const Body& body) {
+  for (Index column = columns.begin; column < columns.end; column += block_columns) {
+    for (int row = 0; row < rows.interleave; row += block_rows) {
+      body(group * rows.interleave + row, std::min(block_rows, rows.interleave - row), column,
+           std::min<Index>(block_columns, columns.end - column));
+    }
+  }
+}
+
+// sums[k, :] = the sum of cluster k's rows in a range of groups and columns. Only clusters that
+// have members are touched, which is a handful when clusters have collapsed.
+void sum_rows(const UpdateCenters& op, Range groups, Range columns, float* sums, Index pitch) {
+  const Rows rows = op.rows;
+  for (Index k = 0; k < op.k; ++k) {
+    if (op.counts[k] > 0) std::fill_n(sums + k * pitch, columns.size(), 0.0F);
+  }
+  for (Index group = groups.begin; group < groups.end; ++group) {
+    if (rows.interleave == 1) {
+      add(op.x + group * rows.dim + columns.begin, columns.size(), sums + op.labels[group] * pitch);
+      continue;
+    }
+    for_each_block(rows, group, columns, [&](int row, int height, int column, int width) {
+      HWY_ALIGN float block[block_rows * block_columns];
+      transpose(width, height, op.x + rows.offset(row, column), rows.interleave, block,
+                block_columns);
+      for (int i = 0; i < height; ++i)
+        add(block + i * block_columns, width,
+            sums + op.labels[row + i] * pitch + column - columns.begin);
+    });
+  }
+}
+
+// Smooths a range of centre k's columns, from `parts` sums that lie `part_stride` apart.
+void smooth(const UpdateCenters& op, Index k, Range columns, const float* sums, int parts,
+            Index part_stride) {
+  const int members = op.counts[k];
+  if (!op.smoothing.moves(members)) return;
+  float* center = op.centers + k * op.rows.dim + columns.begin;
+  const Vec of_sum = splat(op.smoothing.of_sum(members)), of_old = splat(1 - op.smoothing.alpha);
+  for_each_vector(columns.size(), [&](Index d, auto access) {
+    Vec sum = zeros();
+    for (int part = 0; members > 0 && part < parts; ++part)
+      sum += access.load(sums + part * part_stride + d);
+    access.store(hn::MulAdd(of_sum, sum, of_old * access.load(center + d)), center + d);
+  });
+}
+
+void update_centers(Context& context, const UpdateCenters& op) {
+  const Rows& rows = op.rows;
+  std::fill_n(op.counts, op.k, 0);
+  for (int i = 0; i < rows.count; ++i) ++op.counts[op.labels[i]];
+  for (int k = 0; k < op.k; ++k) op.hits[k] += op.counts[k];
+
+  if (rows.count <= 512) {  // a work item owns a slab of columns, so its sums never leave the cache
+    constexpr Index slab = 2048, pitch = slab + 16;
+    const ThreadScratch sums(context, op.k * pitch);
+    context.parallel_for(ceil_div<Index>(rows.dim, slab), [&](Index item, int thread) {
+      const Range columns{item * slab, std::min<Index>((item + 1) * slab, rows.dim)};
+      sum_rows(op, {0, rows.groups()}, columns, sums[thread], pitch);
+      for (Index k = 0; k < op.k; ++k) smooth(op, k, columns, sums[thread] + k * pitch, 1, 0);
+    });
+    return;
+  }
+  // Parts of at most 8192 rows also bound the rounding error of a running sum.
+  const int parts = round_up(ceil_div(rows.count, 8192), context.threads());
+  const Index part_size = Index{op.k} * rows.dim;
+  const Scratch<float> sums(context, parts * part_size);
+  context.parallel_for(parts, [&](Index part, int) {
+    sum_rows(op, split(rows.groups(), parts, part), {0, rows.dim}, &sums[part * part_size],
+             rows.dim);
+  });
+  context.parallel_for(op.k, [&](Index k, int) {
+    smooth(op, k, {0, rows.dim}, &sums[k * rows.dim], parts, part_size);
+  });
+}
+
+template <Write Mode>
+HWY_INLINE Vec pull(const float* x, const float* center, Index count, Vec scale, float* dx) {
+  Vec squares = zeros();
+  for_each_vector(count, [&](Index d, auto access) {
+    const Vec difference = access.load(x + d) - access.load(center + d);
+    squares = hn::MulAdd(difference, difference, squares);
+    access.store(
+        hn::MulAdd(scale, difference, Mode == Write::accumulate ? access.load(dx + d) : zeros()),
+        dx + d);
+  });
+  return squares;
+}
+
+template <Write Mode>
+double pull_range(const ClusterPenalty& op, Range groups) {
+  const Rows rows = op.rows;
+  const Vec scale = splat(op.scale);
+  const auto center_of = [&](Index row) { return op.centers + Index{op.labels[row]} * rows.dim; };
+  Vec squares = zeros();
+  for (Index group = groups.begin; group < groups.end; ++group) {
+    if (rows.interleave == 1) {
+      for (Index column = 0; column < rows.dim; column += 2048) {  // short sums round less
+        const Index at = group * rows.dim + column;
+        squares += pull<Mode>(op.x + at, center_of(group) + column,
+                              std::min<Index>(2048, rows.dim - column), scale, op.dx + at);
+      }
+      continue;
+    }
+    for_each_block(rows, group, {0, rows.dim}, [&](int row, int height, int column, int width) {
+      HWY_ALIGN float block[block_columns * block_rows];
+      transpose(
+          height, width, [&](int i) { return center_of(row + i) + column; }, block, block_rows);
+      Vec of_block = zeros();
+      for (Index d = 0, at = rows.offset(row, column); d < width; ++d, at += rows.interleave) {
+        of_block += pull<Mode>(op.x + at, block + d * block_rows, height, scale, op.dx + at);
+      }
+      squares += of_block;
+    });
+  }
+  return sum_of(squares) / (2.0 * rows.size());
+}
+
+void cluster_penalty(Context& context, const ClusterPenalty& op) {
+  *op.penalty = context.parallel_sum(op.rows.groups(), ceil_div(stream_grain, op.rows.group_size()),
+                                     [&](Range groups) { return pull_groups(op, groups); });
+}
+
+}  // namespace
+
+double pull_groups(const ClusterPenalty& op, Range groups) {
+  return op.write == Write::accumulate ? pull_range<Write::accumulate>(op, groups)
+                                       : pull_range<Write::overwrite>(op, groups);
+}
+
+}  // namespace parsimony::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace parsimony::cpu {
+PARSIMONY_DISPATCH(UpdateCenters, update_centers)
+PARSIMONY_DISPATCH(ClusterPenalty, cluster_penalty)
+
+void run(Context& context, const ClusterLoss& op) {
+  run(context, op.assign);
+  run(context, op.update);
+  run(context, op.pull);
+}
+}  // namespace parsimony::cpu
+#endif

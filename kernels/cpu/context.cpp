@@ -1,0 +1,43 @@
+#include "kernels/cpu/context.h"
+
+#include <omp.h>
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
+#include "kernels/host_memory.h"
+
+namespace parsimony::cpu {
+namespace {
+
+// Dead units' momentum and shrinking centres decay into denormals, which x86 handles very slowly.
+class FlushDenormals {
+#ifdef __SSE__
+ public:
+  FlushDenormals() { _mm_setcsr(saved_ | flush_inputs_and_results); }
+  ~FlushDenormals() { _mm_setcsr(saved_); }
+
+ private:
+  static constexpr unsigned flush_inputs_and_results = 0x8040;
+  unsigned saved_ = _mm_getcsr();
+#endif
+};
+
+}  // namespace
+
+Context::Context(const BackendOptions& options)
+    : Workspace(allocate_host, release_host),
+      threads_(options.threads > 0 ? options.threads : omp_get_max_threads()),
+      conv_(options.conv) {}
+
+void Context::spread(Index items, const void* closure,
+                     void (*call)(const void*, Index, int)) const {
+#pragma omp parallel num_threads(threads_) if (items > 1)
+  {
+    [[maybe_unused]] const FlushDenormals flush;
+#pragma omp for schedule(guided) nowait
+    for (Index item = 0; item < items; ++item) call(closure, item, omp_get_thread_num());
+  }
+}
+
+}  // namespace parsimony::cpu

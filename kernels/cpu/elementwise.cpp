@@ -1,0 +1,112 @@
+// Kernels that stream flat arrays: activations, dropout, the batch and the optimiser.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/elementwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/batch.h"
+#include "kernels/cpu/simd.h"
+#include "kernels/elementwise.h"
+#include "kernels/optimizer.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace parsimony::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class Body>
+void stream(Context& context, Index count, const Body& body) {
+  context.parallel_ranges(count, stream_grain, [&](Range range) { for_each_vector(range, body); });
+}
+
+HWY_INLINE Vec activated(Activation function, Vec x) {
+  if (function == Activation::relu) return relu(x);
+  if (function == Activation::elu) return hn::IfThenElse(x < zeros(), exp(x) - splat(1), x);
+  return splat(1) / (splat(1) + exp(hn::Neg(x)));
+}
+
+HWY_INLINE Vec slope(Activation function, Vec y) {
+  if (function == Activation::sigmoid) return y * (splat(1) - y);
+  return hn::IfThenElse(y > zeros(), splat(1),
+                        function == Activation::elu ? y + splat(1) : zeros());
+}
+
+void activate(Context& context, const Activate& op) {
+  stream(context, op.count, [op](Index i, auto access) {
+    access.store(activated(op.function, access.load(op.x + i)), op.y + i);
+  });
+}
+
+void activate_backward(Context& context, const ActivateBackward& op) {
+  stream(context, op.count, [op](Index i, auto access) {
+    access.store(access.load(op.dy + i) * slope(op.function, access.load(op.y + i)), op.dx + i);
+  });
+}
+
+void dropout(Context& context, const Dropout& op) {
+  const Random at_step = op.random.fork(*op.step);
+  stream(context, op.count, [&](Index i, auto access) {
+    float factors[lanes];
+    for (int lane = 0; lane < lanes; ++lane) factors[lane] = op.factor(at_step, i + lane);
+    access.store(access.load(op.x + i) * load(factors), op.y + i);
+  });
+}
+
+void scale(Context& context, const Scale& op) {
+  stream(context, op.count, [op](Index i, auto access) {
+    const Vec old = op.write == Write::accumulate ? access.load(op.y + i) : zeros();
+    access.store(hn::MulAdd(splat(op.scale), access.load(op.x + i), old), op.y + i);
+  });
+}
+
+void gather_batch(Context& context, const GatherBatch& op) {
+  context.parallel_for(op.batch, [&](Index slot, int) {
+    const GatherBatch::Pick pick = op.pick(slot);
+    op.batch_labels[slot] = op.labels[pick.image];
+    float* x = op.x + slot * op.image_size();
+    if (pick.down == 0 && pick.right == 0 && !pick.mirrored) {
+      const std::uint8_t* pixels = op.pixels + Index{pick.image} * op.image_size();
+      return for_each_vector(op.image_size(), [&](Index i, auto access) {
+        access.store(
+            (access.load(pixels + i) - access.load(op.mean + i)) * access.load(op.scale + i),
+            x + i);
+      });
+    }
+    for (int row = 0; row < op.height; ++row) {
+      for (int column = 0; column < op.width; ++column) {
+        for (int c = 0; c < op.channels; ++c) *x++ = op.value(pick, row, column, c);
+      }
+    }
+  });
+}
+
+void sgd_step(Context& context, const SgdStep& op) {
+  const auto rate = static_cast<float>(op.schedule.at(*op.step));
+  const auto update = [&](Index first, Index count, float decay) {
+    stream(context, count, [=](Index i, auto access) {
+      const Vec weight = access.load(op.weights + first + i);
+      const Vec gradient = hn::MulAdd(splat(decay), weight, access.load(op.gradient + first + i));
+      const Vec velocity =
+          hn::MulAdd(splat(op.momentum), access.load(op.velocity + first + i), gradient);
+      access.store(velocity, op.velocity + first + i);
+      access.store(hn::NegMulAdd(splat(rate), velocity, weight), op.weights + first + i);
+    });
+  };
+  update(0, op.decayed, op.weight_decay);
+  update(op.decayed, op.count - op.decayed, 0);
+}
+
+}  // namespace
+}  // namespace parsimony::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace parsimony::cpu {
+PARSIMONY_DISPATCH(Activate, activate)
+PARSIMONY_DISPATCH(ActivateBackward, activate_backward)
+PARSIMONY_DISPATCH(Dropout, dropout)
+PARSIMONY_DISPATCH(Scale, scale)
+PARSIMONY_DISPATCH(GatherBatch, gather_batch)
+PARSIMONY_DISPATCH(SgdStep, sgd_step)
+
+void run(Context&, const FinishStep& op) { reference::run(op); }  // a dozen scalars
+}  // namespace parsimony::cpu
+#endif

@@ -1,0 +1,96 @@
+// One pixel at a time. Its squares go into a zero-padded line, so that a window's sum is a few
+// shifted vector loads. The backward pass recomputes the bases instead of storing a tensor of them.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/lrn.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd.h"
+#include "kernels/lrn.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace parsimony::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr Index pixels_per_item = 64;
+
+// One value per channel, with zeros on either side.
+class Line {
+ public:
+  static Index size(const LrnShape& s) { return s.channels + s.size + lanes; }
+  Line(const LrnShape& s, float* memory) : memory_(memory), window_(s.size) {
+    std::fill_n(memory, size(s), 0.0F);
+  }
+
+  float* values() const { return memory_ + window_ / 2; }
+  HWY_INLINE Vec window_sum(Index channel) const {
+    Vec sum = load(memory_ + channel);
+    for (int i = 1; i < window_; ++i) sum += load(memory_ + channel + i);
+    return sum;
+  }
+
+ private:
+  float* memory_;
+  int window_;
+};
+
+// Calls body(channel, access, base, base^-beta) across one pixel.
+template <class Body>
+HWY_INLINE void for_each_factor(const LrnShape& s, const float* x, const Line& squares,
+                                const Body& body) {
+  for_each_vector(s.channels, [&](Index c, auto access) {
+    store(access.load(x + c) * access.load(x + c), squares.values() + c);
+  });
+  for_each_vector(s.channels, [&](Index c, auto access) {
+    const Vec base = hn::MulAdd(splat(s.alpha / s.size), squares.window_sum(c), splat(s.k));
+    body(c, access, base,
+         s.beta == 0.75F ? splat(1) / hn::Sqrt(base * hn::Sqrt(base))
+                         : exp(splat(-s.beta) * hn::Log(Floats{}, base)));
+  });
+}
+
+void lrn_forward(Context& context, const LrnForward& op) {
+  const LrnShape& s = op.shape;
+  const ThreadScratch lines(context, Line::size(s));
+  context.parallel_for(ceil_div<Index>(s.pixels, pixels_per_item), [&](Index item, int thread) {
+    const Line squares(s, lines[thread]);
+    const Index end = std::min<Index>((item + 1) * pixels_per_item, s.pixels) * s.channels;
+    for (Index at = item * pixels_per_item * s.channels; at < end; at += s.channels) {
+      for_each_factor(s, op.x + at, squares, [&](Index c, auto access, Vec, Vec factor) {
+        access.store(access.load(op.x + at + c) * factor, op.y + at + c);
+      });
+    }
+  });
+}
+
+void lrn_backward(Context& context, const LrnBackward& op) {
+  const LrnShape& s = op.shape;
+  const ThreadScratch lines(context, 2 * Line::size(s));
+  context.parallel_for(ceil_div<Index>(s.pixels, pixels_per_item), [&](Index item, int thread) {
+    const Line squares(s, lines[thread]), through_base(s, lines[thread] + Line::size(s));
+    const Index end = std::min<Index>((item + 1) * pixels_per_item, s.pixels) * s.channels;
+    for (Index at = item * pixels_per_item * s.channels; at < end; at += s.channels) {
+      const float* x = op.x + at;
+      float* dx = op.dx + at;
+      for_each_factor(s, x, squares, [&](Index c, auto access, Vec base, Vec factor) {
+        const Vec direct = access.load(op.dy + at + c) * factor;
+        access.store(direct, dx + c);
+        store(access.keep(direct * access.load(x + c) / base), through_base.values() + c);
+      });
+      for_each_vector(s.channels, [&](Index c, auto access) {
+        const Vec slope = splat(2 * s.alpha * s.beta / s.size) * access.load(x + c);
+        access.store(hn::NegMulAdd(slope, through_base.window_sum(c), access.load(dx + c)), dx + c);
+      });
+    }
+  });
+}
+
+}  // namespace
+}  // namespace parsimony::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace parsimony::cpu {
+PARSIMONY_DISPATCH(LrnForward, lrn_forward)
+PARSIMONY_DISPATCH(LrnBackward, lrn_backward)
+}  // namespace parsimony::cpu
+#endif

@@ -1,0 +1,134 @@
+// A work item is one image, and vectors run across channels. The backward pass starts the image's
+// dx as the clustering gradient (or zeros) and adds the windows to it while it is still in cache.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/pool.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd.h"
+#include "kernels/pool.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace parsimony::cpu::HWY_NAMESPACE {
+namespace {
+
+// A window's extent is a constant when it is a whole 3 x 3, so that the usual case unrolls.
+template <class Extent>
+struct Window {
+  Extent rows, columns;
+  int side;
+  Index pitch, channels;
+
+  HWY_INLINE Vec share() const { return splat(1.0F / static_cast<float>(rows * columns)); }
+
+  // Calls visit(offset from the window's corner, the cell's number).
+  template <class Visit>
+  HWY_INLINE void for_each_cell(const Visit& visit) const {
+#pragma GCC unroll 3
+    for (int r = 0; r < rows; ++r) {
+#pragma GCC unroll 3
+      for (int c = 0; c < columns; ++c)
+        visit(r * pitch + c * channels, splat(static_cast<float>(r * side + c)));
+    }
+  }
+};
+
+// Calls body(window, input offset, output offset, access) for each output vector of an image.
+template <class Body>
+HWY_INLINE void for_each_window(const PoolShape s, Index image, const Body& body) {
+  const Index pitch = Index{s.width} * s.channels;
+  const int out_height = s.out_height(), out_width = s.out_width();
+  Index out = image * out_height * out_width * s.channels;
+  for (int i = 0; i < out_height; ++i) {
+    for (int j = 0; j < out_width; ++j, out += s.channels) {
+      const Index in = (image * s.height + i * s.stride) * pitch + Index{j} * s.stride * s.channels;
+      const auto across_channels = [&](auto window) {
+        for_each_vector(s.channels,
+                        [&](Index c, auto access) { body(window, in + c, out + c, access); });
+      };
+      const int rows = s.extent(i, s.height), columns = s.extent(j, s.width);
+      if (s.window == 3 && rows == 3 && columns == 3) {
+        across_channels(Window<std::integral_constant<int, 3>>{{}, {}, 3, pitch, s.channels});
+      } else {
+        across_channels(Window<int>{rows, columns, s.window, pitch, s.channels});
+      }
+    }
+  }
+}
+
+HWY_FLATTEN void forward_image(const PoolForward op, Index image) {
+  const auto rectified = [relu_first = op.shape.relu](Vec v) { return relu_first ? relu(v) : v; };
+  if (op.shape.kind == Pooling::average) {
+    return for_each_window(op.shape, image, [&](auto window, Index in, Index out, auto access) {
+      Vec sum = zeros();
+      window.for_each_cell(
+          [&](Index cell, Vec) { sum += rectified(access.load(op.x + in + cell)); });
+      access.store(sum * window.share(), op.y + out);
+    });
+  }
+  for_each_window(op.shape, image, [&](auto window, Index in, Index out, auto access) {
+    Vec best = splat(-INFINITY), winner = zeros();
+    window.for_each_cell([&](Index cell, Vec number) {
+      const Vec value = access.load(op.x + in + cell);
+      const auto wins = hn::Or(value > best, hn::IsNaN(value));
+      best = hn::IfThenElse(wins, value, best);
+      winner = hn::IfThenElse(wins, number, winner);
+    });
+    access.store(rectified(best), op.y + out);
+    access.store(winner, op.winners + out);
+  });
+}
+
+HWY_FLATTEN void add_backward_image(const PoolBackward op, Index image) {
+  const auto gated = [&](Vec gradient, const float* gate, auto access) {
+    return op.shape.relu ? hn::IfThenElseZero(access.load(gate) > zeros(), gradient) : gradient;
+  };
+  const auto add_to_dx = [&](Vec gradient, Index at, auto access) {
+    access.store(access.load(op.dx + at) + gradient, op.dx + at);
+  };
+  if (op.shape.kind == Pooling::average) {
+    return for_each_window(op.shape, image, [&](auto window, Index in, Index out, auto access) {
+      const Vec gradient = access.load(op.dy + out) * window.share();
+      window.for_each_cell([&](Index cell, Vec) {
+        add_to_dx(gated(gradient, op.x + in + cell, access), in + cell, access);
+      });
+    });
+  }
+  // The maximum passed the ReLU exactly when y did, and y is a quarter of x's size.
+  for_each_window(op.shape, image, [&](auto window, Index in, Index out, auto access) {
+    const Vec gradient = gated(access.load(op.dy + out), op.y + out, access);
+    const Vec winner = access.load(op.winners + out);
+    window.for_each_cell([&](Index cell, Vec number) {
+      add_to_dx(hn::IfThenElseZero(winner == number, gradient), in + cell, access);
+    });
+  });
+}
+
+void pool_forward(Context& context, const PoolForward& op) {
+  context.parallel_for(op.shape.batch, [&](Index image, int) { forward_image(op, image); });
+}
+
+void pool_backward(Context& context, const PoolBackward& op) {
+  const Index image_size = op.shape.input_size() / op.shape.batch;
+  const double penalty = context.parallel_sum(op.shape.batch, 1, [&](Range images) {
+    double share = 0;
+    if (op.pull) {
+      share = pull_groups(*op.pull, split(op.pull->rows.groups(), op.shape.batch, images.begin));
+    } else {
+      std::fill_n(op.dx + images.begin * image_size, image_size, 0.0F);
+    }
+    add_backward_image(op, images.begin);
+    return share;
+  });
+  if (op.pull) *op.pull->penalty = penalty;
+}
+
+}  // namespace
+}  // namespace parsimony::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace parsimony::cpu {
+PARSIMONY_DISPATCH(PoolForward, pool_forward)
+PARSIMONY_DISPATCH(PoolBackward, pool_backward)
+}  // namespace parsimony::cpu
+#endif

@@ -1,0 +1,33 @@
+// The CPU's one tile product. Convolution, dense layers and distances are all calls to it.
+#pragma once
+
+#include "kernels/common.h"
+
+namespace parsimony::cpu {
+
+// c[i, j] = start[i, j] + sum_{run, step} a[i, run, step] * b[run, step, j]
+//
+// The depth comes in runs so that `a` can be an image's patches in place, one run per kernel row.
+struct Product {
+  struct Left {
+    const float* data;
+    Index row, step = 1, run = 0;  // strides
+  };
+  struct Right {
+    const float* data;  // columns are contiguous
+    Index step, run = 0;
+  };
+  struct Start {
+    const float* data = nullptr;  // zeros if absent
+    Index row = 0;                // 0 for a bias
+  };
+
+  int rows, columns, steps, runs = 1;
+  Left a;
+  Right b;
+  Start start = {};
+  float* c;
+  Index c_row;
+};
+
+}  // namespace parsimony::cpu

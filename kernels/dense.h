@@ -1,0 +1,50 @@
+// Row-major matrix operations.
+#pragma once
+
+#include "kernels/common.h"
+
+namespace parsimony {
+
+// c[rows x columns] = a[rows x depth] * b[depth x columns] + bias[columns].
+// A transposed operand is stored with its two axes swapped. A bias needs Write::overwrite.
+struct Matmul {
+  int rows, columns, depth;
+  const float* a;
+  bool a_transposed = false;
+  const float* b;
+  bool b_transposed = false;
+  const float* bias = nullptr;
+  float* c;
+  Write write = Write::overwrite;
+};
+PARSIMONY_KERNELS(Matmul)
+
+// sums[j] = sum_i x[i, j]: a bias's gradient.
+struct ColumnSum {
+  int rows, columns;
+  const float* x;
+  float* sums;
+  Write write = Write::overwrite;
+};
+PARSIMONY_KERNELS(ColumnSum)
+
+// y[i, :] = scale * factors[i] * x[i, :]. y may be x.
+struct ScaleRows {
+  int rows, columns;
+  float scale = 1;
+  const float *factors, *x;
+  float* y;
+  Write write = Write::overwrite;
+};
+PARSIMONY_KERNELS(ScaleRows)
+
+// y[n, j, i] = x[n, i, j] for `count` matrices of rows x columns.
+struct Transpose {
+  int count, rows, columns;
+  const float* x;
+  float* y;
+  Write write = Write::overwrite;
+};
+PARSIMONY_KERNELS(Transpose)
+
+}  // namespace parsimony

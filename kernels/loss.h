@@ -1,0 +1,39 @@
+// Losses. Nothing is computed from a loss but its gradient, so one operation gives both.
+#pragma once
+
+#include "kernels/common.h"
+
+namespace parsimony {
+
+// *loss = scale * sum_i -log softmax(logits[i])[labels[i]], and *accuracy = scale * the number of
+// rows whose first maximum is their label. Rows labelled -1 count for nothing. Overwrites dlogits.
+struct SoftmaxCrossEntropy {
+  int rows, classes;
+  const float* logits;
+  const int* labels;
+  float scale;
+  float *loss, *accuracy, *dlogits;
+};
+PARSIMONY_KERNELS(SoftmaxCrossEntropy)
+
+// *loss = scale / 2 * sum (y - target)^2. Overwrites dy.
+struct SquaredError {
+  Index count;
+  const float *y, *target;
+  float scale;
+  float *loss, *dy;
+};
+PARSIMONY_KERNELS(SquaredError)
+
+// DeCov (Cogswell et al. 2016): *loss is half the sum of the squared off-diagonal entries of the
+// covariance of h's rows. dh receives the gradient of weight * loss.
+struct DeCov {
+  int rows, columns;
+  const float* h;
+  float weight;
+  float *loss, *dh;
+  Write write = Write::overwrite;
+};
+PARSIMONY_KERNELS(DeCov)
+
+}  // namespace parsimony

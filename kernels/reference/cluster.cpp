@@ -1,0 +1,90 @@
+#include "kernels/cluster.h"
+
+#include <algorithm>
+
+#include "kernels/reference/store.h"
+#include "kernels/seeding.h"
+
+namespace parsimony::reference {
+namespace {
+
+double squared_distance(const Rows& rows, const float* x, int row, const float* center) {
+  const float* values = x + rows.start(row);
+  double sum = 0;
+  for (Index d = 0; d < rows.dim; ++d) {
+    const double difference = double{values[d * rows.interleave]} - center[d];
+    sum += difference * difference;
+  }
+  return sum;
+}
+
+}  // namespace
+
+void run(const Assign& op) {
+  std::vector<double> distances(op.k);
+  for (int i = 0; i < op.rows.count; ++i) {
+    for (Index k = 0; k < op.k; ++k)
+      distances[k] = squared_distance(op.rows, op.x, i, op.centers + k * op.rows.dim);
+    op.labels[i] = static_cast<int>(std::ranges::min_element(distances) - distances.begin());
+  }
+}
+
+void run(const UpdateCenters& op) {
+  const Index dim = op.rows.dim;
+  std::vector<double> sums(op.k * dim);
+  std::fill_n(op.counts, op.k, 0);
+  for (int i = 0; i < op.rows.count; ++i) {
+    ++op.counts[op.labels[i]];
+    for (int d = 0; d < dim; ++d) sums[op.labels[i] * dim + d] += op.x[op.rows.offset(i, d)];
+  }
+  const double alpha = op.smoothing.alpha;
+  for (Index k = 0; k < op.k; ++k) {
+    op.hits[k] += op.counts[k];
+    if (op.counts[k] == 0 && op.smoothing.empty == EmptyRule::keep) continue;
+    for (Index at = k * dim; at < (k + 1) * dim; ++at) {
+      const double mean = sums[at] / std::max(op.counts[k], 1);
+      store(alpha * mean + (1 - alpha) * op.centers[at], op.centers[at]);
+    }
+  }
+}
+
+void run(const ClusterPenalty& op) {
+  double squares = 0;
+  for (int i = 0; i < op.rows.count; ++i) {
+    const float* center = op.centers + Index{op.labels[i]} * op.rows.dim;
+    for (int d = 0; d < op.rows.dim; ++d) {
+      const Index at = op.rows.offset(i, d);
+      const double difference = double{op.x[at]} - center[d];
+      squares += difference * difference;
+      store(op.scale * difference, op.dx[at], op.write);
+    }
+  }
+  store(squares / (2.0 * op.rows.size()), *op.penalty);
+}
+
+void run(const ClusterLoss& op) {
+  run(op.assign);
+  run(op.update);
+  run(op.pull);
+}
+
+void run(const NearestDistance& op) {
+  for (int i = 0; i < op.rows.count; ++i) {
+    const double distance = squared_distance(op.rows, op.x, i, op.center);
+    if (op.first || distance < op.distances[i]) store(distance, op.distances[i]);
+  }
+}
+
+void run(const DrawRow& op) {
+  Ticket best;
+  for (int row = 0; row < op.count; ++row) {
+    if (const Ticket ticket = op.ticket(row); ticket.beats(best)) best = ticket;
+  }
+  *op.winner = best;
+}
+
+void run(const CopyRow& op) {
+  for (int d = 0; d < op.rows.dim; ++d) op.to[d] = op.x[op.rows.offset(op.row, d)];
+}
+
+}  // namespace parsimony::reference

@@ -1,0 +1,39 @@
+#include "kernels/elementwise.h"
+
+#include "kernels/reference/store.h"
+
+namespace parsimony::reference {
+namespace {
+
+double activate(Activation function, double x) {
+  if (function == Activation::sigmoid) return 1 / (1 + std::exp(-x));
+  if (x < 0) return function == Activation::elu ? std::expm1(x) : 0;
+  return x;
+}
+
+double slope(Activation function, double y) {
+  if (function == Activation::sigmoid) return y * (1 - y);
+  if (y > 0) return 1;
+  return function == Activation::elu ? y + 1 : 0;
+}
+
+}  // namespace
+
+void run(const Activate& op) {
+  for (Index i = 0; i < op.count; ++i) store(activate(op.function, op.x[i]), op.y[i]);
+}
+
+void run(const ActivateBackward& op) {
+  for (Index i = 0; i < op.count; ++i) store(op.dy[i] * slope(op.function, op.y[i]), op.dx[i]);
+}
+
+void run(const Dropout& op) {
+  const Random at_step = op.random.fork(*op.step);
+  for (Index i = 0; i < op.count; ++i) op.y[i] = op.x[i] * op.factor(at_step, i);
+}
+
+void run(const Scale& op) {
+  for (Index i = 0; i < op.count; ++i) store(double{op.scale} * op.x[i], op.y[i], op.write);
+}
+
+}  // namespace parsimony::reference
