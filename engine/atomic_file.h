@@ -1,0 +1,30 @@
+// A file that appears whole or not at all, even after a crash, a power cut or a full disk.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace parsimony {
+
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  // Without commit(), whatever was at the path stays.
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  std::filesystem::path path_, partial_;
+  int descriptor_;
+};
+
+void write_atomically(const std::filesystem::path& path, std::string_view bytes);
+
+// Throws, naming the file, unless every byte reaches the descriptor.
+void write_all(int descriptor, std::string_view bytes, const std::filesystem::path& path);
+
+}  // namespace parsimony

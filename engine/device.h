@@ -1,0 +1,102 @@
+// A back end with a caching allocator, and arrays that live on it.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "kernels/backend.h"
+
+namespace parsimony {
+
+enum class DeviceChoice { automatic, cpu, cuda };
+
+class Device {
+ public:
+  struct Block {
+    void* memory;
+    std::size_t bytes;
+    bool in_use;
+  };
+
+  explicit Device(std::unique_ptr<Backend> backend) : backend_(std::move(backend)) {}
+  // `automatic` takes the GPU if there is a usable one.
+  explicit Device(DeviceChoice choice = DeviceChoice::automatic,
+                  const BackendOptions& options = {});
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  Backend& backend() const { return *backend_; }
+  void run(const Operation& operation) const { backend_->run(operation); }
+  // Like Backend::capture. The replay reuses the blocks that `work` used for temporaries, and
+  // throws if one of them has since been given to something else.
+  Backend::Work capture(const Backend::Work& work);
+
+  // A step asks for the same sizes every time, so blocks are cached by exact size.
+  Block* acquire(std::size_t bytes);
+  void release(Block* block);
+  // Gives the cached blocks back to the system. Earlier captures can no longer be replayed.
+  void trim();
+  std::size_t allocations() const { return blocks_.size(); }
+  std::size_t reserved_bytes() const;
+
+ private:
+  std::unique_ptr<Backend> backend_;
+  std::deque<Block> blocks_;
+  std::map<std::size_t, std::vector<Block*>> free_;
+  std::vector<const Block*> captured_;
+  bool capturing_ = false;
+};
+
+// A back end that computes nothing and holds nothing, to learn how much memory work would need.
+std::unique_ptr<Backend> open_counting_backend();
+
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  // Uninitialised.
+  Buffer(Device& device, Index count)
+      : block_(device.acquire(count * sizeof(T)), Release{&device}), count_(count) {}
+  Buffer(Device& device, std::span<const T> values) : Buffer(device, std::ssize(values)) {
+    upload(values);
+  }
+
+  static Buffer zeros(Device& device, Index count) {
+    Buffer buffer(device, count);
+    const std::vector<T> chunk(std::min<Index>(count, 1 << 20));
+    for (Index at = 0; at < count; at += std::ssize(chunk))
+      buffer.upload({chunk.data(), std::min<std::size_t>(chunk.size(), count - at)}, at);
+    return buffer;
+  }
+
+  explicit operator bool() const { return block_ != nullptr; }
+  T* data() const { return block_ ? static_cast<T*>(block_->memory) : nullptr; }
+  Index size() const { return count_; }
+
+  void upload(std::span<const T> values, Index at = 0) const {
+    backend().copy(data() + at, values.data(), values.size_bytes());
+  }
+  std::vector<T> download(Index at, Index count) const {
+    std::vector<T> values(count);
+    backend().copy(values.data(), data() + at, count * sizeof(T));
+    return values;
+  }
+  std::vector<T> download() const { return download(0, count_); }
+
+ private:
+  struct Release {
+    Device* device;
+    void operator()(Device::Block* block) const { device->release(block); }
+  };
+
+  Backend& backend() const { return block_.get_deleter().device->backend(); }
+
+  std::unique_ptr<Device::Block, Release> block_{nullptr, Release{nullptr}};
+  Index count_ = 0;
+};
+
+}  // namespace parsimony

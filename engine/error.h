@@ -1,0 +1,17 @@
+// The engine reports every failure as an exception whose message is meant for the user.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+namespace parsimony {
+
+class Error : public std::runtime_error {
+ public:
+  template <class... Args>
+  explicit Error(fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
+}  // namespace parsimony

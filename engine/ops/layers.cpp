@@ -1,0 +1,146 @@
+#include "engine/ops/layers.h"
+
+#include "engine/error.h"
+
+namespace parsimony::ops {
+
+ConvShape conv_shape(const Shape& x, const Shape& weight, ConvGeometry geometry) {
+  const auto [stride, pad, groups] = geometry;
+  if (stride < 1 || pad < 0 || groups < 1 || weight.h < 1 || weight.h != weight.w ||
+      weight.n % groups != 0 || weight.c * groups != x.c) {
+    throw Error(
+        "conv: weights of {} with stride {}, pad {} and {} groups do not suit an input of {}",
+        to_string(weight), stride, pad, groups, to_string(x));
+  }
+  if (std::min(x.h, x.w) + 2 * pad < weight.h)
+    throw Error("conv: an input of {} x {} is smaller than the {} x {} kernel", x.w, x.h, weight.w,
+                weight.h);
+  return {x.n, x.h, x.w, x.c, weight.n, weight.h, stride, pad, groups};
+}
+
+Tensor conv(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
+            ConvGeometry geometry) {
+  const ConvShape s = conv_shape(x.shape(), weight.shape(), geometry);
+  if (bias.size() != s.filters)
+    throw Error("conv: {} biases for {} filters", bias.size(), s.filters);
+  Tensor y(tape.device(), {s.batch, s.out_height(), s.out_width(), s.filters});
+  tape.run(ConvForward{s, x.data(), weight.data(), bias.data(), y.data()});
+  tape.record(y, [=, &tape](const float* dy) {
+    weight.require_gradient();  // one kernel gives both
+    bias.require_gradient();
+    tape.contribute(weight, [&](float* dweight) {
+      tape.contribute(bias, [&](float* dbias) {
+        tape.run(ConvWeightGradient{s, x.data(), dy, dweight, dbias});
+      });
+    });
+    tape.contribute(x, [&](float* dx) { tape.run(ConvInputGradient{s, dy, weight.data(), dx}); });
+  });
+  return y;
+}
+
+Tensor dense(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const int batch = x.shape().n, inputs = static_cast<int>(x.shape().image_size()),
+            units = weight.shape().n;
+  if (weight.shape().image_size() != inputs || bias.size() != units) {
+    throw Error("dense: weights of {} and {} biases do not suit an input of {}",
+                to_string(weight.shape()), bias.size(), to_string(x.shape()));
+  }
+  Tensor y(tape.device(), {batch, 1, 1, units});
+  tape.run(Matmul{.rows = batch,
+                  .columns = units,
+                  .depth = inputs,
+                  .a = x.data(),
+                  .b = weight.data(),
+                  .b_transposed = true,
+                  .bias = bias.data(),
+                  .c = y.data()});
+  tape.record(y, [=, &tape](const float* dy) {
+    const Tensor::GradientTarget dweight = weight.gradient_target(), dbias = bias.gradient_target();
+    tape.run(Matmul{.rows = units,
+                    .columns = inputs,
+                    .depth = batch,
+                    .a = dy,
+                    .a_transposed = true,
+                    .b = x.data(),
+                    .c = dweight.data,
+                    .write = dweight.write});
+    tape.run(ColumnSum{batch, units, dy, dbias.data, dbias.write});
+    if (!x.needs_gradient()) return;
+    const Tensor::GradientTarget dx = x.gradient_target();
+    tape.run(Matmul{.rows = batch,
+                    .columns = inputs,
+                    .depth = units,
+                    .a = dy,
+                    .b = weight.data(),
+                    .c = dx.data,
+                    .write = dx.write});
+  });
+  return y;
+}
+
+PoolShape pool_shape(const Shape& x, PoolGeometry geometry) {
+  if (geometry.window < 1 || geometry.window > 15 || geometry.stride < 1) {
+    throw Error("pool: window {} and stride {}; the window must be 1 to 15 and the stride positive",
+                geometry.window, geometry.stride);
+  }
+  return {x.n, x.h, x.w, x.c, geometry.kind, geometry.window, geometry.stride, geometry.relu};
+}
+
+Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry) {
+  const PoolShape s = pool_shape(x.shape(), geometry);
+  Tensor y(tape.device(), {s.batch, s.out_height(), s.out_width(), s.channels});
+  const auto winners =
+      std::make_shared<Buffer<std::uint8_t>>(tape.device(), s.kind == Pooling::max ? y.size() : 0);
+  tape.run(PoolForward{s, x.data(), y.data(), winners->data()});
+  tape.record(y, [=, &tape](const float* dy) {
+    tape.contribute(x, [&](float* dx) {
+      PoolBackward backward{s, x.data(), y.data(), dy, winners->data(), dx};
+      if (const auto loss = std::exchange(x.pending_cluster_loss(), std::nullopt)) {
+        tape.run(loss->assign);
+        tape.run(loss->update);
+        backward.pull = loss->pull;
+        backward.pull->dx = dx;
+      }
+      tape.run(backward);
+    });
+  });
+  return y;
+}
+
+Tensor activate(Tape& tape, const Tensor& x, Activation function) {
+  Tensor y(tape.device(), x.shape());
+  tape.run(Activate{function, x.size(), x.data(), y.data()});
+  tape.record(y, [=, &tape](const float* dy) {
+    tape.contribute(x, [&](float* dx) {
+      tape.run(ActivateBackward{function, x.size(), y.data(), dy, dx});
+    });
+  });
+  return y;
+}
+
+Tensor lrn(Tape& tape, const Tensor& x) {
+  const LrnShape s{static_cast<int>(x.size() / x.shape().c), x.shape().c};
+  Tensor y(tape.device(), x.shape());
+  tape.run(LrnForward{s, x.data(), y.data()});
+  tape.record(y, [=, &tape](const float* dy) {
+    tape.contribute(x, [&](float* dx) { tape.run(LrnBackward{s, x.data(), dy, dx}); });
+  });
+  return y;
+}
+
+Tensor dropout(Tape& tape, const Tensor& x, float probability, const Noise& noise) {
+  if (!(probability >= 0 && probability < 1))
+    throw Error("dropout: the probability is {}, not from 0 to below 1", probability);
+  if (!tape.training() || probability == 0) return x;
+  const auto mask = [=, &tape](const float* from, float* to) {
+    tape.run(Dropout{x.size(), probability, noise.random, noise.step,
+                     noise.first_image * x.shape().image_size(), from, to});
+  };
+  Tensor y(tape.device(), x.shape());
+  mask(x.data(), y.data());
+  tape.record(
+      y, [=, &tape](const float* dy) { tape.contribute(x, [&](float* dx) { mask(dy, dx); }); });
+  return y;
+}
+
+}  // namespace parsimony::ops

@@ -1,0 +1,56 @@
+// Reverse-mode differentiation: each operation leaves a closure, and they run last to first.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "engine/tensor.h"
+
+namespace parsimony {
+
+class Tape {
+ public:
+  enum class Mode { training, inference };
+
+  explicit Tape(Device& device, Mode mode = Mode::training) : device_(device), mode_(mode) {}
+
+  Device& device() const { return device_; }
+  bool training() const { return mode_ == Mode::training; }
+  void run(const Operation& operation) const { device_.run(operation); }
+
+  // For a loss, which starts a gradient instead of passing one on.
+  void record(std::function<void()> backward) {
+    if (training()) steps_.push_back(std::move(backward));
+  }
+
+  // For an operation whose output is y: backward(dy) runs if anything gave y a gradient.
+  void record(const Tensor& y, std::function<void(const float* dy)> backward) {
+    y.require_gradient();
+    record([y, backward = std::move(backward)] {
+      if (y.gradient()) backward(y.gradient());
+    });
+  }
+
+  // Adds to x's gradient by means of a kernel that can only overwrite: compute(dx) runs it.
+  template <class Compute>
+  void contribute(const Tensor& x, const Compute& compute) {
+    if (!x.needs_gradient()) return;
+    const auto [dx, write] = x.gradient_target();
+    if (write == Write::overwrite) return compute(dx);
+    const Buffer<float> part(device_, x.size());
+    compute(part.data());
+    run(Scale{.count = x.size(), .x = part.data(), .y = dx, .write = Write::accumulate});
+  }
+
+  // Dropping each closure as soon as it has run frees its tensors for the layers below.
+  void backward() {
+    for (; !steps_.empty(); steps_.pop_back()) steps_.back()();
+  }
+
+ private:
+  Device& device_;
+  Mode mode_;
+  std::vector<std::function<void()>> steps_;
+};
+
+}  // namespace parsimony

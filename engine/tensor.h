@@ -1,0 +1,73 @@
+// A contiguous NHWC float32 array on a device, and its gradient. Copies share both.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/device.h"
+
+namespace parsimony {
+
+// A dense layer's output is n x 1 x 1 x c.
+struct Shape {
+  int n = 1, h = 1, w = 1, c = 1;
+
+  Index size() const { return n * image_size(); }
+  Index image_size() const { return Index{h} * w * c; }
+  Shape with_batch(int batch) const { return {batch, h, w, c}; }
+  bool operator==(const Shape&) const = default;
+};
+
+std::string to_string(const Shape& shape);
+
+// Throws, naming `what`, if kernels could not index that many values.
+void check_tensor_size(double elements, std::string_view what);
+
+class Tensor {
+ public:
+  Tensor() = default;
+  // Uninitialised.
+  Tensor(Device& device, Shape shape);
+  Tensor(Device& device, Shape shape, std::span<const float> values);
+  // A view of memory that someone else owns: a parameter.
+  Tensor(Device& device, Shape shape, float* values, float* gradient);
+
+  const Shape& shape() const { return node_->shape; }
+  Index size() const { return shape().size(); }
+  float* data() const { return node_->values; }
+  std::vector<float> download() const { return download(data()); }
+
+  bool needs_gradient() const { return node_->needs_gradient; }
+  void require_gradient() const { node_->needs_gradient = true; }
+  // Null until something has written to it.
+  const float* gradient() const { return node_->gradient_written ? node_->gradient : nullptr; }
+  std::vector<float> download_gradient() const { return download(gradient()); }
+  void clear_gradient() const { node_->gradient_written = false; }
+
+  // The first contribution to a gradient overwrites and the others add, so nothing is zeroed.
+  struct GradientTarget {
+    float* data;
+    Write write;
+  };
+  GradientTarget gradient_target() const;
+
+  // A clustering loss on this tensor that has yet to run. The backward pass of the tensor's
+  // consumer may take it, to add the clustering gradient in the same sweep as its own.
+  std::optional<ClusterLoss>& pending_cluster_loss() const { return node_->pending_cluster_loss; }
+
+ private:
+  struct Node {
+    Device* device;
+    Shape shape;
+    float *values = nullptr, *gradient = nullptr;
+    bool needs_gradient = false, gradient_written = false;
+    Buffer<float> own_values = {}, own_gradient = {};
+    std::optional<ClusterLoss> pending_cluster_loss = std::nullopt;
+  };
+
+  std::vector<float> download(const float* from) const;
+
+  std::shared_ptr<Node> node_;
+};
+
+}  // namespace parsimony

@@ -1,0 +1,28 @@
+// The paper's networks, sized from the data.
+#pragma once
+
+#include "engine/image_set.h"
+#include "engine/network.h"
+
+namespace parsimony {
+
+struct CifarnetOptions {
+  float conv_deviation = 0.01F;
+  float dropout = 0;  // on fc1's input and output
+};
+
+// Caffe's "CIFAR-10 quick" network. Its input is (pixels - mean image) / 255.
+Network cifarnet(Shape image, int classes, const CifarnetOptions& options = {});
+
+// Caffe's AlexNet. Its input is 227 x 227, BGR, 0..255 minus the mean.
+Network alexnet(Shape image, int classes, float dropout = 0.5F);
+
+// torchvision's AlexNet. Its input is 224 x 224, as torchvision_preprocessing() gives.
+Network alexnet_torchvision(Shape image, int classes, float dropout = 0.5F);
+Preprocessing torchvision_preprocessing();
+
+// Hinton and Salakhutdinov's deep autoencoder, untied. Its input is pixels / 255, and `mean` is
+// the mean training image in 0..255. Dropout follows each ELU.
+Network autoencoder(Shape image, std::span<const float> mean, float dropout = 0);
+
+}  // namespace parsimony
