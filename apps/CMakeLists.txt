@@ -1,0 +1,16 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB shared_sources CONFIGURE_DEPENDS common/*.cpp inspect/*.cpp)
+file(GLOB embedded CONFIGURE_DEPENDS presets/*.toml inspect/*.css)
+add_library(parsimony_apps STATIC ${shared_sources})
+parsimony_embed(parsimony_apps embedded_app_files ${embedded})
+target_link_libraries(parsimony_apps PUBLIC parsimony CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(parsimony_apps PRIVATE OpenMP::OpenMP_CXX)
+target_compile_definitions(parsimony_apps PUBLIC PARSIMONY_VERSION="${PROJECT_VERSION}")
+
+foreach(name classify autoencoder zeroshot inspect)
+  add_executable(parsimony-${name} ${name}.cpp)
+  target_link_libraries(parsimony-${name} PRIVATE parsimony_apps)
+  set_target_properties(parsimony-${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS parsimony-${name})
+endforeach()

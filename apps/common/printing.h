@@ -1,0 +1,13 @@
+// The training binaries' results, on stdout.
+#pragma once
+
+#include "apps/common/run_folder.h"
+#include "engine/trainer.h"
+
+namespace parsimony {
+
+void print_dry_run(const Network& network, const TrainingOptions& options, std::size_t memory,
+                   bool json);
+void print_summary(const Json& summary, const RunFolder& folder, bool json);
+
+}  // namespace parsimony

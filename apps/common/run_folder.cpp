@@ -1,0 +1,86 @@
+#include "apps/common/run_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <sstream>
+
+#include "engine/atomic_file.h"
+
+namespace parsimony {
+namespace fs = std::filesystem;
+namespace {
+
+int open_for_writing(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (descriptor < 0) throw Error("cannot write {}: {}", path.string(), std::strerror(errno));
+  return descriptor;
+}
+
+}  // namespace
+
+bool RunFolder::holds_run() const {
+  return exists(config()) || exists(checkpoint()) || exists(summary()) || exists(metrics());
+}
+
+void RunFolder::check_writable() const {
+  fs::path nearest = absolute(path);
+  while (access(nearest.c_str(), F_OK) != 0) nearest = nearest.parent_path();
+  if (!is_directory(nearest))
+    throw Error("cannot write to --out {}: {} is not a folder", path.string(), nearest.string());
+  if (access(nearest.c_str(), W_OK | X_OK) != 0)
+    throw Error("cannot write to --out {}: {}", path.string(), std::strerror(errno));
+}
+
+std::vector<Json> RunFolder::read_metrics() const {
+  std::vector<Json> lines;
+  std::istringstream text(exists(metrics()) ? read_text(metrics()) : "");
+  for (std::string line; std::getline(text, line);) {
+    Json json = Json::parse(line, nullptr, false);
+    if (json.is_object() && json["step"].is_number_integer()) lines.push_back(std::move(json));
+  }
+  return lines;
+}
+
+std::optional<Json> RunFolder::summary_after(std::int64_t steps) const {
+  if (!exists(summary())) return std::nullopt;
+  Json json = read_json(summary());
+  if (json["steps"] != steps) return std::nullopt;
+  return {std::move(json)};
+}
+
+RunLock::RunLock(const RunFolder& folder) {
+  std::error_code error;
+  create_directories(folder.path, error);
+  if (error) throw Error("cannot write to --out {}: {}", folder.path.string(), error.message());
+  descriptor_ = open_for_writing(folder.path / ".lock");
+  // Some cluster file systems have no locks. That is no reason to refuse the run.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor_);
+    throw Error("{} is in use: another process is writing this run", folder.path.string());
+  }
+}
+
+RunLock::~RunLock() { close(descriptor_); }
+
+MetricsLog::MetricsLog(const RunFolder& folder, std::int64_t step) : path_(folder.metrics()) {
+  std::string kept;
+  for (const Json& line : folder.read_metrics()) {
+    if (line["step"] <= step) kept += to_text(line) + '\n';
+  }
+  write_atomically(path_, kept);
+  descriptor_ = open_for_writing(path_);
+}
+
+MetricsLog::~MetricsLog() { close(descriptor_); }
+
+void MetricsLog::append(const Json& line) { write_all(descriptor_, to_text(line) + '\n', path_); }
+
+void MetricsLog::sync() const {
+  if (fsync(descriptor_) != 0)
+    throw Error("cannot write {}: {}", path_.string(), std::strerror(errno));
+}
+
+}  // namespace parsimony

@@ -1,0 +1,82 @@
+#include "apps/common/saved_run.h"
+
+#include "apps/common/config.h"
+#include "apps/common/progress.h"
+#include "engine/checkpoint.h"
+
+namespace parsimony {
+
+SavedRun::SavedRun(RunFolder folder, Device& device) : folder_(std::move(folder)) {
+  if (!exists(folder_.config()))
+    throw Error("{} is not a run folder: it has no config.toml", folder_.path.string());
+  if (!exists(folder_.checkpoint()))
+    throw Error("{} has no checkpoint.safetensors yet", folder_.path.string());
+  settings_ = resolve_settings("cifarnet", read_config(folder_.config()));
+  TensorFile checkpoint = read_safetensors(folder_.checkpoint());
+  record_ = RunRecord::load(checkpoint);
+  steps_done_ = checkpoint.tensor("state.steps", {2}).integers()[0];
+  const std::vector<float> no_mean(record_.image.size());
+  model_ = std::make_unique<Model>(
+      device,
+      make_network(settings_, record_.image, static_cast<int>(record_.classes.size()), no_mean));
+  load_weights(*model_, checkpoint);
+  std::erase_if(checkpoint.tensors,
+                [](const auto& entry) { return !entry.first.ends_with(".centers"); });
+  centers_ = std::move(checkpoint);
+}
+
+int SavedRun::layer(const std::string& name) const {
+  try {
+    return name.empty() ? network().feature_layer() : network().find_layer(name);
+  } catch (const Error& error) {
+    throw UsageError("{}", error.what());
+  }
+}
+
+std::vector<float> SavedRun::learned_centers(int layer) const {
+  const Layer& of = network().layers()[layer];
+  if (!centers_.tensors.contains(of.name + ".centers")) return {};
+  return centers_
+      .tensor(
+          of.name + ".centers",
+          {settings_.clusters, rows_of(of.output, cluster_mode(settings_.cluster), of.dense).dim})
+      .floats();
+}
+
+Data SavedRun::read_data(const std::string& moved_to) const {
+  Settings source = settings_;
+  if (!moved_to.empty()) {
+    source.data = moved_to;
+  } else if (!source.data.empty() && !std::filesystem::exists(source.data)) {
+    throw Error("the run's data is no longer at {}; say where it is with --data", source.data);
+  }
+  Data data = parsimony::read_data(source, device());
+  if (data.image() != record_.image || data.classes.size() != record_.classes.size()) {
+    throw Error(
+        "{} has {} classes and images of {}, and the run's data had {} and {}; give the run's data "
+        "with --data",
+        source.data, data.classes.size(), to_string(data.image()), record_.classes.size(),
+        to_string(record_.image));
+  }
+  return data;
+}
+
+Inference SavedRun::inference() const {
+  Index largest = network().image().size();
+  for (const Layer& layer : network().layers()) largest = std::max(largest, layer.output.size());
+  return {.batch = static_cast<int>(std::clamp<Index>((1 << 23) / largest, 1, 100))};
+}
+
+void SavedRun::for_each_feature_batch(
+    const Images& images, int layer, bool relu,
+    const std::function<void(std::span<const float>)>& consume) const {
+  ProgressBar bar("features");
+  infer_layer(
+      model(), on_device(images), layer, inference(), [&](const Tensor& y, BatchRange range) {
+        if (relu) device().run(Activate{Activation::relu, y.size(), y.data(), y.data()});
+        consume(std::span<const float>(y.download()).first(range.count * y.shape().image_size()));
+        bar.show(range.first + range.count, images.count());
+      });
+}
+
+}  // namespace parsimony

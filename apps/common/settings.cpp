@@ -1,0 +1,213 @@
+#include "apps/common/settings.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <sstream>
+
+#include "datasets/dataset.h"
+
+namespace parsimony {
+namespace {
+
+std::vector<Setting> make_table() {
+  using S = Settings;
+  std::vector<Setting> table;
+  const auto group = [&](const char* title, std::initializer_list<Setting> members) {
+    for (const Setting& member : members) table.emplace_back(member).group = title;
+  };
+  constexpr Setting::Range below_one{0, 1, true}, weight{0, 1e30};
+  group(
+      "Data",
+      {{"data", &S::data, "Folder of IDX, CIFAR, CUB or class folders; else the embedded sample"},
+       {"image-size",
+        &S::image_size,
+        "Resize to this square; 0: the data's or the model's size",
+        {0, max_image_side}},
+       {"validation", &S::validation, "Hold out this fraction of the training images", below_one},
+       {"labeled", &S::labeled, "Keep the labels of this many images, balanced; 0: all", {0, 1e9}},
+       {"unlabeled", &S::unlabeled, "Folder of more images for the clustering loss"},
+       {"seen-classes", &S::seen_classes,
+        "Use only this zero-shot split's training classes; or 'paper'"},
+       {"shuffle", &S::shuffle, "Draw a new order each epoch (default)"},
+       {"flip", &S::flip, "Mirror half of the training images"},
+       {"crop", &S::crop, "Shift training images by up to this many pixels", {0, max_image_side}}});
+  group(
+      "Model",
+      {{"model",
+        &S::model,
+        "The network",
+        {},
+        {"cifarnet", "alexnet", "alexnet-torchvision", "autoencoder"}},
+       {"init", &S::init, "Start from this safetensors file's weights and centres"},
+       {"conv-std", &S::conv_std, "Deviation of cifarnet's first convolution weights", {0, 1e3}}});
+  group("Optimiser", {{"steps", &S::steps, "Training steps"},
+                      {"batch", &S::batch, "Images per step, over all processes", {1, 1e6}},
+                      {"lr", &S::lr, "Learning rate", weight},
+                      {"momentum", &S::momentum, "SGD's momentum", below_one},
+                      {"lr-decay", &S::lr_decay, "Factor on the rate at each decay", {0, 1}},
+                      {"lr-decay-every", &S::lr_decay_every, "Steps between decays; 0: never"},
+                      {"seed", &S::seed, "Decides weights, order, splits and draws", {0, 1e19}}});
+  group("Other regularisers",
+        {{"weight-decay", &S::weight_decay, "L2 decay of weights, not biases", weight},
+         {"dropout", &S::dropout, "Probability of dropping a unit", below_one},
+         {"decov", &S::decov, "Weight of DeCov on the feature layer", weight}});
+  group(
+      "Clustering",
+      {{"cluster", &S::cluster, "What a row is", {}, {"none", "sample", "spatial", "channel"}},
+       {"clusters", &S::clusters, "Centres per layer, K", {1, 1e6}},
+       {"lambda", &S::lambda, "Weight, for all layers or for each; 0 leaves a layer alone", weight},
+       {"alpha", &S::alpha, "The batch's share in a new centre", {0, 1}},
+       {"empty", &S::empty, "What happens to a centre without rows", {}, {"keep", "shrink"}},
+       {"reseed-every",
+        &S::reseed_every,
+        "Steps between reseedings; 0: never, -1: each epoch",
+        {-1}},
+       {"temperature", &S::temperature, "Soft assignments; 0: hard", weight},
+       {"unroll", &S::unroll, "k-means steps that the gradient flows through; 0: off", {0, 1000}}});
+  group("Device", {{"device", &S::device, "Where to compute", {}, {"auto", "cpu", "cuda"}},
+                   {"precision",
+                    &S::precision,
+                    "Of products on a GPU; the CPU is always fp32",
+                    {},
+                    {"fp32", "tf32"}},
+                   {"conv",
+                    &S::conv,
+                    "Convolution; gemm turns off the CPU's Winograd",
+                    {},
+                    {"auto", "gemm", "cudnn"}},
+                   {"threads", &S::threads, "CPU threads; 0: one per core", {0, 1024}}});
+  group(
+      "Output",
+      {{"out", &S::out, "The run folder"},
+       {"checkpoint-every", &S::checkpoint_every, "Steps between checkpoints; 0: only at the end"},
+       {"log-every", &S::log_every, "Steps between lines of metrics; 0: only at the end"},
+       {"evaluate-every", &S::evaluate_every,
+        "Steps between logged validation (or test) scores; 0: never"},
+       {"report", &S::report, "Write report.html at the end (default)"}});
+  return table;
+}
+
+template <class Number>
+Number parse_number(std::string_view text, const Setting::Range& range) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size())
+    throw Error("'{}' is not a {}number", text, std::is_integral_v<Number> ? "whole " : "");
+  const auto real = static_cast<double>(value);
+  if (!(real >= range.least && (range.excludes_most ? real < range.most : real <= range.most))) {
+    throw Error("{} is not from {:g} to {}{:g}", text, range.least,
+                range.excludes_most ? "below " : "", range.most);
+  }
+  return value;
+}
+
+void parse(const Setting& setting, const std::string& text, std::int64_t& to) {
+  to = parse_number<std::int64_t>(text, setting.range);
+}
+void parse(const Setting& setting, const std::string& text, double& to) {
+  to = parse_number<double>(text, setting.range);
+}
+
+void parse(const Setting&, const std::string& text, bool& to) {
+  if (text != "true" && text != "false") throw Error("'{}' is not true or false", text);
+  to = text == "true";
+}
+
+void parse(const Setting& setting, const std::string& text, std::string& to) {
+  if (!setting.is_path() && std::ranges::count(setting.choices, text) == 0)
+    throw Error("'{}' is not one of {}", text, fmt::join(setting.choices, ", "));
+  to = text;
+}
+
+void parse(const Setting& setting, const std::string& text, std::vector<double>& to) {
+  to.clear();
+  std::istringstream items(text);
+  for (std::string item; std::getline(items >> std::ws, item, ',');) {
+    to.push_back(
+        parse_number<double>(item.substr(0, item.find_last_not_of(" \t") + 1), setting.range));
+  }
+  if (to.empty()) throw Error("has no values");
+}
+
+}  // namespace
+
+const std::vector<Setting>& all_settings() {
+  static const std::vector<Setting> table = make_table();
+  return table;
+}
+
+const Setting* find_setting(std::string_view name) {
+  const auto found = std::ranges::find(all_settings(), name, &Setting::name);
+  return found == all_settings().end() ? nullptr : &*found;
+}
+
+std::string Setting::placeholder() const {
+  if (!choices.empty()) return fmt::format("{}", fmt::join(choices, "|"));
+  return std::array{"PATH", "N", "X", "", "X[,X...]"}[field.index()];
+}
+
+Json Setting::get(const Settings& settings) const {
+  return std::visit([&](auto member) { return Json(settings.*member); }, field);
+}
+
+void Setting::set(Settings& settings, const std::string& text) const {
+  std::visit([&](auto member) { parse(*this, text, settings.*member); }, field);
+}
+
+Settings with_assignments(Settings settings, const Assignments& assignments) {
+  for (const auto& [name, value, source] : assignments) {
+    try {
+      const Setting* setting = find_setting(name);
+      if (!setting) throw Error("there is no such setting");
+      setting->set(settings, value);
+    } catch (const Error& error) {
+      throw UsageError("{}{}: {}", source.empty() ? "--" : source + ": ", name, error.what());
+    }
+  }
+  return settings;
+}
+
+void check_combination(const Settings& s, int processes) {
+  const auto refuse = [](bool senseless, const char* message) {
+    if (senseless) throw UsageError("{}", message);
+  };
+  const bool clustered = s.cluster != "none" && std::ranges::max(s.lambda) > 0;
+  const bool semi_supervised = s.labeled > 0 || !s.unlabeled.empty();
+  refuse(!clustered && s.temperature > 0, "--temperature needs --cluster and a --lambda above 0");
+  refuse(!clustered && s.unroll > 0, "--unroll needs --cluster and a --lambda above 0");
+  refuse(!clustered && !s.unlabeled.empty(),
+         "--unlabeled images feed only the clustering loss, so they need --cluster");
+  refuse(semi_supervised && s.model == "autoencoder",
+         "--labeled and --unlabeled are for classifiers: the autoencoder uses no labels");
+  refuse(semi_supervised && clustered && s.batch < 2,
+         "--batch must be at least 2 to hold labelled and unlabelled images");
+  refuse(s.conv == "cudnn" && s.device == "cpu", "--conv cudnn needs a GPU, not --device cpu");
+  refuse(processes > 1 && s.decov > 0,
+         "--decov needs the whole batch in one process, and several were started");
+  refuse(
+      processes > 1 && (s.temperature > 0 || s.unroll > 0),
+      "--temperature and --unroll need the whole batch in one process, and several were started");
+  refuse(s.batch < processes, "--batch must be at least the number of processes");
+}
+
+std::string method_name(const Settings& s) {
+  std::vector<std::string> parts;
+  const auto add = [&](bool used, const std::string& name) {
+    if (used) parts.push_back(name);
+  };
+  add(s.cluster != "none" && std::ranges::max(s.lambda) > 0, s.cluster);
+  add(s.weight_decay > 0, "weight decay");
+  add(s.dropout > 0 && !s.model.starts_with("alexnet"), "dropout");
+  add(s.decov > 0, "DeCov");
+  add(parts.empty(), "baseline");
+  add(s.temperature > 0, "soft");
+  add(s.unroll > 0, "unrolled");
+  add(s.flip || s.crop > 0, "augmented");
+  add(s.labeled > 0, fmt::format("{} labels", s.labeled));
+  return fmt::format("{}", fmt::join(parts, " + "));
+}
+
+}  // namespace parsimony

@@ -1,0 +1,101 @@
+#include "apps/common/setup.h"
+
+#include <omp.h>
+
+#include <thread>
+
+#include "engine/checkpoint.h"
+#include "models/networks.h"
+
+namespace parsimony {
+
+Device open_device(const Settings& settings, const Team& team) {
+  static const std::map<std::string, DeviceChoice> choices = {
+      {"auto", DeviceChoice::automatic}, {"cpu", DeviceChoice::cpu}, {"cuda", DeviceChoice::cuda}};
+  static const std::map<std::string, ConvProvider> providers = {{"auto", ConvProvider::automatic},
+                                                                {"gemm", ConvProvider::gemm},
+                                                                {"cudnn", ConvProvider::cudnn}};
+  int threads = static_cast<int>(settings.threads);
+  if (threads == 0 && team.local_size() > 1) {
+    threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / team.local_size(),
+                         1, omp_get_max_threads());
+  }
+  return Device(choices.at(settings.device),
+                {threads, settings.precision == "fp32" ? Precision::fp32 : Precision::tf32,
+                 providers.at(settings.conv), team.local_rank()});
+}
+
+Network make_network(const Settings& settings, const Shape& image, int classes,
+                     std::span<const float> mean) {
+  const auto dropout = static_cast<float>(settings.dropout);
+  if (settings.model == "alexnet") return alexnet(image, classes, dropout);
+  if (settings.model == "alexnet-torchvision") return alexnet_torchvision(image, classes, dropout);
+  if (settings.model == "autoencoder") return autoencoder(image, mean, dropout);
+  return cifarnet(image, classes, {static_cast<float>(settings.conv_std), dropout});
+}
+
+Preprocessing make_preprocessing(const Settings& settings, const Data& data,
+                                 const TensorFile* init) {
+  if (settings.model == "autoencoder") return {};
+  if (init && init->tensors.contains("input.mean") &&
+      init->tensors.at("input.mean").shape.size() == 1)
+    return load_preprocessing(*init, data.image());
+  if (settings.model == "alexnet-torchvision") {
+    if (data.image().c != 3)
+      throw Error("alexnet-torchvision needs colour images, and these are grey");
+    return torchvision_preprocessing();
+  }
+  const bool caffe = settings.model == "alexnet";
+  return {mean_image(data.image(), data.train.pixels, caffe), {caffe ? 1 : 1.0F / 255}, caffe};
+}
+
+ClusterMode cluster_mode(const std::string& name) {
+  static const std::map<std::string, ClusterMode> modes = {{"none", ClusterMode::none},
+                                                           {"sample", ClusterMode::sample},
+                                                           {"spatial", ClusterMode::spatial},
+                                                           {"channel", ClusterMode::channel}};
+  return modes.at(name);
+}
+
+TrainingOptions training_options(const Settings& s, const Network& network) {
+  TrainingOptions options{
+      .batch = static_cast<int>(s.batch),
+      .schedule = {s.lr, s.lr_decay, s.lr_decay_every},
+      .momentum = static_cast<float>(s.momentum),
+      .weight_decay = static_cast<float>(s.weight_decay),
+      .decov = static_cast<float>(s.decov),
+      .cluster = {.mode = cluster_mode(s.cluster),
+                  .k = static_cast<int>(s.clusters),
+                  .lambda = {s.lambda.begin(), s.lambda.end()},
+                  .alpha = static_cast<float>(s.alpha),
+                  .empty = s.empty == "shrink" ? EmptyRule::shrink : EmptyRule::keep,
+                  .reseed_every = s.reseed_every,
+                  .temperature = static_cast<float>(s.temperature),
+                  .unroll = static_cast<int>(s.unroll)},
+      .seed = static_cast<std::uint64_t>(s.seed),
+      .shuffle = s.shuffle,
+      .augmentation = {s.flip, static_cast<int>(s.crop)}};
+  if (s.crop >= std::min(network.image().h, network.image().w))
+    throw UsageError("--crop {} would shift images of {} x {} out of view", s.crop,
+                     network.image().w, network.image().h);
+  try {
+    lambda_per_layer(network, options.cluster);
+  } catch (const Error& error) {
+    throw UsageError("--{}", error.what());
+  }
+  return options;
+}
+
+std::size_t memory_needed(const Network& network, const TrainingOptions& options, const Data& data,
+                          const Team& team) {
+  Device counter(open_counting_backend());
+  Model model(counter, network);
+  const ImageSet one_image(counter, data.image(), data.train.image(0), std::vector{0}, {});
+  TrainingOptions local = options;
+  local.batch = ceil_div(options.batch, team.size());
+  Trainer(model, one_image, local).step();
+  return counter.reserved_bytes() + data.train.pixels.size() + data.test.pixels.size() +
+         data.validation.pixels.size() + data.unlabeled.pixels.size();
+}
+
+}  // namespace parsimony

@@ -1,0 +1,29 @@
+// From settings to the engine's objects.
+#pragma once
+
+#include "apps/common/data.h"
+#include "engine/safetensors.h"
+#include "engine/trainer.h"
+
+namespace parsimony {
+
+// In a team, each process on a machine gets its own GPU and its share of the cores.
+Device open_device(const Settings& settings, const Team& team = Team::solo());
+
+// `mean` is the mean training image. It matters only to an autoencoder that is yet to be trained.
+Network make_network(const Settings& settings, const Shape& image, int classes,
+                     std::span<const float> mean);
+
+// What `init`'s weights were trained with, if it says; otherwise the model's own. A mean image
+// belongs to its data set, so it is never taken from `init`.
+Preprocessing make_preprocessing(const Settings& settings, const Data& data,
+                                 const TensorFile* init);
+
+ClusterMode cluster_mode(const std::string& name);
+TrainingOptions training_options(const Settings& settings, const Network& network);
+
+// The device memory that training needs, apart from the kernels' scratch space.
+std::size_t memory_needed(const Network& network, const TrainingOptions& options, const Data& data,
+                          const Team& team);
+
+}  // namespace parsimony

@@ -1,0 +1,40 @@
+// Errors of usage, and text on its way to a terminal or a file.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "engine/error.h"
+
+namespace parsimony {
+
+// A mistake in the command line or a config file: exit status 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+using Json = nlohmann::ordered_json;
+
+// File and class names need not be valid UTF-8.
+inline std::string to_text(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json read_json(const std::filesystem::path& path);
+std::string read_text(const std::filesystem::path& path);
+
+// Control characters become '?', so that a name cannot steer a terminal or break a line.
+std::string printable(std::string text);
+
+// A line of progress, on stderr.
+template <class... Args>
+void note(fmt::format_string<Args...> format, Args&&... args) {
+  fmt::print(stderr, "{}\n", printable(fmt::format(format, std::forward<Args>(args)...)));
+}
+
+// The presets and the report's style sheet, by file name.
+std::map<std::string_view, std::string_view> embedded_app_files();
+
+}  // namespace parsimony

@@ -1,0 +1,20 @@
+// The paper's figures.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace parsimony {
+
+struct Published {
+  std::string_view dataset, model, method, source;
+  std::optional<double> train;
+  double test;
+  std::optional<double> nmi = std::nullopt;
+};
+
+// By the names in a run's summary.json. Null where the paper has no such row.
+const Published* find_published(std::string_view dataset, std::string_view model,
+                                std::string_view method);
+
+}  // namespace parsimony

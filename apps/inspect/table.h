@@ -1,0 +1,29 @@
+// Runs that differ only by seed, averaged and set beside the paper's figures.
+#pragma once
+
+#include "apps/common/text.h"
+#include "apps/inspect/published.h"
+
+namespace parsimony {
+
+struct RunGroup {
+  std::string dataset, model, method;
+  Json settings;        // what its runs share
+  std::string variant;  // the settings that tell it from groups of the same name
+  std::vector<std::string> runs = {};
+  std::map<std::string, std::vector<double>> scores = {};  // train, validation, test, nmi
+
+  const Published* published() const { return find_published(dataset, model, method); }
+};
+
+struct Comparison {
+  std::vector<RunGroup> groups;
+  std::vector<std::string> unfinished;
+};
+
+Comparison compare_runs(const std::vector<std::string>& folders);
+
+// `format` is text, markdown, csv or json.
+std::string format_comparison(const Comparison& comparison, const std::string& format);
+
+}  // namespace parsimony

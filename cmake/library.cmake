@@ -1,0 +1,64 @@
+# parsimony_core is everything but the CUDA back end and the team of processes, so that the tests
+# can link it to the emulated device instead.
+file(GLOB core_sources CONFIGURE_DEPENDS
+  kernels/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp
+  engine/*.cpp engine/ops/*.cpp models/*.cpp datasets/*.cpp)
+file(GLOB sample_files CONFIGURE_DEPENDS datasets/sample/*.gz datasets/sample/*.txt)
+file(GLOB parsimony_cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
+
+add_library(parsimony_core OBJECT ${core_sources})
+parsimony_embed(parsimony_core embedded_data_files ${sample_files})
+target_include_directories(parsimony_core PUBLIC ${PROJECT_SOURCE_DIR})
+set(private_dependencies
+  nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB
+  PkgConfig::parsimony_hwy PkgConfig::parsimony_stb)
+target_link_libraries(parsimony_core PUBLIC fmt::fmt ${private_dependencies})
+
+# The kernels keep vectors in arrays, which rules out SVE and RVV. The other targets left out would
+# add build time and no speed. A sanitized build takes the portable target alone.
+if(PARSIMONY_SANITIZE)
+  target_compile_definitions(parsimony_core PRIVATE HWY_COMPILE_ONLY_STATIC)
+endif()
+target_compile_definitions(parsimony_core PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+
+add_library(parsimony STATIC $<TARGET_OBJECTS:parsimony_core>)
+add_library(parsimony::parsimony ALIAS parsimony)
+target_compile_features(parsimony PUBLIC cxx_std_20)
+target_include_directories(parsimony PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/parsimony>)
+target_link_libraries(parsimony PUBLIC fmt::fmt PRIVATE ${private_dependencies})
+
+# Each optional part has a stand-in that says it is absent, so no source needs an #ifdef.
+if(parsimony_has_cuda)
+  target_sources(parsimony PRIVATE ${parsimony_cuda_sources})
+  set_target_properties(parsimony PROPERTIES CUDA_RUNTIME_LIBRARY None)
+  target_link_libraries(parsimony PRIVATE CUDA::cudart_static CUDA::cublas)
+else()
+  target_sources(parsimony PRIVATE kernels/absent/cuda.cpp)
+endif()
+
+if(parsimony_has_cudnn)
+  target_sources(parsimony PRIVATE kernels/cuda/cudnn.cpp)
+  target_include_directories(parsimony SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+  target_link_libraries(parsimony PRIVATE ${CUDNN_LIBRARY})
+else()
+  target_sources(parsimony PRIVATE kernels/absent/cudnn.cpp)
+endif()
+
+if(PARSIMONY_MPI AND MPI_CXX_FOUND)
+  set(parsimony_has_mpi TRUE)
+  target_sources(parsimony PRIVATE engine/team/mpi.cpp)
+  target_link_libraries(parsimony PRIVATE MPI::MPI_CXX)
+else()
+  set(parsimony_has_mpi FALSE)
+  target_sources(parsimony PRIVATE engine/team/absent_mpi.cpp)
+endif()
+
+if(parsimony_has_mpi AND parsimony_has_nccl)
+  target_sources(parsimony PRIVATE engine/team/nccl.cpp)
+  target_include_directories(parsimony SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  target_link_libraries(parsimony PRIVATE ${NCCL_LIBRARY})
+else()
+  target_sources(parsimony PRIVATE engine/team/absent_nccl.cpp)
+endif()
