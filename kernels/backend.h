@@ -33,6 +33,9 @@ class Backend {
   virtual Work capture(const Work& work) = 0;
   // The seconds that the device spends on `work`.
   virtual double time(const Work& work) = 0;
+  // How many kernels run() has started.
+  virtual Index launches() const { return 0; }
+
   // The cudaStream_t that work is queued on, for libraries that must queue theirs in order.
   virtual void* native_stream() const { return nullptr; }
 };

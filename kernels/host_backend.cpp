@@ -15,6 +15,7 @@ void HostBackend::copy(void* to, const void* from, std::size_t bytes) {
 }
 
 void HostBackend::run(const Operation& operation) {
+  ++launches_;
   if (recording_) {
     recording_->push_back(operation);
   } else {

@@ -17,11 +17,13 @@ class HostBackend : public Backend {
   void run(const Operation& operation) final;
   Work capture(const Work& work) override;
   double time(const Work& work) override;
+  Index launches() const override { return launches_; }
 
  private:
   virtual void execute(const Operation& operation) = 0;
 
   std::vector<Operation>* recording_ = nullptr;
+  Index launches_ = 0;
 };
 
 }  // namespace parsimony

@@ -1,0 +1,60 @@
+// The clustering gradient, scale * (x - its centre), for elements taken in memory order.
+#pragma once
+
+#include "kernels/cuda/reduce.cuh"
+
+namespace parsimony::cuda {
+
+class Pull {
+ public:
+  explicit Pull(const ClusterPenalty& op) : op_(op), by_dim_(op.rows.dim), by_interleave_(op.rows.interleave) {}
+
+  // Whether four neighbouring elements are always one row's, or one column of four rows.
+  static bool suits_packs(const ClusterPenalty& op) {
+    return packs_of_four(op.rows.interleave > 1 ? op.rows.interleave : op.rows.dim, op.x, op.centers, op.dx);
+  }
+
+  // Adds the gradient of the elements x at `offset`, and returns their squared distances.
+  template <int Width>
+  __device__ float add(int offset, const Pack<Width>& x, Pack<Width>& gradient) const {
+    const Pack<Width> center = centers_at<Width>(offset);
+    float squares = 0;
+#pragma unroll
+    for (int i = 0; i < Width; ++i) {
+      const float difference = x[i] - center[i];
+      squares += difference * difference;
+      gradient[i] += op_.scale * difference;
+    }
+    return squares;
+  }
+
+  // The same, from and to memory.
+  template <int Width>
+  __device__ float apply(int offset) const {
+    Pack<Width> gradient{};
+    const float squares = add(offset, load<Pack<Width>>(op_.x + offset), gradient);
+    store(op_.dx + offset, gradient, op_.write);
+    return squares;
+  }
+
+  // Turns the sum of all the squares into the penalty.
+  __device__ void operator()(double squares) const { *op_.penalty = static_cast<float>(squares / (2.0 * op_.rows.size())); }
+
+ private:
+  template <int Width>
+  __device__ Pack<Width> centers_at(int offset) const {
+    const auto [position, channel] = by_interleave_.divide(offset);
+    const auto [group, column] = by_dim_.divide(position);
+    const int* labels = op_.labels + (group * op_.rows.interleave + channel);
+    if (op_.rows.interleave == 1) return load<Pack<Width>>(op_.centers + (*labels * op_.rows.dim + column));
+    Pack<Width> centers;
+#pragma unroll
+    for (int i = 0; i < Width; ++i) centers[i] = op_.centers[labels[i] * op_.rows.dim + column];
+    return centers;
+  }
+
+  ClusterPenalty op_;
+  Divisor by_dim_, by_interleave_;
+};
+
+}  // namespace parsimony::cuda

@@ -1,0 +1,50 @@
+#include "tests/cases/operands.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/error.h"
+
+namespace parsimony {
+
+std::vector<float> normal_values(Index count, std::uint64_t seed, float deviation) {
+  // Four uniform values add up to nearly a normal one, far sooner than a logarithm and a cosine.
+  const Random random = Random{seed}.fork(0);
+  std::vector<float> values(count);
+  for (Index i = 0; i < count; ++i) {
+    const std::uint64_t bits = random.bits(i);
+    const auto sum = static_cast<float>((bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48));
+    values[i] = deviation * std::sqrt(3.0F) * (sum / 0xFFFF - 2);
+  }
+  return values;
+}
+
+double relative_error(std::span<const float> actual, std::span<const float> expected) {
+  if (actual.size() != expected.size()) return INFINITY;
+  double error = 0, largest = 1e-30;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    const double difference = std::abs(double{actual[i]} - expected[i]);
+    if (!std::isfinite(difference)) return INFINITY;
+    error = std::max(error, difference);
+    largest = std::max<double>(largest, std::abs(expected[i]));
+  }
+  return error / largest;
+}
+
+std::vector<float> Operands::result(const std::string& name) const {
+  std::vector<float> values = results_.at(name).download();
+  if (std::count(values.end() - guard_count, values.end(), guard) != guard_count) throw Error("{} was written past its end", name);
+  values.resize(values.size() - guard_count);
+  return values;
+}
+
+std::string Operands::difference_from(const Operands& expected, double tolerance) const {
+  if (results_.empty()) return "there is nothing to compare";
+  for (const auto& [name, how] : results_) {
+    const double error = relative_error(result(name), expected.result(name));
+    if (error > (how.exact ? 0 : tolerance)) return fmt::format("{} is off by {:.2g}", name, error);
+  }
+  return "";
+}
+
+}  // namespace parsimony

@@ -1,0 +1,80 @@
+// Makes an operation's arrays on any device, with the same values each time, and compares what
+// two devices made of them. The tests and the benchmarks both stand on this.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/device.h"
+
+namespace parsimony {
+
+std::vector<float> normal_values(Index count, std::uint64_t seed, float deviation = 1);
+
+// The largest difference over the largest expected magnitude. Infinite if a value is not finite or
+// the sizes differ.
+double relative_error(std::span<const float> actual, std::span<const float> expected);
+
+class Operands {
+ public:
+  // With a `shift`, every array starts that many elements past an aligned address.
+  explicit Operands(Device& device, int shift = 0) : device_(device), shift_(shift) {}
+
+  Device& device() const { return device_; }
+  std::vector<float> random(Index count, float deviation = 1) { return normal_values(count, ++draws_, deviation); }
+
+  template <class T>
+  T* input(const std::vector<T>& values) {
+    const Buffer<T> & buffer = *std::static_pointer_cast<Buffer<T>>(buffers_.emplace_back(std::make_shared<Buffer<T>>(device_, shift_ + std::ssize(values))));
+    buffer.upload(values, shift_);
+    return buffer.data() + shift_;
+  }
+  float* normal(Index count, float deviation = 1) { return input(random(count, deviation)); }
+
+  // An array that the operation changes. Guard values follow it.
+  template <class T>
+  T* state(const std::string& name, std::vector<T> values) {
+    values.insert(values.end(), guard_count, T{guard});
+    T* const data = input(values);
+    results_[name] = {std::is_integral_v<T>, [this, data, count = values.size()] {
+      std::vector<T> now(count);
+      device_.backend().copy(now.data(), data, count * sizeof(T));
+      return std::vector<float>(now.begin(), now.end());
+    }};
+    return data;
+  }
+  // An array that the operation overwrites: NaN, or 99, until then.
+  template <class T = float>
+  T* output(const std::string& name, Index count) {
+    return state(name, std::vector<T>(count, std::is_integral_v<T> ? T{99} : std::numeric_limits<T>::quiet_NaN()));
+  }
+  float* output(const std::string& name, Index count, Write write) { return write == Write::overwrite ? output(name, count) : state(name, random(count)); }
+
+  // Throws if a guard has changed.
+  std::vector<float> result(const std::string& name) const;
+  // Empty, or which result is further than `tolerance` from the expected one. Integers must match.
+  std::string difference_from(const Operands& expected, double tolerance) const;
+
+ private:
+  static constexpr int guard_count = 16, guard = 123;
+  struct Result {
+    bool exact;
+    std::function<std::vector<float>()> download;
+  };
+
+  Device& device_;
+  int shift_;
+  std::uint64_t draws_ = 0;
+  std::vector<std::shared_ptr<void>> buffers_;
+  std::map<std::string, Result> results_;
+};
+
+// Makes an operation and its arrays.
+using Case = std::function<Operation(Operands&)>;
+
+// What results are allowed to differ by, relative to the largest.
+inline double tolerance_of(Precision precision) { return precision == Precision::tf32 ? 2e-3 : 3e-5; }
+
+}  // namespace parsimony

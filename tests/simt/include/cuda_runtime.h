@@ -1,0 +1,127 @@
+// The part of CUDA's language and runtime that the engine uses, on the emulator.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): these are CUDA's names
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <tuple>
+#include <utility>
+
+#include "tests/simt/simt.h"
+
+#define __global__
+#define __device__
+#define __host__
+#define __forceinline__ inline
+#define __grid_constant__
+#define __launch_bounds__(...)
+
+using dim3 = simt::Dim3;
+inline const dim3 &threadIdx = simt::thread_index, &blockIdx = simt::block_index;
+inline const dim3 &blockDim = simt::block_size, &gridDim = simt::grid_size;
+
+using std::isfinite;
+using std::isnan;
+inline int min(int a, int b) { return std::min(a, b); }
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __popc(unsigned bits) { return std::popcount(bits); }
+inline unsigned __umulhi(unsigned a, unsigned b) { return std::uint64_t{a} * b >> 32; }
+inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+
+inline void __syncthreads() { simt::barrier(); }
+// One thread runs at a time, so fences are free and everything is atomic.
+inline void __threadfence() {}
+inline int atomicAdd(int* to, int value) { return std::exchange(*to, *to + value); }
+inline unsigned atomicInc(unsigned* to, unsigned last) { return std::exchange(*to, *to >= last ? 0 : *to + 1); }
+
+template <class T>
+T __shfl_sync(unsigned /*whole warp*/, T value, int source) {
+  struct Lane {
+    T value, result;
+    int source;
+  } mine{value, value, source % simt::warp_size};
+  simt::collective(&mine, [](void* const* lanes) {
+    const auto lane = [&](int i) { return static_cast<Lane*>(lanes[i]); };
+    for (int i = 0; i < simt::warp_size; ++i) lane(i)->result = lane(lane(i)->source)->value;
+  });
+  return mine.result;
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int apart) { return __shfl_sync(mask, value, static_cast<int>(threadIdx.x) ^ apart); }
+
+inline unsigned __ballot_sync(unsigned /*whole warp*/, bool vote) {
+  unsigned mine = vote ? 1 : 0;
+  simt::collective(&mine, [](void* const* lanes) {
+    unsigned all = 0;
+    for (int i = 0; i < simt::warp_size; ++i) all |= *static_cast<unsigned*>(lanes[i]) << i;
+    for (int i = 0; i < simt::warp_size; ++i) *static_cast<unsigned*>(lanes[i]) = all;
+  });
+  return mine;
+}
+
+enum cudaError_t {
+  cudaSuccess, cudaErrorInvalidValue, cudaErrorMemoryAllocation, cudaErrorInvalidConfiguration,
+  cudaErrorStreamCaptureUnsupported, cudaErrorStreamCaptureInvalidated
+};
+enum cudaMemcpyKind { cudaMemcpyDefault };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+inline constexpr unsigned cudaStreamNonBlocking = 1;
+
+using cudaStream_t = struct CUstream_st*;
+using cudaEvent_t = struct CUevent_st*;
+using cudaGraph_t = struct CUgraph_st*;
+using cudaGraphExec_t = struct CUgraphExec_st*;
+
+struct cudaDeviceProp {
+  const char* name;
+  int major, multiProcessorCount;
+};
+
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  std::size_t dynamicSmemBytes;
+  cudaStream_t stream;
+};
+
+const char* cudaGetErrorString(cudaError_t error);
+inline cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total);
+cudaError_t cudaMalloc(void** memory, std::size_t bytes);
+cudaError_t cudaFree(void* memory);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream);
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* instance, cudaGraph_t graph, unsigned long long flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t stream);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance);
+cudaError_t cudaEventCreate(cudaEvent_t* event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t stop);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+
+namespace simt {
+cudaError_t allow_shared_memory(const void* kernel, std::size_t bytes);
+cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, const std::function<void()>& call);
+}  // namespace simt
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int bytes) { return simt::allow_shared_memory(reinterpret_cast<const void*>(kernel), bytes); }
+
+template <class... Parameters, class... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...), const Arguments&... arguments) {
+  static_assert((sizeof(Parameters) + ... + 0) <= 4096 && (std::is_trivially_copyable_v<Parameters> && ...));
+  return simt::launch(*config, reinterpret_cast<const void*>(kernel), [kernel, copies = std::tuple<Parameters...>(arguments...)] { std::apply(kernel, copies); });
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+namespace thrust::cuda {
+
+struct Policy {
+  Policy on(cudaStream_t) const { return *this; }
+};
+
+template <class Allocator>
+Policy par(Allocator&) { return {}; }
+
+}  // namespace thrust::cuda

@@ -1,0 +1,138 @@
+// CUDA's runtime on the emulator, with its limits on launches and its rules for capture.
+#include <cuda_runtime.h>
+
+#include <array>
+#include <chrono>
+#include <cstring>
+#include <map>
+#include <memory>
+
+// NOLINTBEGIN(readability-identifier-naming): these are CUDA's names
+struct CUstream_st {};
+struct CUevent_st {
+  std::chrono::steady_clock::time_point time;
+};
+struct CUgraph_st {
+  std::vector<std::function<void()>> nodes;
+  bool invalidated = false;
+};
+struct CUgraphExec_st : CUgraph_st {};
+
+namespace {
+
+// The least that any supported GPU offers: compute capability 8.6's.
+constexpr std::size_t most_shared_bytes = 99 << 10, default_shared_bytes = 48 << 10;
+
+std::unique_ptr<CUgraph_st> capture;
+std::map<const void*, std::size_t> allowed_shared_bytes;
+
+cudaError_t unless_capturing() {
+  if (!capture) return cudaSuccess;
+  capture->invalidated = true;
+  return cudaErrorStreamCaptureUnsupported;
+}
+
+template <class T>
+cudaError_t give(T* to, T value) {
+  *to = value;
+  return cudaSuccess;
+}
+
+template <class T>
+cudaError_t destroy(T* handle) {
+  delete handle;
+  return cudaSuccess;
+}
+
+}  // namespace
+
+namespace simt {
+
+bool capturing() { return capture != nullptr; }
+
+void enqueue(const std::function<void()>& work) {
+  if (capture) return capture->nodes.push_back(work);
+  if (settings.dry_run) return;
+  const Access access;
+  work();
+}
+
+cudaError_t allow_shared_memory(const void* kernel, std::size_t bytes) {
+  return bytes > most_shared_bytes ? cudaErrorInvalidValue : give(&allowed_shared_bytes[kernel], bytes);
+}
+
+cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, const std::function<void()>& call) {
+  const Launch launch{config.gridDim, config.blockDim, config.dynamicSmemBytes};
+  if (!config.stream) fail("a launch on the default stream, which no graph would record");
+  if (launch.blocks.count() == 0 || launch.blocks.x > INT32_MAX || std::max(launch.blocks.y, launch.blocks.z) > 65535 ||
+      launch.threads.count() == 0 || launch.threads.count() > 1024) return cudaErrorInvalidConfiguration;
+  if (launch.shared_bytes > allowed_shared_bytes.try_emplace(kernel, default_shared_bytes).first->second) return cudaErrorInvalidValue;
+  if (settings.dry_run) settings.dry_run->push_back(launch);
+  enqueue([launch, call] { run_grid(launch, call); });
+  return cudaSuccess;
+}
+
+}  // namespace simt
+
+const char* cudaGetErrorString(cudaError_t error) {
+  return std::array{"no error", "invalid argument", "out of memory", "invalid configuration argument",
+                    "operation not permitted when stream is capturing", "operation failed due to a previous error during capture"}[error];
+}
+
+cudaError_t cudaGetDeviceCount(int* count) { return give(count, 1); }
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) { return give(properties, {"emulated GPU", 9, simt::settings.multiprocessors}); }
+cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidValue; }
+cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) { return give(free, *total = std::size_t{8} << 30); }
+
+cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
+  if (capture) return unless_capturing();
+  *memory = simt::allocate(bytes);
+  return *memory ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+cudaError_t cudaFree(void* memory) {
+  if (capture) return unless_capturing();
+  if (memory && !simt::release(memory)) simt::fail("cudaFree of memory that is not allocated");
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind, cudaStream_t) {
+  if (capture) return unless_capturing();  // the engine's host memory is pageable and short-lived
+  simt::enqueue([=] { std::memcpy(to, from, bytes); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return give(stream, new CUstream_st); }
+cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy(stream); }
+cudaError_t cudaStreamSynchronize(cudaStream_t) { return unless_capturing(); }
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
+  if (capture) return unless_capturing();
+  capture = std::make_unique<CUgraph_st>();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
+  std::unique_ptr<CUgraph_st> finished = std::move(capture);
+  return finished->invalidated ? cudaErrorStreamCaptureInvalidated : give(graph, finished.release());
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy(graph); }
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* instance, cudaGraph_t graph, unsigned long long) { return give(instance, new CUgraphExec_st{*graph}); }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance) { return destroy(instance); }
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t) {
+  simt::enqueue([instance] {
+    for (const auto& node : instance->nodes) node();
+  });
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreate(cudaEvent_t* event) { return give(event, new CUevent_st); }
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) { return give(&event->time, std::chrono::steady_clock::now()); }
+cudaError_t cudaEventSynchronize(cudaEvent_t) { return unless_capturing(); }
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t stop) {
+  return give(milliseconds, std::chrono::duration<float, std::milli>(stop->time - start->time).count());
+}
+// NOLINTEND(readability-identifier-naming)

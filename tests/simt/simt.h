@@ -1,0 +1,75 @@
+// Runs CUDA kernels on the CPU, one fiber per thread, and fails where a GPU would or might.
+// The headers in include/ put this behind CUDA's names. See docs/testing.md.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace simt {
+
+inline constexpr int warp_size = 32;
+
+struct Dim3 {
+  unsigned x, y, z;
+
+  Dim3(std::size_t x = 1, std::size_t y = 1, std::size_t z = 1) : x(x), y(y), z(z) {}
+  std::size_t count() const { return std::size_t{x} * y * z; }
+};
+
+struct Launch {
+  Dim3 blocks, threads;
+  std::size_t shared_bytes;
+};
+
+// In which order blocks, warps and lanes take their turns.
+enum class Order { forward, reverse, random };
+
+struct Settings {
+  Order order = Order::forward;
+  int multiprocessors = 4;  // few, so that small tests reach the paths for large problems
+  // If set, launches are listed here instead of run, and new memory is left untouched.
+  std::vector<Launch>* dry_run = nullptr;
+};
+inline Settings settings;
+
+// Prints the reason and aborts.
+[[noreturn]] void fail(const std::string& reason);
+
+// Device memory: NaN-filled, ending at a guard page, and inaccessible unless an Access exists.
+void* allocate(std::size_t bytes);
+bool release(void* memory);
+class Access {
+ public:
+  Access();
+  Access(const Access&) = delete;
+  Access& operator=(const Access&) = delete;
+  ~Access();
+};
+
+// Runs `work` with access to device memory: now or, during a capture, at each replay.
+void enqueue(const std::function<void()>& work);
+bool capturing();
+
+// Runs `kernel` once for each thread.
+void run_grid(const Launch& launch, const std::function<void()>& kernel);
+
+// The rest is for a running thread.
+inline Dim3 thread_index, block_index, block_size, grid_size;
+
+void barrier();
+// Waits for the whole warp, and has complete(every lane's `mine`) called once.
+void collective(void* mine, void (*complete)(void* const* lanes));
+// The block's array called `key`: its own NaN-filled allocation.
+void* shared_array(const void* key, std::size_t bytes);
+void* dynamic_shared();
+
+// The destination is NaN from the start of a copy until it is waited for.
+void start_copy(void* to, const void* from, std::size_t bytes, bool valid);
+void commit_copies();
+void wait_for_copies(int pending);
+
+void require_aligned(const void* address, std::size_t bytes);
+
+}  // namespace simt

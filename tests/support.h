@@ -1,0 +1,49 @@
+// What the tests share.
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "engine/device.h"
+#include "tests/cases/operands.h"
+#include "tests/catch.h"
+
+namespace parsimony {
+
+inline std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+inline bool testing_cuda() { return environment("PARSIMONY_TEST_DEVICE") == "cuda"; }
+
+// The device that this run of the tests is about.
+inline Device test_device(BackendOptions options = {.precision = Precision::fp32}) {
+  return Device(testing_cuda() ? DeviceChoice::cuda : DeviceChoice::cpu, options);
+}
+
+inline std::vector<Precision> test_precisions() {
+  return testing_cuda() ? std::vector{Precision::fp32, Precision::tf32} : std::vector{Precision::fp32};
+}
+
+// The message that `work` throws, or "no error".
+template <class Work>
+std::string error_of(const Work& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+#define CHECK_ERROR(expression, part)                        \
+  do {                                                       \
+    const std::string message = error_of([&] { (void)(expression); }); \
+    CAPTURE(message);                                        \
+    CHECK(message.find(part) != std::string::npos);          \
+  } while (false)
+
+inline std::filesystem::path test_data(const char* name) { return std::filesystem::path(PARSIMONY_TEST_DATA) / name; }
+
+}  // namespace parsimony
