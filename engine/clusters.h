@@ -14,14 +14,18 @@ Rows rows_of(const Shape& output, ClusterMode mode, bool dense = false);
 struct ClusterOptions {
   ClusterMode mode = ClusterMode::none;
   int k = 100;
-  std::vector<float> lambda = {
-      0.1F};  // one for all layers, or one per layer; 0 leaves a layer alone
+  // One for all layers, or one per layer; 0 leaves a layer alone.
+  std::vector<float> lambda = {0.1F};
   float alpha = 0.9F;
   EmptyRule empty = EmptyRule::keep;
-  Index reseed_every = -1;  // 0: never; -1: every epoch
-  float temperature = 0;    // above 0: soft assignments
-  int unroll = 0;           // k-means steps that the gradient flows through
+  Index reseed_every = -1;                    // 0: never; -1: every epoch
+  float temperature = 0;                      // above 0: soft assignments
+  int unroll = 0;                             // k-means steps that the gradient flows through
+  std::vector<ClusterMode> layer_modes = {};  // for the first layers, instead of `mode`
 
+  ClusterMode mode_of(std::size_t layer) const {
+    return layer < layer_modes.size() ? layer_modes[layer] : mode;
+  }
   bool relaxed() const { return temperature > 0 || unroll > 0; }
 };
 

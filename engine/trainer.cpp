@@ -16,8 +16,10 @@ std::vector<float> lambda_per_layer(const Network& network, const ClusterOptions
     throw Error("lambda has {} values, and {} takes one, or one for each of {} layers",
                 lambda.size(), network.name(), usual);
   }
-  if (options.mode == ClusterMode::none) lambda.clear();
   lambda.resize(layers);
+  for (std::size_t i = 0; i < layers; ++i) {
+    if (options.mode_of(i) == ClusterMode::none) lambda[i] = 0;
+  }
   return lambda;
 }
 
@@ -44,7 +46,7 @@ Trainer::Trainer(Model& model, const ImageSet& images, TrainingOptions options,
         ceil_div(images.count() + (unlabeled ? unlabeled->count() : 0), options_.batch);
   for (int i = 0; i < network.layer_count(); ++i) {
     const Layer& layer = network.layers()[i];
-    const Rows rows = rows_of(layer.output, options_.cluster.mode, layer.dense);
+    const Rows rows = rows_of(layer.output, options_.cluster.mode_of(i), layer.dense);
     clusters_.push_back(lambda_[i] == 0
                             ? nullptr
                             : std::make_unique<Clusters>(device_, rows, options_.batch, lambda_[i],

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <set>
-#include <sstream>
 
 #include "datasets/input.h"
 
@@ -146,8 +145,7 @@ std::vector<std::string> preset_names() {
 Assignments preset(const std::string& names) {
   const auto files = embedded_app_files();
   Assignments assignments;
-  std::istringstream list(names);
-  for (std::string name; std::getline(list >> std::ws, name, ',');) {
+  for (const std::string& name : comma_separated(names)) {
     const auto file = files.find(name + ".toml");
     if (file == files.end())
       throw UsageError("there is no preset '{}'; the presets are {}", name,

@@ -27,7 +27,7 @@ void print_dry_run(const Network& network, const TrainingOptions& options, std::
     stages.back()["layer"] = layer.name;
     std::string clustering;
     if (lambda[stage.layer] > 0) {
-      const Rows rows = rows_of(output, options.cluster.mode, layer.dense);
+      const Rows rows = rows_of(output, options.cluster.mode_of(stage.layer), layer.dense);
       stages.back()["clustered"] = {
           {"rows", rows.count}, {"dim", rows.dim}, {"clusters", options.cluster.k}};
       clustering = fmt::format("{} rows of {}, K {}, lambda {}", rows.count, rows.dim,

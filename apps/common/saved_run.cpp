@@ -39,7 +39,7 @@ std::vector<float> SavedRun::learned_centers(int layer) const {
   return centers_
       .tensor(
           of.name + ".centers",
-          {settings_.clusters, rows_of(of.output, cluster_mode(settings_.cluster), of.dense).dim})
+          {settings_.clusters, rows_of(of.output, cluster_mode(settings_, layer), of.dense).dim})
       .floats();
 }
 

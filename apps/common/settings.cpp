@@ -55,7 +55,12 @@ std::vector<Setting> make_table() {
          {"decov", &S::decov, "Weight of DeCov on the feature layer", weight}});
   group(
       "Clustering",
-      {{"cluster", &S::cluster, "What a row is", {}, {"none", "sample", "spatial", "channel"}},
+      {{"cluster",
+        &S::cluster,
+        "What a row is, for all layers or for each",
+        {},
+        {"none", "sample", "spatial", "channel"},
+        true},
        {"clusters", &S::clusters, "Centres per layer, K", {1, 1e6}},
        {"lambda", &S::lambda, "Weight, for all layers or for each; 0 leaves a layer alone", weight},
        {"alpha", &S::alpha, "The batch's share in a new centre", {0, 1}},
@@ -117,22 +122,33 @@ void parse(const Setting&, const std::string& text, bool& to) {
 }
 
 void parse(const Setting& setting, const std::string& text, std::string& to) {
-  if (!setting.is_path() && std::ranges::count(setting.choices, text) == 0)
-    throw Error("'{}' is not one of {}", text, fmt::join(setting.choices, ", "));
-  to = text;
+  const std::vector<std::string> items =
+      setting.per_layer ? comma_separated(text) : std::vector{text};
+  if (items.empty()) throw Error("has no values");
+  for (const std::string& item : items) {
+    if (!setting.is_path() && std::ranges::count(setting.choices, item) == 0)
+      throw Error("'{}' is not one of {}", item, fmt::join(setting.choices, ", "));
+  }
+  const bool all_alike = std::ranges::count(items, items[0]) == std::ssize(items);
+  to = all_alike ? items[0] : fmt::format("{}", fmt::join(items, ","));
 }
 
 void parse(const Setting& setting, const std::string& text, std::vector<double>& to) {
   to.clear();
-  std::istringstream items(text);
-  for (std::string item; std::getline(items >> std::ws, item, ',');) {
-    to.push_back(
-        parse_number<double>(item.substr(0, item.find_last_not_of(" \t") + 1), setting.range));
-  }
+  for (const std::string& item : comma_separated(text))
+    to.push_back(parse_number<double>(item, setting.range));
   if (to.empty()) throw Error("has no values");
 }
 
 }  // namespace
+
+std::vector<std::string> comma_separated(const std::string& text) {
+  std::vector<std::string> items;
+  std::istringstream list(text);
+  for (std::string item; std::getline(list >> std::ws, item, ',');)
+    items.push_back(item.substr(0, item.find_last_not_of(" \t") + 1));
+  return items;
+}
 
 const std::vector<Setting>& all_settings() {
   static const std::vector<Setting> table = make_table();
@@ -198,7 +214,8 @@ std::string method_name(const Settings& s) {
   const auto add = [&](bool used, const std::string& name) {
     if (used) parts.push_back(name);
   };
-  add(s.cluster != "none" && std::ranges::max(s.lambda) > 0, s.cluster);
+  add(s.cluster != "none" && std::ranges::max(s.lambda) > 0,
+      comma_separated(s.cluster).size() > 1 ? "mixed" : s.cluster);
   add(s.weight_decay > 0, "weight decay");
   add(s.dropout > 0 && !s.model.starts_with("alexnet"), "dropout");
   add(s.decov > 0, "DeCov");

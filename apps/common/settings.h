@@ -45,6 +45,7 @@ struct Setting {
   std::string help;
   Range range = {};
   std::vector<std::string> choices = {};  // a text without choices is a path
+  bool per_layer = false;                 // takes a list of choices too
   std::string group = {};
 
   bool is_switch() const { return std::holds_alternative<bool Settings::*>(field); }
@@ -59,6 +60,8 @@ struct Setting {
   // Throws the reason why `text` will not do.
   void set(Settings& settings, const std::string& text) const;
 };
+
+std::vector<std::string> comma_separated(const std::string& text);
 
 const std::vector<Setting>& all_settings();
 const Setting* find_setting(std::string_view name);

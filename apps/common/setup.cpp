@@ -57,6 +57,11 @@ ClusterMode cluster_mode(const std::string& name) {
   return modes.at(name);
 }
 
+ClusterMode cluster_mode(const Settings& settings, int layer) {
+  const std::vector<std::string> names = comma_separated(settings.cluster);
+  return cluster_mode(names[std::min<std::size_t>(layer, names.size() - 1)]);
+}
+
 TrainingOptions training_options(const Settings& s, const Network& network) {
   TrainingOptions options{
       .batch = static_cast<int>(s.batch),
@@ -64,7 +69,7 @@ TrainingOptions training_options(const Settings& s, const Network& network) {
       .momentum = static_cast<float>(s.momentum),
       .weight_decay = static_cast<float>(s.weight_decay),
       .decov = static_cast<float>(s.decov),
-      .cluster = {.mode = cluster_mode(s.cluster),
+      .cluster = {.mode = cluster_mode(s, 0),
                   .k = static_cast<int>(s.clusters),
                   .lambda = {s.lambda.begin(), s.lambda.end()},
                   .alpha = static_cast<float>(s.alpha),
@@ -75,6 +80,12 @@ TrainingOptions training_options(const Settings& s, const Network& network) {
       .seed = static_cast<std::uint64_t>(s.seed),
       .shuffle = s.shuffle,
       .augmentation = {s.flip, static_cast<int>(s.crop)}};
+  const auto modes = std::ssize(comma_separated(s.cluster));
+  if (modes > 1 && modes != network.layer_count())
+    throw UsageError("--cluster has {} modes, and {} takes one, or one for each of {} layers",
+                     modes, network.name(), network.layer_count());
+  for (int i = 0; i < network.layer_count(); ++i)
+    options.cluster.layer_modes.push_back(cluster_mode(s, i));
   if (s.crop >= std::min(network.image().h, network.image().w))
     throw UsageError("--crop {} would shift images of {} x {} out of view", s.crop,
                      network.image().w, network.image().h);

@@ -20,6 +20,8 @@ Preprocessing make_preprocessing(const Settings& settings, const Data& data,
                                  const TensorFile* init);
 
 ClusterMode cluster_mode(const std::string& name);
+// The mode that --cluster gives a layer.
+ClusterMode cluster_mode(const Settings& settings, int layer);
 TrainingOptions training_options(const Settings& settings, const Network& network);
 
 // The device memory that training needs, apart from the kernels' scratch space.

@@ -74,10 +74,11 @@ void clusters_command(const InspectArguments& arguments) {
   const OpenRun open(arguments);
   const SavedRun& run = open.run;
   const int layer = run.layer(arguments.layer);
-  const ClusterMode mode = arguments.mode.empty() ? usual_mode(run) : cluster_mode(arguments.mode);
+  const ClusterMode mode =
+      arguments.mode.empty() ? usual_mode(run, layer) : cluster_mode(arguments.mode);
   AtomicFile file = open_output(run, arguments.out);
   const Images images = read_split(run, arguments);
-  std::optional<LayerClusters> clusters = arguments.clusters == 0 && mode == usual_mode(run)
+  std::optional<LayerClusters> clusters = arguments.clusters == 0 && mode == usual_mode(run, layer)
                                               ? learned_clusters(run, layer)
                                               : std::nullopt;
   if (!clusters) {

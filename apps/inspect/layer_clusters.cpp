@@ -86,16 +86,16 @@ const char* mode_name(ClusterMode mode) {
   return std::array{"none", "sample", "spatial", "channel"}[static_cast<int>(mode)];
 }
 
-ClusterMode usual_mode(const SavedRun& run) {
-  return run.settings().cluster == "none" ? ClusterMode::spatial
-                                          : cluster_mode(run.settings().cluster);
+ClusterMode usual_mode(const SavedRun& run, int layer) {
+  const ClusterMode mode = cluster_mode(run.settings(), layer);
+  return mode == ClusterMode::none ? ClusterMode::spatial : mode;
 }
 
 std::optional<LayerClusters> learned_clusters(const SavedRun& run, int layer) {
   const std::vector<float> centers = run.learned_centers(layer);
   if (centers.empty()) return std::nullopt;
   const Layer& of = run.network().layers()[layer];
-  const ClusterMode mode = of.dense ? ClusterMode::sample : usual_mode(run);
+  const ClusterMode mode = of.dense ? ClusterMode::sample : usual_mode(run, layer);
   return LayerClusters{layer,
                        mode,
                        rows_of(of.output, mode),

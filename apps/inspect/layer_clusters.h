@@ -22,8 +22,8 @@ struct LayerClusters {
 };
 
 const char* mode_name(ClusterMode mode);
-// The run's mode, or spatial for a run without clustering.
-ClusterMode usual_mode(const SavedRun& run);
+// The layer's mode in the run, or spatial if it had none.
+ClusterMode usual_mode(const SavedRun& run, int layer);
 
 std::optional<LayerClusters> learned_clusters(const SavedRun& run, int layer);
 

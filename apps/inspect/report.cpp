@@ -54,7 +54,7 @@ class Report {
           static_cast<int>(std::min<Index>({run_.settings().clusters, 200, sample.count()}));
       layers.push_back(learned
                            ? std::move(*learned)
-                           : fit_clusters(run_, sample, i, usual_mode(run_), {k, 16 << 20, 20}));
+                           : fit_clusters(run_, sample, i, usual_mode(run_, i), {k, 16 << 20, 20}));
     }
     return layers;
   }
