@@ -1,0 +1,15 @@
+find_package(benchmark REQUIRED)
+
+add_executable(parsimony-bench main.cpp bench.cpp layer_cases.cpp roofline.cpp step_cases.cpp)
+target_link_libraries(parsimony-bench PRIVATE
+  parsimony_apps parsimony_cases benchmark::benchmark PkgConfig::parsimony_hwy)
+target_compile_definitions(parsimony-bench PRIVATE $<TARGET_PROPERTY:parsimony_core,INTERFACE_COMPILE_DEFINITIONS>)
+set_target_properties(parsimony-bench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS parsimony-bench)
+
+if(parsimony_has_cuda)
+  target_sources(parsimony-bench PRIVATE rivals.cpp)
+  target_link_libraries(parsimony-bench PRIVATE parsimony_rival_kernels CUDA::cublas)
+else()
+  target_sources(parsimony-bench PRIVATE absent_rivals.cpp)
+endif()

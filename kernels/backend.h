@@ -45,4 +45,9 @@ std::unique_ptr<Backend> open_cpu_backend(const BackendOptions& options = {});
 // Throws, saying why, when there is no usable GPU.
 std::unique_ptr<Backend> open_cuda_backend(const BackendOptions& options = {});
 
+namespace cuda {
+// For running kernels of one's own. The back end must come from open_cuda_backend.
+Context& context_of(Backend& backend);
+}  // namespace cuda
+
 }  // namespace parsimony

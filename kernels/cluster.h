@@ -43,9 +43,10 @@ PARSIMONY_HD inline float tie_margin(float error, float row_norm, float best_sco
   return 2 * error * (4 * row_norm + best_score);
 }
 
-// The relative error allowed for in a float32 dot product.
-inline float dot_product_error(int dim) {
-  return 0x1p-24F * (4 + std::sqrt(static_cast<float>(dim)));
+// The relative error of a float32 dot product whose longest running sum has that many additions.
+// It is linear, not a square root, because equal terms all round the same way.
+inline float dot_product_error(int additions) {
+  return 0x1p-24F * (4 + static_cast<float>(additions) / 2);
 }
 
 enum class EmptyRule { keep, shrink };

@@ -10,19 +10,18 @@ target_compile_definitions(parsimony_test_support INTERFACE PARSIMONY_TEST_DATA=
 target_link_libraries(parsimony_test_support INTERFACE Catch2::Catch2 fmt::fmt PkgConfig::parsimony_hwy)
 
 add_library(parsimony_common_tests OBJECT main.cpp ${test_sources})
-add_library(parsimony_cuda_tests OBJECT kernels/ptx_test.cpp)
+add_library(parsimony_cuda_tests OBJECT kernels/ptx_test.cpp kernels/ladder_test.cpp)
 foreach(target parsimony_common_tests parsimony_cuda_tests)
   target_link_libraries(${target} PUBLIC parsimony_test_support)
   target_compile_options(${target} PRIVATE -O0)  # they spend their time in the library
 endforeach()
-file(GLOB cuda_test_kernels CONFIGURE_DEPENDS kernels/*.cu ../benchmarks/ladder/*.cu)
+file(GLOB cuda_test_kernels CONFIGURE_DEPENDS kernels/*.cu ../benchmarks/cuda/*.cu)
 
 add_executable(parsimony-tests)
 target_link_libraries(parsimony-tests PRIVATE parsimony_common_tests parsimony_cases parsimony)
 if(parsimony_has_cuda)
-  add_library(parsimony_test_kernels OBJECT ${cuda_test_kernels})
-  target_link_libraries(parsimony_test_kernels PRIVATE parsimony)
-  target_link_libraries(parsimony-tests PRIVATE parsimony_cuda_tests parsimony_test_kernels)
+  target_sources(parsimony-tests PRIVATE kernels/ptx_probes.cu)
+  target_link_libraries(parsimony-tests PRIVATE parsimony_cuda_tests parsimony_rival_kernels CUDA::cublas)
 endif()
 
 add_subdirectory(simt)

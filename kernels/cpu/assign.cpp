@@ -17,6 +17,9 @@ namespace {
 
 constexpr int chunk = 256;  // columns of a panel that stay in L1
 
+// Each chunk is summed alone, and then added to the others.
+float product_error(int dim) { return dot_product_error(std::min(dim, chunk) + dim / chunk); }
+
 float squared_norm(const float* values, int count) {
   return sum_of_squares(count, [=](Index i, auto access) { return access.load(values + i); });
 }
@@ -124,7 +127,7 @@ void assign_by_panels(Context& context, const Assign& op) {
   const int dim = op.rows.dim;
   const Scratch<float> norms(context, op.k);
   for (Index k = 0; k < op.k; ++k) norms[k] = squared_norm(op.centers + k * dim, dim);
-  const float error = dot_product_error(dim);
+  const float error = product_error(dim);
   const ThreadScratch packed(context, chunk * panel_width);
   const ThreadScratch dots(context, Panel::size(op));
   context.parallel_for(ceil_div(op.rows.count, panel_width), [&](Index item, int thread) {
@@ -170,7 +173,7 @@ void assign_by_columns(Context& context, const Assign& op) {
   for (int part = 1; part < parts; ++part) add(sums[part], dots_size + op.k, sums[0]);
   context.parallel_for(panels, [&](Index p, int) {
     Panel{op, static_cast<int>(p * panel_width), sums[0] + p * Panel::size(op)}.choose(
-        sums[0] + dots_size, dot_product_error(dim));
+        sums[0] + dots_size, product_error(dim));
   });
 }
 

@@ -23,10 +23,11 @@ struct Window {
   // Calls visit(offset from the window's corner, the cell's number).
   template <class Visit>
   HWY_INLINE void for_each_cell(const Visit& visit) const {
+    const int height = rows, width = columns;
 #pragma GCC unroll 3
-    for (int r = 0; r < rows; ++r) {
+    for (int r = 0; r < height; ++r) {
 #pragma GCC unroll 3
-      for (int c = 0; c < columns; ++c)
+      for (int c = 0; c < width; ++c)
         visit(r * pitch + c * channels, splat(static_cast<float>(r * side + c)));
     }
   }

@@ -16,12 +16,7 @@ template <int Height, int Vectors, class Access>
 HWY_INLINE void multiply_tile(const Product& p, Index row, int column, Access access) {
   Vec sums[Height][Vectors];
 #pragma GCC unroll 12
-  for (int at = 0; at < Height * Vectors; ++at) {
-    const int i = at / Vectors, v = at % Vectors;
-    sums[i][v] = p.start.data
-                     ? access.load(p.start.data + (row + i) * p.start.row + column + v * lanes)
-                     : zeros();
-  }
+  for (int at = 0; at < Height * Vectors; ++at) sums[at / Vectors][at % Vectors] = zeros();
   const Index a_row = p.a.row, a_step = p.a.step, b_step = p.b.step;
   for (int run = 0; run < p.runs; ++run) {
     const float* a = p.a.data + row * a_row + run * p.a.run;
@@ -35,6 +30,15 @@ HWY_INLINE void multiply_tile(const Product& p, Index row, int column, Access ac
         const Vec left = splat(a[i * a_row]);
         for (int v = 0; v < Vectors; ++v) sums[i][v] = hn::MulAdd(left, right[v], sums[i][v]);
       }
+    }
+  }
+  // Added last, so that a long depth is summed in two levels and rounds less.
+  if (p.start.data) {
+    const float* start = p.start.data + row * p.start.row + column;
+#pragma GCC unroll 12
+    for (int at = 0; at < Height * Vectors; ++at) {
+      const int i = at / Vectors, v = at % Vectors;
+      sums[i][v] += access.load(start + i * p.start.row + v * lanes);
     }
   }
   float* const c = p.c + row * p.c_row + column;

@@ -23,7 +23,8 @@ void release_device(void* memory);
 
 // Owns a CUDA handle, which is a pointer.
 template <class Handle, auto Destroy>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::integral_constant<decltype(Destroy), Destroy>>;
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>,
+                              std::integral_constant<decltype(Destroy), Destroy>>;
 
 class Context {
  public:
@@ -62,8 +63,5 @@ class Context {
   Owned<cublasHandle_t, cublasDestroy> blas_;
   std::unique_ptr<Cudnn> cudnn_;
 };
-
-// For running kernels of one's own. The back end must come from open_cuda_backend.
-Context& context_of(Backend& backend);
 
 }  // namespace parsimony::cuda

@@ -1,5 +1,5 @@
 // Everything that only a GPU can do: inline PTX, shared memory and aligned vector access.
-// The emulator in tests/simt replaces this one header, and tests/kernels/ptx_test.cu checks each
+// The emulator in tests/simt replaces this one header, and tests/kernels/ptx_test.cpp checks each
 // wrapper on both.
 #pragma once
 
@@ -24,15 +24,21 @@ __device__ inline float* dynamic_shared() {
 
 // The address must be a multiple of the vector's size.
 template <class Vector>
-__device__ Vector load(const void* from) { return *static_cast<const Vector*>(from); }
+__device__ Vector load(const void* from) {
+  return *static_cast<const Vector*>(from);
+}
 template <class Vector>
-__device__ void store(void* to, const Vector& value) { *static_cast<Vector*>(to) = value; }
+__device__ void store(void* to, const Vector& value) {
+  *static_cast<Vector*>(to) = value;
+}
 
 // Starts a copy of 1 or 4 floats from global to shared memory, or of zeros unless `valid`.
 template <int Floats>
 __device__ void copy_async(float* to, const float* from, bool valid) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(static_cast<unsigned>(__cvta_generic_to_shared(to))),
-               "l"(__cvta_generic_to_global(from)), "n"(4 * Floats), "r"(valid ? 4 * Floats : 0) : "memory");
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(
+                   static_cast<unsigned>(__cvta_generic_to_shared(to))),
+               "l"(__cvta_generic_to_global(from)), "n"(4 * Floats), "r"(valid ? 4 * Floats : 0)
+               : "memory");
 }
 
 // Closes a group of copies.
@@ -40,7 +46,9 @@ __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" :
 
 // Waits for all but this thread's newest `Pending` groups.
 template <int Pending>
-__device__ void wait_for_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory"); }
+__device__ void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
 
 // Rounds to 11 significant bits, ties away from zero.
 __device__ inline std::uint32_t to_tf32(float value) {
@@ -52,8 +60,10 @@ __device__ inline std::uint32_t to_tf32(float value) {
 // One warp: c[16 x 8] += a[16 x 8] * b[8 x 8]. Lane 4 g + t holds
 //   a[g, t], a[g + 8, t], a[g, t + 4], a[g + 8, t + 4];   b[t, g], b[t + 4, g];
 //   c[g, 2 t], c[g, 2 t + 1], c[g + 8, 2 t], c[g + 8, 2 t + 1].
-__device__ inline void mma(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2]) {
-  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+__device__ inline void mma(float (&c)[4], const std::uint32_t (&a)[4],
+                           const std::uint32_t (&b)[2]) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));

@@ -17,7 +17,9 @@ struct InterleavedRows : SeparableSource {
   Rows rows;
   Divisor by_interleave;
 
-  __device__ Place line(int, int position) const { return position < rows.dim ? position * rows.interleave : -1; }
+  __device__ Place line(int, int position) const {
+    return position < rows.dim ? position * rows.interleave : -1;
+  }
   __device__ Place cell(int row) const {
     const auto [image, channel] = by_interleave.divide(row);
     return row < rows.count ? image * rows.dim * rows.interleave + channel : -1;
@@ -26,7 +28,8 @@ struct InterleavedRows : SeparableSource {
 
 template <class RowOperand>
 struct Scoring {
-  static constexpr int shared_floats = stages * stage_floats<ScoreTile, RowOperand, SumOverCells<Matrix>>;
+  static constexpr int shared_floats =
+      stages * stage_floats<ScoreTile, RowOperand, SumOverCells<Matrix>>;
   Assign op;
   RowOperand rows;
   SumOverCells<Matrix> centers;
@@ -41,12 +44,16 @@ void with_scoring(const Assign& op, Precision precision, const Body& body) {
   const auto with_rows = [&]<class RowOperand>(const RowOperand& operand) {
     // Both factors are rounded: to 11 bits in tf32, and to 22 in three passes.
     const float rounding = precision == Precision::tf32 ? 0x1p-10F : 0x1p-20F;
-    const Scoring<RowOperand> scoring{op, operand, centers, rounding + dot_product_error(rows.dim)};
-    if (precision == Precision::tf32) return body(scoring, std::integral_constant<Precision, Precision::tf32>{});
+    const Scoring<RowOperand> scoring{op, operand, centers,
+                                      rounding + dot_product_error(rows.dim / stage_depth)};
+    if (precision == Precision::tf32)
+      return body(scoring, std::integral_constant<Precision, Precision::tf32>{});
     body(scoring, std::integral_constant<Precision, Precision::fp32>{});
   };
-  if (rows.interleave == 1) return with_rows(SumOverCells<Matrix>{Matrix::of(op.x, rows.count, rows.dim, rows.dim)});
-  with_rows(SumOverLines<InterleavedRows>{{{op.x, packs_of_four(rows.interleave, op.x)}, rows, Divisor(rows.interleave)}});
+  if (rows.interleave == 1)
+    return with_rows(SumOverCells<Matrix>{Matrix::of(op.x, rows.count, rows.dim, rows.dim)});
+  with_rows(SumOverLines<InterleavedRows>{
+      {{op.x, packs_of_four(rows.interleave, op.x)}, rows, Divisor(rows.interleave)}});
 }
 
 struct Scores {
@@ -54,21 +61,25 @@ struct Scores {
   float row_norms[ScoreTile::thread_rows];
 };
 
-__device__ inline float squared_norm(const Pack<4>& v) { return v[0] * v[0] + v[1] * v[1] + v[2] * v[2] + v[3] * v[3]; }
+__device__ inline float squared_norm(const Pack<4>& v) {
+  return v[0] * v[0] + v[1] * v[1] + v[2] * v[2] + v[3] * v[3];
+}
 
 template <Precision P, class RowOperand>
-__device__ __forceinline__ Scores score_tile(const Scoring<RowOperand>& scoring, const TilePosition& at) {
+__device__ __forceinline__ Scores score_tile(const Scoring<RowOperand>& scoring,
+                                             const TilePosition& at) {
   constexpr int count = ScoreTile::thread_rows;
   float row_norms[count] = {}, center_norms[count] = {};
   Scores scores;
   // The tile is square, so a warp measures the centres that are numbered as its rows.
-  scores.of = multiply_tile<ScoreTile, P>(scoring.rows, scoring.centers, at, [&](const auto& rows, const auto& centers) {
+  scores.of = multiply_tile<ScoreTile, P>(
+      scoring.rows, scoring.centers, at, [&](const auto& rows, const auto& centers) {
 #pragma unroll
-    for (int i = 0; i < count; ++i) {
-      row_norms[i] += squared_norm(rows.fragment(ScoreTile::warp_row() + 8 * i));
-      center_norms[i] += squared_norm(centers.fragment(ScoreTile::warp_row() + 8 * i));
-    }
-  });
+        for (int i = 0; i < count; ++i) {
+          row_norms[i] += squared_norm(rows.fragment(ScoreTile::warp_row() + 8 * i));
+          center_norms[i] += squared_norm(centers.fragment(ScoreTile::warp_row() + 8 * i));
+        }
+      });
 
   auto& norm_of_center = block_shared<float[ScoreTile::columns]>();
 #pragma unroll
@@ -76,7 +87,8 @@ __device__ __forceinline__ Scores score_tile(const Scoring<RowOperand>& scoring,
     scores.row_norms[i] = warp_total<4>(row_norms[i]);
     const float norm = warp_total<4>(center_norms[i]);
     const int center = ScoreTile::row(i);
-    if (lane_id() % 4 == 0) norm_of_center[center] = at.column + center < scoring.op.k ? norm : INFINITY;
+    if (lane_id() % 4 == 0)
+      norm_of_center[center] = at.column + center < scoring.op.k ? norm : INFINITY;
   }
   __syncthreads();
 #pragma unroll
@@ -89,7 +101,8 @@ __device__ __forceinline__ Scores score_tile(const Scoring<RowOperand>& scoring,
 }
 
 // One thread's terms of |x_row - center|^2, taken directly, when `threads` share them.
-__device__ inline float distance_terms(const Rows& rows, const float* x, int row, const float* center, int thread, int threads) {
+__device__ inline float distance_terms(const Rows& rows, const float* x, int row,
+                                       const float* center, int thread, int threads) {
   const float* values = x + rows.start(row);
   float sum = 0;
 #pragma unroll 4

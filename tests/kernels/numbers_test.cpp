@@ -12,7 +12,8 @@ struct Clustered {
   Device device;
   Operands operands{device};
 
-  Clustered(const Rows& rows, const Floats& x, const Floats& centers, Smoothing smoothing = {0}, Precision precision = Precision::fp32)
+  Clustered(const Rows& rows, const Floats& x, const Floats& centers, Smoothing smoothing = {0},
+            Precision precision = Precision::fp32)
       : device(test_device({.precision = precision})) {
     device.run(cases::cluster_loss_on(operands, rows, x, centers, smoothing));
   }
@@ -29,9 +30,11 @@ Pooled pool(const PoolShape& s, const Floats& cells) {
   Operands o(device);
   Floats x;
   for (const float cell : cells) x.insert(x.end(), s.channels, cell);
-  const PoolForward forward{s, o.input(x), o.output("y", s.output_size()), o.output<std::uint8_t>("winners", s.output_size())};
+  const PoolForward forward{s, o.input(x), o.output("y", s.output_size()),
+                            o.output<std::uint8_t>("winners", s.output_size())};
   device.run(forward);
-  device.run(PoolBackward{s, forward.x, forward.y, o.input(Floats(s.output_size(), 1)), forward.winners, o.output("dx", s.input_size())});
+  device.run(PoolBackward{s, forward.x, forward.y, o.input(Floats(s.output_size(), 1)),
+                          forward.winners, o.output("dx", s.input_size())});
   return {o.result("y"), o.result("winners"), o.result("dx")};
 }
 
@@ -51,16 +54,18 @@ TEST_CASE("an empty cluster keeps its centre, or shrinks", "[device]") {
 
 TEST_CASE("rows far from the origin get the nearer centre", "[device]") {
   const Precision precision = GENERATE(from_range(test_precisions()));
-  const int dim = GENERATE(1, 300), count = GENERATE(16, 640), interleave = GENERATE(1, 4);
+  const int dim = GENERATE(1, 300, 2100), count = GENERATE(16, 640), interleave = GENERATE(1, 4);
+  if (dim * count > 200000) return;  // slow under emulation, and no other path
   CAPTURE(dim, count, interleave);
   const Rows rows{count, dim, interleave};
   Floats x(rows.size()), centers, expected;
-  for (const float center : {100000.0F, -3e6F, 100001.0F}) centers.insert(centers.end(), dim, center);
+  for (const float center : {100000.0F, -3e6F, 100001.0F})
+    centers.insert(centers.end(), dim, center);
   for (int i = 0; i < count; ++i) {
     for (int d = 0; d < dim; ++d) x[rows.offset(i, d)] = 100000 + static_cast<float>(i % 16) / 16;
     expected.push_back(i % 16 <= 8 ? 0 : 2);
   }
-  CHECK(Clustered(rows, x, centers, {0}, precision)["labels"] == expected);
+  CHECK(relative_error(Clustered(rows, x, centers, {0}, precision)["labels"], expected) == 0);
 }
 
 TEST_CASE("adding a constant to rows and centres changes no label", "[device]") {
@@ -71,12 +76,16 @@ TEST_CASE("adding a constant to rows and centres changes no label", "[device]") 
     for (float& value : values) value = std::round(value * 8) / 8 + by;  // eighths stay exact
     return values;
   };
-  const auto labels = [&](float by) { return Clustered(rows, shifted(made.x, by), shifted(made.centers, by), {0}, precision)["labels"]; };
+  const auto labels = [&](float by) {
+    return Clustered(rows, shifted(made.x, by), shifted(made.centers, by), {0},
+                     precision)["labels"];
+  };
   CHECK(labels(50000) == labels(0));
 }
 
 TEST_CASE("tiny distances are not lost to cancellation", "[device]") {
-  const double sum = 8 * Clustered({4, 1}, {-1.0001F, -0.9999F, 0.9999F, 1.0001F}, {-1, 1}, {0.9F})["penalty"][0];
+  const double sum =
+      8 * Clustered({4, 1}, {-1.0001F, -0.9999F, 0.9999F, 1.0001F}, {-1, 1}, {0.9F})["penalty"][0];
   CHECK(std::abs(sum - 4e-8) < 1e-10);
 }
 
@@ -85,7 +94,8 @@ TEST_CASE("a tie goes to the lower index", "[device]") {
   Floats centers(Index{260} * dim, 50);
   std::fill_n(&centers[Index{lower} * dim], dim, 4);
   std::fill_n(&centers[Index{higher} * dim], dim, 2);
-  CHECK(Clustered({1, dim}, Floats(dim, 3), centers)["labels"] == Floats(1, static_cast<float>(lower)));
+  CHECK(Clustered({1, dim}, Floats(dim, 3), centers)["labels"] ==
+        Floats(1, static_cast<float>(lower)));
   CHECK(Clustered({1, 1}, {3}, {9, 4, 2, 4})["labels"] == Floats{1});
 }
 
@@ -93,7 +103,8 @@ TEST_CASE("rows that are not finite get labels in range", "[device]") {
   const int dim = GENERATE(1, 256);
   Floats x;
   for (const float value : {NAN, INFINITY, -INFINITY, 3e38F}) x.insert(x.end(), dim, value);
-  for (const float label : Clustered({4, dim}, x, normal_values(Index{3} * dim, 1))["labels"]) CHECK((label >= 0 && label < 3));
+  for (const float label : Clustered({4, dim}, x, normal_values(Index{3} * dim, 1))["labels"])
+    CHECK((label >= 0 && label < 3));
 }
 
 TEST_CASE("degenerate batches give finite centres and no penalty", "[device]") {
@@ -111,7 +122,8 @@ TEST_CASE("degenerate batches give finite centres and no penalty", "[device]") {
 
 TEST_CASE("a row as long as AlexNet's first layer", "[device][long]") {
   const Case make = cases::cluster_loss({{3, 290400}, 2});
-  Device oracle(open_reference_backend()), device = test_device({.precision = test_precisions().back()});
+  Device oracle(open_reference_backend()),
+      device = test_device({.precision = test_precisions().back()});
   Operands expected(oracle), actual(device);
   oracle.run(make(expected));
   device.run(make(actual));
@@ -150,7 +162,8 @@ TEST_CASE("pooling passes on NaN and minus infinity in every lane", "[device]") 
   cells[at] = NAN;
   const Pooled highest = pool({1, 3, 3, channels, Pooling::max, 3, 2, relu}, cells);
   const Pooled mean = pool({1, 3, 3, channels, Pooling::average, 3, 2, relu}, cells);
-  for (const Floats& y : {highest.y, mean.y}) CHECK(std::ranges::all_of(y, [](float value) { return std::isnan(value); }));
+  for (const Floats& y : {highest.y, mean.y})
+    CHECK(std::ranges::all_of(y, [](float value) { return std::isnan(value); }));
   CHECK(highest.winners == Floats(channels, static_cast<float>(at)));
 
   const Pooled lowest = pool({1, 3, 3, channels, Pooling::max, 3, 2, relu}, Floats(9, -INFINITY));
@@ -161,7 +174,8 @@ TEST_CASE("pooling passes on NaN and minus infinity in every lane", "[device]") 
 TEST_CASE("windows start inside the input, and averages count only its cells", "[device]") {
   const PoolShape sparse{1, 6, 7, 1, Pooling::max, 1, 2};
   CHECK(std::array{sparse.out_height(), sparse.out_width()} == std::array{3, 4});
-  CHECK(relative_error(pool({1, 1, 4, 1, Pooling::average, 3, 2}, {1, 2, 3, 5}).y, Floats{2, 4}) < 1e-6);
+  CHECK(relative_error(pool({1, 1, 4, 1, Pooling::average, 3, 2}, {1, 2, 3, 5}).y, Floats{2, 4}) <
+        1e-6);
 }
 
 TEST_CASE("LRN divides alpha by its size", "[device]") {

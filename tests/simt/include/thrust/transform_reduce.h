@@ -1,4 +1,4 @@
-// The one Thrust algorithm that the engine uses, over a range of integers.
+// Over a range of integers.
 #pragma once
 
 #include "thrust/system/cuda/execution_policy.h"
@@ -6,7 +6,8 @@
 namespace thrust {
 
 template <class Transform, class T, class Reduce>
-T transform_reduce(cuda::Policy, int first, int last, Transform transform, T result, Reduce reduce) {
+T transform_reduce(cuda::Policy, int first, int last, Transform transform, T result,
+                   Reduce reduce) {
   if (simt::capturing()) simt::fail("Thrust waits for the device, which a capture forbids");
   simt::enqueue([&] {
     for (int i = last; i-- > first;) result = reduce(result, transform(i));  // no order is promised

@@ -8,7 +8,11 @@ struct Policy {
   Policy on(cudaStream_t) const { return *this; }
 };
 
+inline constexpr Policy par_nosync;
+
 template <class Allocator>
-Policy par(Allocator&) { return {}; }
+Policy par(Allocator&) {
+  return {};
+}
 
 }  // namespace thrust::cuda

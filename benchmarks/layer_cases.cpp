@@ -1,0 +1,117 @@
+// One case per kernel and layer of the paper's networks.
+#include "benchmarks/bench.h"
+#include "benchmarks/shapes.h"
+#include "engine/clusters.h"
+#include "engine/error.h"
+#include "tests/cases/cases.h"
+
+namespace parsimony::bench {
+namespace {
+
+double bytes_of(Index floats) { return static_cast<double>(floats) * sizeof(float); }
+
+template <class LayerShape, class Make>
+auto at_batch(LayerShape shape, Make make) {
+  return [=](int batch) {
+    LayerShape smaller = shape;
+    smaller.batch = batch;
+    return make(smaller);
+  };
+}
+
+void add_convolution(Bench& bench, const std::string& name, const ConvShape& s, bool first) {
+  const Cost cost{2.0 * s.output_size() * s.patch(),
+                  bytes_of(s.input_size() + s.output_size() + s.weight_size())};
+  bench.add_operation(name + "/forward", ConvForward{}, cost, s.batch,
+                      at_batch(s, cases::conv_forward));
+  if (!first)
+    bench.add_operation(name + "/input-gradient", ConvInputGradient{}, cost, s.batch,
+                        at_batch(s, cases::conv_input_gradient));
+  bench.add_operation(name + "/weight-gradient", ConvWeightGradient{}, cost, s.batch,
+                      at_batch(s, cases::conv_weight_gradient));
+}
+
+// cuDNN cannot fold in the ReLU, so it competes with the plain pool.
+void add_pool(Bench& bench, const std::string& name, const PoolShape& s) {
+  const Cost cost{1.0 * s.output_size() * s.window * s.window,
+                  bytes_of(s.input_size() + s.output_size())};
+  bench.add_operation(name + "/forward", PoolForward{s, {}, {}, {}}, cost, s.batch,
+                      at_batch(s, cases::pool_forward));
+  bench.add_operation(name + "/backward", PoolBackward{s, {}, {}, {}, {}, {}}, cost, s.batch,
+                      at_batch(s, [](const PoolShape& at) { return cases::pool_backward(at); }));
+}
+
+void add_dense(Bench& bench, const std::string& name, int batch, PaperModel::Dense layer) {
+  const int inputs = layer.inputs, units = layer.units;
+  const Cost cost{2.0 * batch * inputs * units,
+                  bytes_of(Index{inputs} * units + Index{batch} * (inputs + units))};
+  bench.add_operation(name + "/forward", Matmul{}, cost, batch, [=](int n) {
+    return cases::matmul({n, units, inputs, false, true, true});
+  });
+  bench.add_operation(name + "/input-gradient", Matmul{}, cost, batch, [=](int n) {
+    return cases::matmul({n, inputs, units});
+  });
+  bench.add_operation(name + "/weight-gradient", Matmul{}, cost, batch, [=](int n) {
+    return cases::matmul({units, inputs, n, true});
+  });
+}
+
+void add_clustering(Bench& bench, const std::string& name, Rows image_rows, int batch, int k) {
+  const Index size = batch * image_rows.size(), centers = Index{k} * image_rows.dim;
+  const double product = 2.0 * size * k;
+  const auto add = [&](const char* stage, const Operation& kind, Cost cost,
+                       Case (*make)(const cases::Clustering&), int used) {
+    bench.add_operation(fmt::format("{}/{}", name, stage), kind, cost, batch, [=](int n) {
+      return make({{n * image_rows.count, image_rows.dim, image_rows.interleave}, k, used});
+    });
+  };
+  const Cost floor{product, bytes_of(3 * size + 2 * centers)};
+  add("assign", Assign{}, {product, bytes_of(size + centers)}, cases::assign, k);
+  add("update", UpdateCenters{}, {1.0 * size, bytes_of(size + 2 * centers)}, cases::update, k);
+  add("penalty", ClusterPenalty{}, {4.0 * size, bytes_of(2 * size + centers)}, cases::penalty, k);
+  add("loss", ClusterLoss{}, floor, cases::cluster_loss, k);
+  add("loss-collapsed", ClusterLoss{}, floor, cases::cluster_loss, std::min(k, 3));
+}
+
+}  // namespace
+
+void add_layer_cases(Bench& bench) {
+  const std::map<std::string, ClusterMode> modes = {{"sample", ClusterMode::sample},
+                                                    {"spatial", ClusterMode::spatial},
+                                                    {"channel", ClusterMode::channel}};
+  for (const PaperModel& model : paper_models()) {
+    const auto name = [&](const char* family, const std::string& layer) {
+      return fmt::format("{}/{}/{}", family, model.name, layer);
+    };
+    for (const auto& [layer, s] : model.convolutions)
+      add_convolution(bench, name("conv", layer), s, layer == "conv1");
+    for (auto [layer, s] : model.pools) {
+      if (s.relu) add_pool(bench, name("pool", layer + "-relu"), s);
+      s.relu = false;
+      add_pool(bench, name("pool", layer), s);
+    }
+    for (const auto& [layer, dense] : model.dense)
+      add_dense(bench, name("dense", layer), model.batch, dense);
+    for (const auto& [mode_name, mode] : modes) {
+      for (const auto& [layer, s] : model.convolutions)
+        add_clustering(bench, name("cluster", fmt::format("{}/{}", mode_name, layer)),
+                       rows_of({1, s.out_height(), s.out_width(), s.filters}, mode), model.batch,
+                       model.k);
+    }
+    for (const auto& [layer, dense] : model.dense)
+      add_clustering(bench, name("cluster", "sample/" + layer), {1, dense.units}, model.batch,
+                     model.k);
+  }
+}
+
+void add_custom_clustering(Bench& bench, const std::vector<int>& sizes) {
+  const int rows = sizes[0], dim = sizes[1], k = sizes[2],
+            interleave = sizes.size() > 3 ? sizes[3] : 1;
+  if (rows % interleave != 0)
+    throw Error("--shape: {} rows are not whole groups of {}", rows, interleave);
+  check_tensor_size(1.0 * std::max(rows, k) * dim, "--shape");
+  add_clustering(bench, fmt::format("cluster/custom/{}x{}-k{}-i{}", rows, dim, k, interleave),
+                 {interleave, dim, interleave}, rows / interleave, k);
+}
+
+}  // namespace parsimony::bench

@@ -1,0 +1,67 @@
+#include <benchmark/benchmark.h>
+
+#include "apps/common/command_line.h"
+#include "apps/common/setup.h"
+#include "benchmarks/bench.h"
+
+namespace parsimony::bench {
+namespace {
+
+struct Arguments {
+  Assignments settings;
+  std::string data;
+  std::vector<std::vector<int>> shapes;
+};
+
+void run_benchmarks(const Arguments& arguments, std::vector<std::string> flags) {
+  flags.insert(flags.begin(), {"parsimony-bench", "--benchmark_counters_tabular=true"});
+  std::vector<char*> argv(flags.size());
+  std::ranges::transform(flags, argv.begin(), [](std::string& flag) { return flag.data(); });
+  int argc = static_cast<int>(argv.size());
+  benchmark::Initialize(&argc, argv.data());
+  if (argc > 1) throw UsageError("{} is not a flag (see --help)", argv[1]);
+  for (const std::vector<int>& shape : arguments.shapes) {
+    if (shape.size() != 3 && shape.size() != 4)
+      throw UsageError("--shape takes 3 or 4 numbers, not {}", shape.size());
+  }
+
+  const Settings settings = with_assignments({}, arguments.settings);
+  Device device = open_device(settings);
+  Bench bench(device, {static_cast<int>(settings.threads),
+                       settings.precision == "fp32" ? Precision::fp32 : Precision::tf32});
+  benchmark::AddCustomContext("device", device.backend().description());
+  benchmark::AddCustomContext("peak GFLOP/s", fmt::format("{:.0f}", bench.roofline().flops / 1e9));
+  benchmark::AddCustomContext("peak GB/s", fmt::format("{:.0f}", bench.roofline().bytes / 1e9));
+  for (const std::vector<int>& shape : arguments.shapes) add_custom_clustering(bench, shape);
+  if (arguments.shapes.empty()) {
+    add_layer_cases(bench);
+    add_step_cases(bench, arguments.data);
+  }
+  if (benchmark::RunSpecifiedBenchmarks() == 0)
+    throw UsageError("no case matches the filter; --benchmark_list_tests names them");
+  if (bench.failed()) throw Error("some cases failed; see their lines above");
+}
+
+}  // namespace
+}  // namespace parsimony::bench
+
+int main(int argc, char** argv) {
+  using namespace parsimony;
+  CLI::App app(
+      "Checks and times the kernels and whole steps. It also takes Google Benchmark's flags.",
+      "parsimony-bench");
+  bench::Arguments arguments;
+  app.allow_extras();
+  add_device_flags(app, arguments.settings);
+  add_flag(app, *find_setting("conv"), arguments.settings);
+  app.add_option("--data", arguments.data, "Images for the steps; else the embedded sample")
+      ->type_name("DIR");
+  app.add_option("--shape", arguments.shapes, "Time the clustering of this shape, not the paper's")
+      ->type_name("ROWS,DIM,K[,INTERLEAVE]")
+      ->delimiter(',')
+      ->check(CLI::Range(1, INT_MAX).description(""));
+  describe(app, R"(  parsimony-bench --benchmark_list_tests
+  parsimony-bench --benchmark_filter=step/cifarnet
+  parsimony-bench --shape 1000000,64,256 --benchmark_out=mine.json)");
+  return run_command(app, argc, argv, [&] { bench::run_benchmarks(arguments, app.remaining()); });
+}

@@ -1,0 +1,121 @@
+// Whole training steps on real images, as the trainer replays them.
+#include "benchmarks/bench.h"
+#include "datasets/dataset.h"
+#include "engine/error.h"
+#include "engine/trainer.h"
+#include "models/networks.h"
+
+namespace parsimony::bench {
+namespace {
+
+// Up to 1,000 training images, stretched to the network's input.
+ImageSet images_for(Device& device, const Shape& image, const Images& from) {
+  const int count = std::min(from.count(), 1000);
+  std::vector<std::uint8_t> pixels;
+  for (int i = 0; i < count; ++i) {
+    for (int at = 0; at < image.size(); ++at) {
+      const int row = at / image.c / image.w * from.height / image.h,
+                column = at / image.c % image.w * from.width / image.w;
+      pixels.push_back(from.image(
+          i)[(row * from.width + column) * from.channels + at % image.c % from.channels]);
+    }
+  }
+  std::vector<int> labels(count);
+  for (int i = 0; i < count; ++i) labels[i] = from.labels[i] % 10;
+  return {device, image, pixels, labels, {mean_image(image, pixels)}};
+}
+
+struct Training {
+  Model model;
+  ImageSet images;
+  Trainer trainer;
+
+  Training(Device& device, const Network& network, const TrainingOptions& options,
+           const Images& from)
+      : model(device, network),
+        images(images_for(device, network.image(), from)),
+        trainer(model, images, options) {
+    model.initialize(0);
+  }
+};
+
+void check_first_step(const Bench& bench, const Network& network, TrainingOptions options,
+                      const Images& images) {
+  options.batch = 2;
+  const auto gradient = [&](Device& device) {
+    Training training(device, network, options, images);
+    training.trainer.step();
+    return training.model.gradient().download();
+  };
+  Device oracle(open_reference_backend());
+  // A whole network's errors add up, and a ReLU near zero may flip.
+  if (const double error = relative_error(gradient(bench.device()), gradient(oracle));
+      !(error < 50 * bench.tolerance()))
+    throw Error("wrong result: the gradient is off by {:g}", error);
+}
+
+Cost cost_of(const Network& network, const TrainingOptions& options) {
+  const std::vector<float> lambda = lambda_per_layer(network, options.cluster);
+  const Layer& first = network.layers().front();
+  // The first layer needs no input gradient.
+  double flops =
+             3 * network.forward_flops() - 2.0 * first.output.size() * first.weight.image_size(),
+         outputs = 0;
+  for (int i = 0; i < network.layer_count(); ++i) {
+    outputs += static_cast<double>(network.layers()[i].output.size());
+    if (lambda[i] > 0) flops += 2.0 * options.cluster.k * network.layers()[i].output.size();
+  }
+  return {options.batch * flops,
+          sizeof(float) * 4 * (options.batch * outputs + network.parameter_count())};
+}
+
+}  // namespace
+
+void add_step_cases(Bench& bench, const std::string& data) {
+  const auto images =
+      std::make_shared<Images>((data.empty() ? embedded_dataset() : read_dataset(data)).train);
+  const auto add = [&](const Network& network, const std::string& variant,
+                       const TrainingOptions& options, int warm_up) {
+    bench.add(fmt::format("step/{}/{}", network.name(), variant), cost_of(network, options),
+              [=, &bench] {
+                check_first_step(bench, network, options, *images);
+                bench.device().trim();
+                const auto training =
+                    std::make_shared<Training>(bench.device(), network, options, *images);
+                training->trainer.step();
+                const Index before = bench.device().backend().launches();
+                training->trainer.step();
+                const Index launches = bench.device().backend().launches() - before;
+                for (int i = 0; i < warm_up; ++i) training->trainer.step();
+                training->trainer.check_divergence();
+                return Bench::Prepared{[training] { training->trainer.step(); }, launches,
+                                       "checked at batch 2"};
+              });
+  };
+  const Network cifar = cifarnet({1, 32, 32, 3}, 10), birds = alexnet({1, 227, 227, 3}, 200),
+                digits = autoencoder({1, 28, 28, 1}, std::vector<float>(784, 50));
+  const std::vector<std::pair<std::string, ClusterMode>> modes = {
+      {"none", ClusterMode::none},
+      {"sample", ClusterMode::sample},
+      {"spatial", ClusterMode::spatial},
+      {"channel", ClusterMode::channel}};
+  for (const auto& [name, mode] : modes)
+    add(cifar, name, {.cluster = {.mode = mode, .reseed_every = 0}}, 10);
+  for (const auto& [name, mode] : std::span(modes).subspan(1)) {
+    add(cifar, name + "-soft", {.cluster = {.mode = mode, .reseed_every = 0, .temperature = 0.1F}},
+        10);
+    add(cifar, name + "-unrolled", {.cluster = {.mode = mode, .reseed_every = 0, .unroll = 2}}, 10);
+  }
+  for (const auto& [name, mode] : std::span(modes).first(2))
+    add(digits, name, {.cluster = {.mode = mode, .lambda = {0.03F}, .reseed_every = 0}}, 10);
+  for (const auto& [name, mode] : modes) {
+    const ClusterOptions cluster{.mode = mode,
+                                 .k = 200,
+                                 .lambda = {1e-5F, 1e-5F, 1e-4F, 1e-4F, 1e-4F, 1e-3F, 1e-3F, 0},
+                                 .alpha = 0.5F,
+                                 .reseed_every = 0};
+    add(birds, name, {.batch = 256, .schedule = {0.001, 1, 0}, .cluster = cluster}, 0);
+  }
+}
+
+}  // namespace parsimony::bench

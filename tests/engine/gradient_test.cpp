@@ -1,0 +1,159 @@
+// Every derivative on the tape against central differences.
+#include <numeric>
+
+#include "engine/ops/losses.h"
+#include "tests/engine/training.h"
+
+namespace parsimony {
+namespace {
+
+constexpr float nudge = 0.01F;
+
+// No two values, and no value and zero, are within two nudges, so no kink is crossed.
+std::vector<float> spaced_values(Index count, std::uint64_t seed) {
+  std::vector<float> values(count);
+  for (Index i = 0; i < count; ++i)
+    values[i] = 5 * nudge * (Random{seed}.permute(i, count) - count / 2 + 0.5F);
+  return values;
+}
+
+using Tensors = std::vector<Tensor>;
+// Runs the tape backward, and returns the objective.
+using Objective = std::function<double(Tape&, const Tensors&)>;
+using Function = std::function<Tensor(Tape&, const Tensors&)>;
+
+// The worst error of the tape's gradients, at a dozen places in each input.
+double gradient_error(const std::vector<Shape>& shapes, const Objective& objective,
+                      bool spaced = false) {
+  Device device = test_device();
+  std::vector<std::vector<float>> values;
+  for (const Shape& shape : shapes)
+    values.push_back(spaced ? spaced_values(shape.size(), 1)
+                            : normal_values(shape.size(), values.size()));
+  Tensors inputs;
+  const auto evaluate = [&] {
+    inputs.clear();
+    for (std::size_t i = 0; i < shapes.size(); ++i)
+      inputs.emplace_back(device, shapes[i], values[i]).require_gradient();
+    Tape tape(device);
+    return objective(tape, inputs);
+  };
+  double worst = 0;
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    evaluate();
+    const std::vector<float> gradient = inputs[i].download_gradient();
+    std::vector<float> claimed, measured;
+    for (Index probe = 0; probe < std::min<Index>(12, shapes[i].size()); ++probe) {
+      const Index at = Random{7}.permute(probe, shapes[i].size());
+      const float original = values[i][at];
+      values[i][at] = original + nudge;
+      const double above = evaluate();
+      values[i][at] = original - nudge;
+      measured.push_back(static_cast<float>((above - evaluate()) / (2 * nudge)));
+      values[i][at] = original;
+      claimed.push_back(gradient[at]);
+    }
+    worst = std::max(worst, relative_error(claimed, measured));
+  }
+  return worst;
+}
+
+// A random weighting of the function's outputs.
+Objective weighted(const Function& function) {
+  return [=](Tape& tape, const Tensors& inputs) {
+    const Tensor y = function(tape, inputs);
+    const std::vector<float> weights = normal_values(y.size(), 99), outputs = y.download();
+    tape.device().backend().copy(y.gradient_target().data, weights.data(),
+                                 weights.size() * sizeof(float));
+    tape.backward();
+    return std::inner_product(outputs.begin(), outputs.end(), weights.begin(), 0.0);
+  };
+}
+
+Objective loss(const std::function<void(Tape&, const Tensor&, float* value)>& record) {
+  return [=](Tape& tape, const Tensors& inputs) {
+    const Buffer<float> value(tape.device(), 2);
+    record(tape, inputs[0], value.data());
+    tape.backward();
+    return value.download()[0];
+  };
+}
+
+constexpr double allowed = 5e-3;
+
+}  // namespace
+
+TEST_CASE("the gradient check notices a wrong derivative", "[device]") {
+  const Function doubled_by_stealth = [](Tape& tape, const Tensors& in) {
+    Tensor y = ops::activate(tape, in[0], Activation::relu);
+    tape.run(Scale{.count = y.size(), .scale = 2, .x = y.data(), .y = y.data()});
+    return y;
+  };
+  CHECK(gradient_error({{.c = 20}}, weighted(doubled_by_stealth), true) > 0.4);
+}
+
+TEST_CASE("gradients of convolution and dense layers", "[device]") {
+  for (const ops::ConvGeometry geometry : {ops::ConvGeometry{1, 1, 1}, {2, 0, 1}, {2, 2, 2}}) {
+    const Function conv = [&](Tape& tape, const Tensors& in) {
+      return ops::conv(tape, in[0], in[1], in[2], geometry);
+    };
+    CHECK(gradient_error({{2, 5, 6, 4}, {6, 3, 3, 4 / geometry.groups}, {.n = 6}}, weighted(conv)) <
+          allowed);
+  }
+  const Function dense = [](Tape& tape, const Tensors& in) {
+    return ops::dense(tape, in[0], in[1], in[2]);
+  };
+  CHECK(gradient_error({{3, 2, 2, 3}, {5, 2, 2, 3}, {.n = 5}}, weighted(dense)) < allowed);
+}
+
+TEST_CASE("gradients of stages without weights", "[device]") {
+  const auto error = [](const Function& function) {
+    return gradient_error({{1, 4, 5, 6}}, weighted(function), true);
+  };
+  for (const Pooling kind : {Pooling::max, Pooling::average}) {
+    for (const bool relu : {false, true})
+      CHECK(error([&](Tape& tape, const Tensors& in) {
+              return ops::pool(tape, in[0], {kind, 3, 2, relu});
+            }) < allowed);
+  }
+  for (const Activation function : {Activation::relu, Activation::elu, Activation::sigmoid})
+    CHECK(error([&](Tape& tape, const Tensors& in) {
+            return ops::activate(tape, in[0], function);
+          }) < allowed);
+  CHECK(error([](Tape& tape, const Tensors& in) { return ops::lrn(tape, in[0]); }) < allowed);
+
+  const Objective dropout = [](Tape& tape, const Tensors& inputs) {
+    const Buffer<Index> step = Buffer<Index>::zeros(tape.device(), 1);
+    return weighted([&](Tape&, const Tensors& in) {
+      return ops::dropout(tape, in[0], 0.4F, {{3}, step.data()});
+    })(tape, inputs);
+  };
+  CHECK(gradient_error({{2, 1, 1, 20}}, dropout) < allowed);
+}
+
+TEST_CASE("gradients of the losses", "[device]") {
+  const Objective cross_entropy = [](Tape& tape, const Tensors& inputs) {
+    const Buffer<int> labels(tape.device(), std::vector{2, -1, 0});
+    return loss([&](Tape&, const Tensor& x, float* value) {
+      ops::softmax_cross_entropy(tape, x, labels.data(), 0.5F, value, value + 1);
+    })(tape, inputs);
+  };
+  CHECK(gradient_error({{3, 1, 1, 5}}, cross_entropy) < allowed);
+  CHECK(gradient_error({{3, 1, 1, 5}}, loss([](Tape& tape, const Tensor& x, float* value) {
+                         ops::squared_error(
+                             tape, x, Tensor(tape.device(), x.shape(), normal_values(x.size(), 5)),
+                             0.5F, value);
+                       })) < allowed);
+  CHECK(gradient_error({{6, 1, 1, 4}}, loss([](Tape& tape, const Tensor& x, float* value) {
+                         ops::decov(tape, x, 1, value);
+                       })) < allowed);
+}
+
+TEST_CASE("a tensor used twice gets both gradients", "[device]") {
+  const Function square = [](Tape& tape, const Tensors& in) {
+    return ops::dense(tape, ops::activate(tape, in[0], Activation::sigmoid), in[0], in[1]);
+  };
+  CHECK(gradient_error({{4, 1, 1, 3}, {.n = 4}}, weighted(square)) < allowed);
+}
+
+}  // namespace parsimony
