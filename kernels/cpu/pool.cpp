@@ -67,14 +67,15 @@ HWY_FLATTEN void forward_image(const PoolForward op, Index image) {
     });
   }
   for_each_window(op.shape, image, [&](auto window, Index in, Index out, auto access) {
-    Vec best = splat(-INFINITY), winner = zeros();
+    // Three short chains of dependence, since one through all the comparisons would be slow.
+    Vec best = splat(-INFINITY), winner = zeros(), nan = zeros();
     window.for_each_cell([&](Index cell, Vec number) {
       const Vec value = access.load(op.x + in + cell);
-      const auto wins = hn::Or(value > best, hn::IsNaN(value));
-      best = hn::IfThenElse(wins, value, best);
-      winner = hn::IfThenElse(wins, number, winner);
+      winner = hn::IfThenElse(value > best, number, winner);
+      best = hn::Max(value, best);
+      nan = hn::IfThenElse(hn::IsNaN(value), value, nan);
     });
-    access.store(rectified(best), op.y + out);
+    access.store(hn::IfThenElse(hn::IsNaN(nan), nan, rectified(best)), op.y + out);
     access.store(winner, op.winners + out);
   });
 }

@@ -1,5 +1,6 @@
-// A tile of up to 6 rows by 2 vectors stays in 12 registers. Each step loads two vectors of b and
-// broadcasts six values of a for twelve FMAs, which keeps both FMA units busy.
+// A tile of 6 rows by 2 vectors stays in 12 registers. Each step loads two vectors of b and
+// broadcasts six values of a for twelve FMAs, which keeps both FMA units busy. AVX-512 has the
+// registers for 8 rows, which also divide the usual sizes evenly.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/product.cpp"
 #include <hwy/foreach_target.h>
@@ -10,12 +11,12 @@ HWY_BEFORE_NAMESPACE();
 namespace parsimony::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int tile_rows = 6;
+constexpr int tile_rows = lanes >= 16 ? 8 : 6;
 
 template <int Height, int Vectors, class Access>
 HWY_INLINE void multiply_tile(const Product& p, Index row, int column, Access access) {
   Vec sums[Height][Vectors];
-#pragma GCC unroll 12
+#pragma GCC unroll 16
   for (int at = 0; at < Height * Vectors; ++at) sums[at / Vectors][at % Vectors] = zeros();
   const Index a_row = p.a.row, a_step = p.a.step, b_step = p.b.step;
   for (int run = 0; run < p.runs; ++run) {
@@ -25,7 +26,7 @@ HWY_INLINE void multiply_tile(const Product& p, Index row, int column, Access ac
     for (int step = p.steps; step > 0; --step, a += a_step, b += b_step) {
       Vec right[Vectors];
       for (int v = 0; v < Vectors; ++v) right[v] = access.load(b + v * lanes);
-#pragma GCC unroll 6
+#pragma GCC unroll 8
       for (int i = 0; i < Height; ++i) {
         const Vec left = splat(a[i * a_row]);
         for (int v = 0; v < Vectors; ++v) sums[i][v] = hn::MulAdd(left, right[v], sums[i][v]);
@@ -35,7 +36,7 @@ HWY_INLINE void multiply_tile(const Product& p, Index row, int column, Access ac
   // Added last, so that a long depth is summed in two levels and rounds less.
   if (p.start.data) {
     const float* start = p.start.data + row * p.start.row + column;
-#pragma GCC unroll 12
+#pragma GCC unroll 16
     for (int at = 0; at < Height * Vectors; ++at) {
       const int i = at / Vectors, v = at % Vectors;
       sums[i][v] += access.load(start + i * p.start.row + v * lanes);
@@ -43,7 +44,7 @@ HWY_INLINE void multiply_tile(const Product& p, Index row, int column, Access ac
   }
   float* const c = p.c + row * p.c_row + column;
   const Index c_row = p.c_row;
-#pragma GCC unroll 12
+#pragma GCC unroll 16
   for (int at = 0; at < Height * Vectors; ++at) {
     const int i = at / Vectors, v = at % Vectors;
     access.store(sums[i][v], c + i * c_row + v * lanes);

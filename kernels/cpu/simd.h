@@ -59,6 +59,7 @@ struct Whole {
     hn::StoreU(hn::DemoteTo(Bytes{}, hn::ConvertTo(Ints{}, v)), Bytes{}, to);
   }
   static HWY_INLINE Vec keep(Vec v) { return v; }
+  static HWY_INLINE Vec load_or(float, const float* from) { return load(from); }
 };
 
 // The same for the first `count` lanes; the others load as zero.
@@ -84,6 +85,9 @@ struct Tail {
     std::copy_n(values, std::min(count, lanes), to);
   }
   HWY_INLINE Vec keep(Vec v) const { return hn::IfThenElseZero(hn::FirstN(Floats{}, count), v); }
+  HWY_INLINE Vec load_or(float other, const float* from) const {
+    return hn::IfThenElse(hn::FirstN(Floats{}, count), load(from), splat(other));
+  }
 };
 
 // Calls body(i, access) for each vector of a range, so that one body serves the tail too.

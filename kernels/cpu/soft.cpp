@@ -3,6 +3,8 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/soft.cpp"
 #include <hwy/foreach_target.h>
 
+#include <numbers>
+
 #include "kernels/cpu/simd.h"
 #include "kernels/dense.h"
 #include "kernels/soft.h"
@@ -12,17 +14,28 @@ namespace parsimony::cpu::HWY_NAMESPACE {
 namespace {
 
 HWY_INLINE int first_maximum(const float* scores, int count) {
-  Vec tops = splat(-INFINITY), places = zeros();
+  Vec tops = splat(-INFINITY), places = zeros(), place = hn::Iota(Floats{}, 0);
   for_each_vector(count, [&](Index k, auto access) {
-    const Vec place = hn::Iota(Floats{}, 0) + splat(static_cast<float>(k));
-    const Vec score = access.load(scores + k);
-    const auto wins = hn::And(score > tops, place < splat(static_cast<float>(count)));
-    tops = hn::IfThenElse(wins, score, tops);
-    places = hn::IfThenElse(wins, place, places);
+    const Vec score = access.load_or(-INFINITY, scores + k);
+    places = hn::IfThenElse(score > tops, place, places);
+    tops = hn::Max(score, tops);
+    place += splat(lanes);
   });
   const Vec candidates = hn::IfThenElse(tops == hn::MaxOfLanes(Floats{}, tops), places,
                                         splat(static_cast<float>(count - 1)));
   return static_cast<int>(hn::GetLane(hn::MinOfLanes(Floats{}, candidates)));
+}
+
+// 2^x for x <= 0, to 2e-7, in a third of the instructions of a general exponential. The odds of a
+// far centre stop at 2^-100.
+HWY_INLINE Vec power_of_two(Vec x) {
+  x = hn::Max(x, splat(-100));
+  const Vec whole = hn::Round(x), fraction = x - whole;
+  Vec power = splat(1.3400432e-3F);
+  for (const float term : {9.6760367e-3F, 5.5503272e-2F, 0.24022107F, 0.69314719F, 1.0000001F})
+    power = hn::MulAdd(power, fraction, splat(term));
+  return hn::BitCast(Floats{},
+                     hn::BitCast(Ints{}, power) + hn::ShiftLeft<23>(hn::ConvertTo(Ints{}, whole)));
 }
 
 // Turns a row's scores into p, and returns how far sum p d exceeds the least d.
@@ -35,8 +48,9 @@ HWY_INLINE float soften(float* scores, int count, int nearest, float sharpness) 
   const Vec best = splat(scores[nearest]);
   Vec totals = zeros(), excess = zeros();
   for_each_vector(count, [&](Index k, auto access) {
-    const Vec gap = splat(2) * (best - access.load(scores + k));
-    const Vec odds = access.keep(exp(gap * splat(-sharpness)));
+    const Vec gap = best - access.load(scores + k);  // half the distances' gap
+    const Vec odds =
+        access.keep(power_of_two(gap * splat(-2 * std::numbers::log2e_v<float> * sharpness)));
     totals += odds;
     excess = hn::MulAdd(odds, gap, excess);
     access.store(odds, scores + k);
@@ -45,7 +59,7 @@ HWY_INLINE float soften(float* scores, int count, int nearest, float sharpness) 
   for_each_vector(count, [&](Index k, auto access) {
     access.store(access.load(scores + k) * splat(share), scores + k);
   });
-  return share * sum_of(excess);
+  return 2 * share * sum_of(excess);
 }
 
 // p first holds the scores x.mu - |mu|^2 / 2. They give the gaps between a row's distances, and
