@@ -30,9 +30,8 @@ struct PoolShape {
   Index output_size() const { return Index{batch} * out_height() * out_width() * channels; }
 };
 
-// Max pooling stores in `winners` the cell (row * window + column) of the first maximum, or any
-// cell if there is a NaN. Average pooling ignores `winners`, and divides by the cells inside the
-// input.
+// Max pooling stores in `winners` the cell (row * window + column) of the first maximum, or of a
+// NaN. Average pooling ignores `winners`, and divides by the cells inside the input.
 struct PoolForward {
   PoolShape shape;
   const float* x;

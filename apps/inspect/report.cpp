@@ -158,7 +158,9 @@ class Report {
                             html::image(draw_clusters(run_.network(), layers[i], {&cluster, 1},
                                                       sample, members_shown),
                                         fmt::format("{}, cluster {}", name, cluster.number)),
-                            cluster.size, layers[i].mode == ClusterMode::sample ? "images" : "rows",
+                            cluster.size,
+                            std::string(layers[i].mode == ClusterMode::sample ? "image" : "row") +
+                                (cluster.size == 1 ? "" : "s"),
                             html::escape(cluster.dominant_classes(data_.classes)));
       }
     }

@@ -68,15 +68,16 @@ HWY_FLATTEN void forward_image(const PoolForward op, Index image) {
   }
   for_each_window(op.shape, image, [&](auto window, Index in, Index out, auto access) {
     // Three short chains of dependence, since one through all the comparisons would be slow.
-    Vec best = splat(-INFINITY), winner = zeros(), nan = zeros();
+    Vec best = splat(-INFINITY), winner = zeros(), last_nan = splat(-1);
     window.for_each_cell([&](Index cell, Vec number) {
       const Vec value = access.load(op.x + in + cell);
       winner = hn::IfThenElse(value > best, number, winner);
       best = hn::Max(value, best);
-      nan = hn::IfThenElse(hn::IsNaN(value), value, nan);
+      last_nan = hn::IfThenElse(hn::IsNaN(value), number, last_nan);
     });
-    access.store(hn::IfThenElse(hn::IsNaN(nan), nan, rectified(best)), op.y + out);
-    access.store(winner, op.winners + out);
+    const auto no_nan = last_nan < zeros();
+    access.store(hn::IfThenElse(no_nan, rectified(best), splat(NAN)), op.y + out);
+    access.store(hn::IfThenElse(no_nan, winner, last_nan), op.winners + out);
   });
 }
 

@@ -81,6 +81,14 @@ TEST_CASE("a run resumed mid-epoch ends with an unbroken run's bits", "[device]"
   CHECK(differing_bits(halfway, end) != "");
 }
 
+// The two files must never be written again.
+TEST_CASE("a format 1 checkpoint resumes as it did when it was written") {
+  Device device(DeviceChoice::cpu);
+  Training training(device, tiny_network(0.25F), busy_options(ClusterMode::channel));
+  restore_checkpoint(training.trainer, read_safetensors(test_data("format-1-step-2.safetensors")));
+  check_close(training.after(3), read_safetensors(test_data("format-1-step-5.safetensors")), 2e-4);
+}
+
 TEST_CASE("divergence is reported with its step, and is never saved", "[device]") {
   Device device = test_device();
   Training training(device, tiny_network(), {.batch = 5, .schedule = {1e30, 1, 0}});

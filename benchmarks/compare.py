@@ -1,0 +1,148 @@
+#!/usr/bin/env python3
+"""Times Parsimony beside its peers, prints the ratios as Markdown, and draws their chart."""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import pytorch_peer
+
+OURS = "Parsimony"
+MODES = ("sample", "spatial", "channel")
+# Milliseconds, by case and then by who ran it.
+Times = dict[str, dict[str, float]]
+
+
+def cases_of(model: str) -> list[str]:
+    layers = [layer for layer in pytorch_peer.RECIPES[model].weights if layer.startswith("conv")]
+    steps = [f"step/{model}/{mode}" for mode in ("none", *MODES)]
+    losses = [f"cluster/{model}/{mode}/{layer}/loss" for layer in layers for mode in MODES]
+    # Sample clustering has as many centres as rows, where a k-means fit has nothing to iterate.
+    return steps + losses + [f"cluster/{model}/{mode}/conv1/kmeans-step" for mode in MODES[1:]]
+
+
+def our_ms(case: str, arguments: argparse.Namespace) -> float:
+    flags = [
+        f"--{name}={getattr(arguments, name)}"
+        for name in ("device", "precision", "threads", "data")
+    ]
+    pattern = case.replace("kmeans-step", "(assign|update)")
+    flags += [
+        f"--benchmark_filter=^{pattern}/manual",
+        f"--benchmark_min_time={arguments.seconds}",
+        "--benchmark_format=json",
+    ]
+    words = [arguments.bin / "parsimony-bench", *(flag for flag in flags if not flag.endswith("="))]
+    output = subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout
+    return sum(row["median_ms"] for row in json.loads(output)["benchmarks"])
+
+
+def contestants(case: str, arguments: argparse.Namespace) -> dict[str, Callable[[], float]]:
+    timers = {OURS: lambda: our_ms(case, arguments)}
+
+    def pytorch(compiled: bool) -> Callable[[], float]:
+        work = pytorch_peer.prepare(case, compiled)
+        return lambda: pytorch_peer.median_ms(work, arguments.seconds)
+
+    if case.endswith("kmeans-step"):
+        import kmeans_peer
+
+        return timers | {"scikit-learn": lambda: kmeans_peer.iteration_ms(case)}
+    timers["PyTorch eager"] = pytorch(False)
+    if re.search(arguments.compile, case):
+        timers["torch.compile"] = pytorch(True)
+    return timers
+
+
+def measure(case: str, arguments: argparse.Namespace) -> dict[str, float]:
+    """The contestants take turns, so that a slow spell of the machine hits them all."""
+    timers, times = contestants(case, arguments), defaultdict(list)
+    for _ in range(arguments.rounds):
+        for name, timer in timers.items():
+            times[name].append(timer())
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def table_row(case: str, times: dict[str, float], peers: list[str]) -> str:
+    cells = [
+        f"{times[peer]:.3g} ({times[peer] / times[OURS]:.1f}x)" if peer in times else ""
+        for peer in peers
+    ]
+    return f"| {case} | {times[OURS]:.3g} | {' | '.join(cells)} |"
+
+
+def draw(results: Times, peers: list[str], title: str, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 1.2 + 0.4 * len(results)), layout="constrained")
+    axes = figure.subplots()
+    for peer in peers:
+        rows = [(i, times) for i, times in enumerate(results.values()) if peer in times]
+        places = [i + 0.4 * (list(times).index(peer) - len(times) / 2) for i, times in rows]
+        ratios = [times[peer] / times[OURS] for _, times in rows]
+        if rows:
+            axes.bar_label(
+                axes.barh(places, ratios, 0.38, label=peer), fmt="%.1fx", padding=2, fontsize=8
+            )
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(results)), list(results))
+    axes.set(
+        title=title, xlabel="the peer's time over Parsimony's", ylim=(len(results) - 0.5, -0.5)
+    )
+    axes.margins(x=0.1)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.savefig(path, dpi=100)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bin", type=Path, default=Path(__file__).parents[1] / "build/release/bin")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--precision", choices=("fp32", "tf32"), default="tf32", help="on a GPU")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--data", default="", help="images for Parsimony's steps")
+    parser.add_argument("--filter", default="cifarnet", help="a regular expression on case names")
+    parser.add_argument("--compile", default="step/cifarnet", help="the cases to compile, likewise")
+    parser.add_argument("--seconds", type=float, default=0.7, help="per measurement")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--chart", type=Path, default=Path("speed.png"))
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    on_gpu = arguments.device == "cuda"
+    pytorch_peer.configure(
+        arguments.device, arguments.threads, on_gpu and arguments.precision == "tf32"
+    )
+    cases = [
+        case
+        for model in pytorch_peer.RECIPES
+        for case in cases_of(model)
+        if re.search(arguments.filter, case) and not (on_gpu and "kmeans" in case)
+    ]
+    if not cases:
+        sys.exit(f"no case matches {arguments.filter}")
+    peers = ["PyTorch eager", "torch.compile", "scikit-learn"]
+    print(f"| ms | {OURS} | {' | '.join(peers)} |\n|---|---|---|---|---|", flush=True)
+    results: Times = {}
+    for case in cases:
+        results[case] = measure(case, arguments)
+        print(table_row(case, results[case], peers), flush=True)
+    draw(
+        results,
+        peers,
+        f"GPU, {arguments.precision}" if on_gpu else f"CPU, {arguments.threads} threads, fp32",
+        arguments.chart,
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# Tests and times a build on this machine's GPU, and writes one report. A part that fails or runs
+# out of time is recorded, and the others still run. The time limits add up to under nine minutes.
+#
+# usage: benchmarks/gpu_report.sh [--cpu] [BIN_DIR [OUT_DIR]]     --cpu: only what needs no GPU
+set -u
+here=$(dirname "$0")
+only_cpu=false
+[[ ${1:-} == --cpu ]] && only_cpu=true && shift
+bin=${1:-$here/../build/release/bin}
+out=${2:-gpu-report}
+python=${PYTHON:-python3}
+mkdir -p "$out" || exit
+details=$out/details.md
+failures=0
+: >"$details"
+printf '# Parsimony on %s\n\n| part | outcome | seconds |\n|---|---|---|\n' "$(uname -sm)" >"$out/report.md"
+
+record() { echo "| $1 | $2 | $3 |" | tee -a "$out/report.md"; }
+
+# part TITLE SECONDS COMMAND...
+part() {
+  local title=$1 limit=$2 start=$SECONDS outcome
+  shift 2
+  printf '\n## %s\n\n```\n$ %s\n' "$title" "$*" >>"$details"
+  timeout --kill-after 1 "$limit" "$@" >>"$details" 2>&1
+  case $? in
+    0) outcome=passed ;;
+    77) outcome=skipped ;;
+    127) outcome="skipped: not installed" ;;
+    124 | 137) outcome="cut off at its time limit" ;;
+    *) outcome=FAILED ;;
+  esac
+  [[ $outcome == FAILED || $outcome == cut* ]] && failures=$((failures + 1))
+  echo '```' >>"$details"
+  record "$title" "$outcome" $((SECONDS - start))
+}
+
+bench() {
+  part "$1" "$2" "$bin/parsimony-bench" --device "$3" --benchmark_filter="$4" --benchmark_min_time="$5" \
+    --benchmark_out="$out/$1.json"
+}
+
+peers() {
+  if "$python" -c 'import torch' 2>/dev/null; then
+    part "$1" "$2" "$python" "$here/compare.py" --bin "$bin" --rounds 1 --seconds 0.2 --chart "$out/$1.png" "${@:3}"
+  else
+    record "$1" "skipped: no PyTorch" 0
+  fi
+}
+
+on_gpu() {
+  local tests=(env PARSIMONY_TEST_DEVICE=cuda "$bin/parsimony-tests") tool
+  part gpu 5 nvidia-smi
+  part ptx-wrappers 10 "${tests[@]}" "[ptx]"
+  part tests 40 "${tests[@]}" "[device],[ladder]"
+  part cudnn-tests 20 "${tests[@]}" "[cudnn]"
+  for tool in memcheck racecheck; do
+    part $tool 50 env PARSIMONY_TEST_DEVICE=cuda compute-sanitizer --tool $tool --error-exitcode 1 \
+      "$bin/parsimony-tests" "every operation matches the reference"
+  done
+  # A cold run sweeps the cache before each launch, so short minimum times are enough.
+  bench cifarnet 45 cuda cifarnet 0.001
+  bench alexnet 110 cuda '(conv|pool)/alexnet|alexnet/.*conv[12]/loss/' 0.001
+  peers peers 130 --device cuda --filter 'step/cifarnet|cifarnet.*conv1'
+}
+
+if ! $only_cpu; then
+  if "$bin/parsimony-classify" --device cuda --dry-run >>"$details" 2>&1; then
+    on_gpu
+  else
+    record gpu "FAILED: no usable GPU" 0
+    failures=1
+  fi
+fi
+bench cpu-cifarnet 25 cpu 'step/cifarnet/[a-z]*/|conv/cifarnet/conv3' 0.05
+$only_cpu && peers cpu-peers 90 --filter 'step/cifarnet/sample|cifarnet/channel/conv[13]/[lk]' --compile '^$'
+
+cat "$details" >>"$out/report.md" && rm "$details"
+echo "report: $out/report.md"
+((failures == 0))

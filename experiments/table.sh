@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# Trains a table's methods and seeds, and prints it beside the paper's. Run it again to resume what
+# is unfinished; finished runs are left as they are.
+#
+# usage: experiments/table.sh 1|2|3|4|5 [OPTION...] [-- TRAINING FLAG...]
+#   --short       Tables 2 and 3 on the CPU schedule
+#   --seeds N     seeds per method (4, as in the paper)
+#   --only REGEX  only the presets that match
+#   --data DIR    holds what datasets/download.sh brings (data)
+#   --out DIR     for the runs (runs)
+#   --bin DIR     the binaries (build/release/bin)
+#   --list        print the tasks, one per line
+#   --task N      do only task N, counted from 0, and print no table
+# Tables 4 and 5 need pretrained weights: add -- --init FILE
+set -euo pipefail
+usage() { sed -n '2,/^set/s/^# \?//p' "$0" && exit "$1"; }
+
+table=${1:-} short='' seeds=4 only='' data=data out=runs list=false task=''
+bin=$(dirname "$0")/../build/release/bin
+[[ $table == --help ]] && usage 0
+[[ $table == [1-5] ]] || usage 2 >&2
+shift
+while (($#)); do
+  case $1 in
+    --short) [[ $table == [23] ]] || usage 2 >&2; short=-short ;;
+    --list) list=true ;;
+    --seeds | --only | --data | --out | --bin | --task) (($# > 1)) || usage 2 >&2; declare "${1#--}=$2"; shift ;;
+    --) shift; break ;;
+    *) usage 2 >&2 ;;
+  esac
+  shift
+done
+[[ $seeds =~ ^[1-9][0-9]*$ && $task =~ ^(0|[1-9][0-9]*)?$ ]] || usage 2 >&2
+
+# Table 3 reads Table 2's runs.
+folder=$out/table${table/3/2}
+case $table in
+  1) presets=(mnist-{baseline,sample}) ;;
+  2) presets=(cifar{10,100}-{baseline,sample,spatial,channel} cifar{10,100}-{weight-decay,dropout,decov}) ;;
+  3) presets=(cifar100-{baseline,sample}) ;;
+  4) presets=(cub-{baseline,sample,spatial,channel}) ;;
+  5) presets=(cub-{baseline,sample}) ;;
+esac
+declare -A folders=([mnist]=mnist [cifar10]=cifar-10-batches-bin [cifar100]=cifar-100-binary [cub]=CUB_200_2011)
+
+tasks=()
+for ((seed = 0; seed < seeds; ++seed)); do
+  for preset in "${presets[@]}"; do
+    if [[ $preset =~ $only ]]; then tasks+=("$preset$short-$seed"); fi
+  done
+done
+((${#tasks[@]} > ${task:-0})) || { echo "table.sh: there are only ${#tasks[@]} tasks" >&2 && exit 2; }
+if $list; then printf '%s\n' "${tasks[@]}" && exit; fi
+
+results=()
+for name in "${tasks[@]:${task:-0}:$([[ $task ]] && echo 1 || echo ${#tasks[@]})}"; do
+  run=$folder/$name images=$data/${folders[${name%%-*}]} program=classify clean=()
+  ((table == 1)) && program=autoencoder
+  ((table == 5)) && clean=(--seen-classes paper)
+  echo "== $name" >&2
+  "$bin/parsimony-$program" --preset "${name%-*}" --seed "${name##*-}" --data "$images" --out "$run" --resume "${clean[@]}" "$@" >&2
+  if ((table == 3)) && [[ ! -e $run/nmi.json ]]; then "$bin/parsimony-inspect" nmi "$run" --save >&2; fi
+  if ((table == 5)); then
+    [[ -e $run/zero-shot/summary.json ]] || "$bin/parsimony-zeroshot" --data "$images" --run "$run" --seed "${name##*-}" --out "$run/zero-shot" >&2
+    run=$run/zero-shot
+  fi
+  results+=("$run")
+done
+[[ $task ]] || "$bin/parsimony-inspect" table "${results[@]}"

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Installs the missing Debian or Ubuntu packages of the named groups.
+#
+# usage: scripts/install_packages.sh build|test|mpi|checks...
+set -euo pipefail
+declare -A groups=(
+  [build]="g++ cmake ninja-build pkg-config libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev libstb-dev
+           zlib1g-dev catch2 libbenchmark-dev libboost-context-dev"
+  [test]="python3-pytest python3-numpy python3-pil git dpkg-dev file"
+  [mpi]="libopenmpi-dev openmpi-bin"
+  [checks]="clang-format clang-tidy libomp-dev chromium ccache python3-venv"
+)
+wanted=()
+for group in "$@"; do read -rd '' -a more <<<"${groups[$group]}" || wanted+=("${more[@]}"); done
+
+if ! command -v apt-get >/dev/null; then
+  echo "This is not Debian or Ubuntu. The build needs the equivalents of: ${wanted[*]}"
+  exit
+fi
+missing=()
+for package in "${wanted[@]}"; do
+  [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+echo "Installing with apt-get: ${missing[*]}"
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
