@@ -18,7 +18,8 @@ def trained(cifar, tmp_path_factory):
         cifar,
         "--out",
         run,
-        "--cluster spatial --clusters 8 --batch 20 --steps 60 --log-every 10 --conv-std 0.1 --report",
+        "--cluster spatial --clusters 8 --batch 20 --steps 60 --log-every 10 --conv-std 0.1 "
+        "--report",
     )
     return run
 

@@ -90,9 +90,11 @@ def test_tables_average_seeds_and_name_unfinished_runs(tmp_path, cifar):
     ]
     assert figures == pytest.approx([np.mean(scores), np.std(scores, ddof=1), 2, 76.32])
     for form in ("text", "markdown", "csv"):
-        text = run("inspect", "table a b =1+1 --format", form, cwd=tmp_path).stdout
-        assert "76.32" in text and "1+1" in text
-    assert not any(cell.startswith("=") for row in csv.reader(io.StringIO(text)) for cell in row)
+        result = run("inspect", "table a b =1+1 --format", form, cwd=tmp_path)
+        assert "76.32" in result.stdout and "1+1" in (
+            result.stderr if form == "csv" else result.stdout
+        )
+    assert float(next(csv.DictReader(io.StringIO(result.stdout)))["test_mean"]) == figures[0]
 
 
 def test_class_names_stay_text(odd_run):

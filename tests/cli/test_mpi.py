@@ -14,7 +14,10 @@ if not MPIRUN:
 
 # Neither two nor three divides the batch, and step 3 reseeds. The images are small because, among
 # millions of activations, rounding would flip a ReLU.
-FLAGS = "--no-report --device cpu --threads 1 --image-size 8 --batch 11 --steps 6 --clusters 9 --lambda 1 --reseed-every 3 --conv-std 0.1 --dropout 0.1 --flip"
+FLAGS = (
+    "--no-report --device cpu --threads 1 --image-size 8 --batch 11 --steps 6 --clusters 9 "
+    "--lambda 1 --reseed-every 3 --conv-std 0.1 --dropout 0.1 --flip"
+)
 
 
 def launch(ranks, *arguments, name="classify"):

@@ -42,7 +42,8 @@ def test_steps_from_one_init_file(tmp_path, mode, model, side, rates):
     flags = (
         "--data",
         data,
-        f"--model {model} --image-size {side} --cluster {mode} --clusters 2 --lambda 0.5 --alpha 0.9 --dropout 0 --batch 6 --reseed-every 0 --no-shuffle --conv-std 0.1",
+        f"--model {model} --image-size {side} --cluster {mode} --clusters 2 --lambda 0.5 "
+        "--alpha 0.9 --dropout 0 --batch 6 --reseed-every 0 --no-shuffle --conv-std 0.1",
     )
     classify(*flags, "--steps 1 --lr 0 --out", tmp_path / "start")
     stored = safetensors.load_file(tmp_path / "start" / "checkpoint.safetensors")

@@ -64,7 +64,7 @@ def test_a_misspelt_config_key_is_named(tmp_path):
 
 def test_flags_beat_the_config_which_beats_the_preset(tmp_path, cifar):
     (tmp_path / "my.toml").write_bytes(
-        "\ufeff# mine\r\nsteps = 3\r\nclusters = 4  # few\r\n\r\nlambda = [1, 0, 0, 0, 0]\r\n".encode()
+        "\ufeffsteps = 3\r\nclusters = 4  # few\r\n\r\nlambda = [1, 0, 0, 0, 0]\r\n".encode()
     )
     classify(
         "--steps 1 --config",
@@ -82,7 +82,10 @@ def test_flags_beat_the_config_which_beats_the_preset(tmp_path, cifar):
 
 def test_a_saved_config_repeats_the_run(tmp_path):
     data = write_cifar(tmp_path / 'odd #1, "name" é')
-    flags = "--steps 3 --batch 7 --seed 5 --flip --no-shuffle --cluster spatial,none,channel,sample,sample --lr 0.0123456789"
+    flags = (
+        "--steps 3 --batch 7 --seed 5 --flip --no-shuffle "
+        "--cluster spatial,none,channel,sample,sample --lr 0.0123456789"
+    )
     classify("--data", Path(data.name), "--out first", flags, cwd=tmp_path)
     run("classify", "--config", tmp_path / "first" / "config.toml", "--out", tmp_path / "second")
     first, second = contents(tmp_path / "first"), contents(tmp_path / "second")

@@ -23,7 +23,10 @@ from helpers import (
     write_idx,
 )
 
-BUSY = "--no-report --device cpu --threads 1 --cluster sample --clusters 6 --batch 7 --dropout 0.2 --flip --reseed-every 9 --log-every 3 --checkpoint-every 5 --resume"
+BUSY = (
+    "--no-report --device cpu --threads 1 --cluster sample --clusters 6 --batch 7 "
+    "--dropout 0.2 --flip --reseed-every 9 --log-every 3 --checkpoint-every 5 --resume"
+)
 
 
 def start(*arguments):

@@ -29,7 +29,8 @@ void parse_cifar(const std::string& bytes) {
 std::string pickled_batch() {
   return "\x80\x02}q\x01(U\x04"s +
          "datacnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\nK\0\x85U\x01"s +
-         "b\x87R(K\x01K\x01M\0\x0c\x86"s + "cnumpy\ndtype\nU\x02u1K\0K\x01\x87R\x89T\0\x0c\0\0"s +
+         "b\x87R(K\x01K\x01M\0\x0c\x86"s +
+         "cnumpy\ndtype\nU\x02u1K\0K\x01\x87RK\x03U\x01|\x86\x62\x89T\0\x0c\0\0"s +
          std::string(3072, 'x') + "tbU\x06labels](K\x07"s + "eu.";
 }
 

@@ -1,6 +1,6 @@
 """Training steps in float64 PyTorch, with autograd for every derivative.
 
-`python -m tests.oracle.pytorch_steps` rewrites the values that tests/engine/pytorch_test.cpp expects.
+`python -m tests.oracle.pytorch_steps` rewrites what tests/engine/pytorch_test.cpp expects.
 """
 
 from dataclasses import dataclass
