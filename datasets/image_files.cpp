@@ -17,7 +17,7 @@ namespace parsimony {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::size_t max_file_bytes = std::size_t{1} << 30;
+constexpr std::size_t max_image_file_bytes = std::size_t{1} << 30;
 
 bool is_image_name(const fs::path& path) {
   // Formats that stb cannot read count too: an error is better than training without them.
@@ -99,7 +99,7 @@ Images decode_images(std::span<const ImageFile> files, const Images& like,
   for (int i = 0; i < count; ++i) {
     if (i > first_bad) continue;
     try {
-      parse_file(files[i].path, max_file_bytes, [&](std::string_view bytes) {
+      parse_file(files[i].path, max_image_file_bytes, [&](std::string_view bytes) {
         decode_into(bytes, files[i].box, like, &images.pixels[i * like.image_size()]);
       });
     } catch (const std::exception&) {

@@ -14,7 +14,7 @@ namespace parsimony {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::size_t max_header_bytes = 65536, max_file_bytes = std::size_t{8} << 30;
+constexpr std::size_t max_header_bytes = 65536, max_npy_bytes = std::size_t{8} << 30;
 constexpr double max_values = 1 << 30;
 
 // The text of a value in the header, a Python dict, from after `open` up to `close`.
@@ -99,7 +99,7 @@ FeatureMatrix parse_npy(std::string_view bytes) {
 }
 
 FeatureMatrix read_npy(const std::filesystem::path& path) {
-  return parse_file(path, max_file_bytes, parse_npy);
+  return parse_file(path, max_npy_bytes, parse_npy);
 }
 
 std::string npy_header(std::int64_t rows, std::int64_t columns) {

@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
   }
   const std::string vectors = parsimony::environment("PARSIMONY_TEST_VECTORS");
   if (vectors == "avx2" && (hwy::SupportedTargets() & HWY_AVX2) == 0) return skipped;
-  if (!vectors.empty()) hwy::SetSupportedTargetsForTest(vectors == "avx2" ? HWY_AVX2 : HWY_STATIC_TARGET);
+  if (!vectors.empty())
+    hwy::SetSupportedTargetsForTest(vectors == "avx2" ? HWY_AVX2 : HWY_STATIC_TARGET);
   return Catch::Session().run(argc, argv) == 0 ? 0 : 1;
 }

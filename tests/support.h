@@ -23,7 +23,8 @@ inline Device test_device(BackendOptions options = {.precision = Precision::fp32
 }
 
 inline std::vector<Precision> test_precisions() {
-  return testing_cuda() ? std::vector{Precision::fp32, Precision::tf32} : std::vector{Precision::fp32};
+  return testing_cuda() ? std::vector{Precision::fp32, Precision::tf32}
+                        : std::vector{Precision::fp32};
 }
 
 // The message that `work` throws, or "no error".
@@ -37,13 +38,15 @@ std::string error_of(const Work& work) {
   return "no error";
 }
 
-#define CHECK_ERROR(expression, part)                        \
-  do {                                                       \
+#define CHECK_ERROR(expression, part)                                  \
+  do {                                                                 \
     const std::string message = error_of([&] { (void)(expression); }); \
-    CAPTURE(message);                                        \
-    CHECK(message.find(part) != std::string::npos);          \
+    CAPTURE(message);                                                  \
+    CHECK(message.find(part) != std::string::npos);                    \
   } while (false)
 
-inline std::filesystem::path test_data(const char* name) { return std::filesystem::path(PARSIMONY_TEST_DATA) / name; }
+inline std::filesystem::path test_data(const char* name) {
+  return std::filesystem::path(PARSIMONY_TEST_DATA) / name;
+}
 
 }  // namespace parsimony

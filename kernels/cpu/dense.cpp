@@ -10,7 +10,7 @@ HWY_BEFORE_NAMESPACE();
 namespace parsimony::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int block_depth = 256, block_rows = 264, widest_block = 128;
+constexpr int block_depth = 256, tallest_block = 264, widest_block = 128;
 
 // Copies a block of b as consecutive panels, each `steps` x panel_width.
 void pack_panels(const Matmul& op, Index depth, int steps, Range columns, float* panels) {
@@ -69,7 +69,7 @@ void multiply_by_depth(Context& context, const Matmul& op) {
 }
 
 void matmul(Context& context, const Matmul& op) {
-  if (op.rows <= block_rows && op.columns <= widest_block &&
+  if (op.rows <= tallest_block && op.columns <= widest_block &&
       op.depth >= block_depth * context.threads())
     return multiply_by_depth(context, op);
   const Scratch<float> upright(context, op.a_transposed ? Index{op.rows} * op.depth : 0);
@@ -80,7 +80,7 @@ void matmul(Context& context, const Matmul& op) {
     });
   }
   const Product::Left a{op.a_transposed ? upright.data() : op.a, op.depth};
-  const int down = ceil_div(op.rows, block_rows);
+  const int down = ceil_div(op.rows, tallest_block);
   const int width =
       std::min(widest_block,
                round_up(ceil_div(op.columns, ceil_div(2 * context.threads(), down)), panel_width));

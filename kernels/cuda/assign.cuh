@@ -9,8 +9,10 @@
 namespace parsimony::cuda {
 
 // The whole warp measures one lane's candidate after another. Bit j of `candidates` is the lane's
-// column j of the tile, and `earlier` is a centre of an earlier tile or -1. Returns the lane's best.
-__device__ inline Least measure_candidates(const Assign& op, int row, int first_center, unsigned candidates, int earlier) {
+// column j of the tile, and `earlier` is a centre of an earlier tile or -1. Returns the lane's
+// best.
+__device__ inline Least measure_candidates(const Assign& op, int row, int first_center,
+                                           unsigned candidates, int earlier) {
   Least best = Least::none();
   while (const unsigned waiting = __ballot_sync(whole_warp, candidates != 0 || earlier >= 0)) {
     const int owner = __ffs(static_cast<int>(waiting)) - 1;
@@ -23,7 +25,9 @@ __device__ inline Least measure_candidates(const Assign& op, int row, int first_
       earlier = -1;
     }
     center = __shfl_sync(whole_warp, center, owner);
-    const float distance = warp_total(distance_terms(op.rows, op.x, __shfl_sync(whole_warp, row, owner), op.centers + Index{center} * op.rows.dim, lane_id(), warp_size));
+    const float distance =
+        warp_total(distance_terms(op.rows, op.x, __shfl_sync(whole_warp, row, owner),
+                                  op.centers + Index{center} * op.rows.dim, lane_id(), warp_size));
     if (lane_id() == owner) best += {distance, center};
   }
   return best;
@@ -39,7 +43,8 @@ __device__ __forceinline__ void assign_tile(const Scoring<RowOperand>& scoring, 
   for (Least& leader : leaders) leader = {INFINITY, 0};
 
   for (int first = 0; first < op.k; first += ScoreTile::columns) {
-    Scores scores = score_tile<P>(scoring, {0, first_row, first, 0, ceil_div(op.rows.dim, stage_depth)});
+    Scores scores =
+        score_tile<P>(scoring, {0, first_row, first, 0, ceil_div(op.rows.dim, stage_depth)});
 #pragma unroll
     for (int i = 0; i < rows; ++i) {
       const int row = first_row + ScoreTile::row(i);
@@ -56,11 +61,13 @@ __device__ __forceinline__ void assign_tile(const Scoring<RowOperand>& scoring, 
       const bool usable = row < op.rows.count && limit < INFINITY;
       unsigned candidates = 0;
 #pragma unroll
-      for (int j = 0; j < columns; ++j) candidates |= usable && scores.of(i, j) <= limit ? 1U << j : 0;
+      for (int j = 0; j < columns; ++j)
+        candidates |= usable && scores.of(i, j) <= limit ? 1U << j : 0;
       const bool earlier_is_close = usable && lane_id() % 4 == 0 && earlier.value <= limit;
       const bool tied = warp_total<4>(__popc(candidates) + (earlier_is_close ? 1 : 0)) > 1;
 
-      const Least nearest = warp_total<4>(measure_candidates(op, row, first, tied ? candidates : 0, tied && earlier_is_close ? earlier.index : -1));
+      const Least nearest = warp_total<4>(measure_candidates(
+          op, row, first, tied ? candidates : 0, tied && earlier_is_close ? earlier.index : -1));
       if (nearest.index < op.k) leaders[i].index = nearest.index;
     }
   }

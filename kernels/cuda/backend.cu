@@ -21,7 +21,8 @@ class CudaBackend final : public Backend {
 
   std::string kind() const override { return "cuda"; }
   std::string description() const override {
-    return context_.name() + (context_.precision() == Precision::tf32 ? ", tf32" : ", fp32") + (context_.cudnn() ? ", cuDNN" : "");
+    return context_.name() + (context_.precision() == Precision::tf32 ? ", tf32" : ", fp32") +
+           (context_.cudnn() ? ", cuDNN" : "");
   }
 
   std::size_t available_bytes() const override {
@@ -34,16 +35,21 @@ class CudaBackend final : public Backend {
 
   void copy(void* to, const void* from, std::size_t bytes) override {
     if (bytes == 0) return;
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, context_.stream()), "copying to or from the GPU");
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, context_.stream()),
+          "copying to or from the GPU");
     synchronize();
   }
-  void synchronize() override { check(cudaStreamSynchronize(context_.stream()), "waiting for the GPU"); }
+  void synchronize() override {
+    check(cudaStreamSynchronize(context_.stream()), "waiting for the GPU");
+  }
 
   void run(const Operation& operation) override {
-    std::visit([this](const auto& op) {
-      const ProfilerRange range(name_of(op));
-      cuda::run(context_, op);
-    }, operation);
+    std::visit(
+        [this](const auto& op) {
+          const ProfilerRange range(name_of(op));
+          cuda::run(context_, op);
+        },
+        operation);
   }
 
   Work capture(const Work& work) override {
@@ -99,6 +105,8 @@ Context& context_of(Backend& backend) { return dynamic_cast<CudaBackend&>(backen
 
 }  // namespace cuda
 
-std::unique_ptr<Backend> open_cuda_backend(const BackendOptions& options) { return std::make_unique<cuda::CudaBackend>(options); }
+std::unique_ptr<Backend> open_cuda_backend(const BackendOptions& options) {
+  return std::make_unique<cuda::CudaBackend>(options);
+}
 
 }  // namespace parsimony

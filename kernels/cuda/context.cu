@@ -11,12 +11,14 @@ void check(cudaError_t status, const char* what) {
 }
 
 void check(cublasStatus_t status, const char* what) {
-  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(std::string(what) + ": " + cublasGetStatusString(status));
+  if (status != CUBLAS_STATUS_SUCCESS)
+    throw std::runtime_error(std::string(what) + ": " + cublasGetStatusString(status));
 }
 
 void* allocate_device(std::size_t bytes) {
   void* memory = nullptr;
-  check(cudaMalloc(&memory, bytes), ("allocating " + std::to_string(bytes >> 20) + " MiB on the GPU").c_str());
+  check(cudaMalloc(&memory, bytes),
+        ("allocating " + std::to_string(bytes >> 20) + " MiB on the GPU").c_str());
   return memory;
 }
 
@@ -31,7 +33,9 @@ Context::Context(const BackendOptions& options) : precision_(options.precision) 
   check(cudaGetDeviceProperties(&properties, gpu), "reading the GPU's properties");
   name_ = properties.name;
   multiprocessors_ = properties.multiProcessorCount;
-  if (properties.major < 8) throw std::runtime_error(name_ + " has no TF32 tensor cores; compute capability 8.0 is the least");
+  if (properties.major < 8)
+    throw std::runtime_error(name_ +
+                             " has no TF32 tensor cores; compute capability 8.0 is the least");
   check(cudaSetDevice(gpu), "selecting the GPU");
 
   cudaStream_t stream = nullptr;
@@ -40,7 +44,8 @@ Context::Context(const BackendOptions& options) : precision_(options.precision) 
 
   static constexpr Constants initial;
   constants_.reset(static_cast<Constants*>(allocate_device(sizeof initial)));
-  check(cudaMemcpyAsync(constants(), &initial, sizeof initial, cudaMemcpyDefault, stream), "copying to the GPU");
+  check(cudaMemcpyAsync(constants(), &initial, sizeof initial, cudaMemcpyDefault, stream),
+        "copying to the GPU");
 
   cublasHandle_t blas = nullptr;
   check(cublasCreate(&blas), "starting cuBLAS");
@@ -50,7 +55,9 @@ Context::Context(const BackendOptions& options) : precision_(options.precision) 
   blas_workspace_.reset(allocate_device(blas_bytes));
   check(cublasSetStream(blas, stream), "cublasSetStream");
   check(cublasSetWorkspace(blas, blas_workspace_.get(), blas_bytes), "cublasSetWorkspace");
-  check(cublasSetMathMode(blas, precision_ == Precision::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH), "cublasSetMathMode");
+  check(cublasSetMathMode(
+            blas, precision_ == Precision::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+        "cublasSetMathMode");
 
   if (options.conv == ConvProvider::cudnn) cudnn_ = open_cudnn(*this);
 }

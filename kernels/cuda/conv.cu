@@ -31,7 +31,9 @@ struct ImagePlace {
 };
 constexpr int far_outside = -(1 << 28);
 
-__device__ bool within(int position, int size) { return static_cast<unsigned>(position) < static_cast<unsigned>(size); }
+__device__ bool within(int position, int size) {
+  return static_cast<unsigned>(position) < static_cast<unsigned>(size);
+}
 
 // Lines are output pixels and cells are taps (r, s, c). Given `ones`, there is one more tap that
 // always reads 1, whose weight gradient is the bias's gradient.
@@ -44,9 +46,15 @@ struct Patches {
   TripleDivisor pixels, taps;
 
   Patches(const ConvShape& s, const float* x, const float* ones = nullptr)
-      : data(x), ones(ones), vectors(packs_of_four(s.group_channels(), x)), s(s),
-        pixel_count(s.batch * s.out_height() * s.out_width()), tap_count(s.patch()), group_channels(s.group_channels()),
-        pixels(s.out_height(), s.out_width()), taps(s.kernel, s.group_channels()) {}
+      : data(x),
+        ones(ones),
+        vectors(packs_of_four(s.group_channels(), x)),
+        s(s),
+        pixel_count(s.batch * s.out_height() * s.out_width()),
+        tap_count(s.patch()),
+        group_channels(s.group_channels()),
+        pixels(s.out_height(), s.out_width()),
+        taps(s.kernel, s.group_channels()) {}
 
   __device__ Place line(int group, int pixel) const {
     if (pixel >= pixel_count) return {0, far_outside, 0};
@@ -60,7 +68,8 @@ struct Patches {
     return {(r * s.width + c) * s.channels + channel, r, c};
   }
   __device__ const float* at(const Place& pixel, const Place& tap) const {
-    if (within(pixel.y + tap.y, s.height) && within(pixel.x + tap.x, s.width)) return data + (pixel.offset + tap.offset);
+    if (within(pixel.y + tap.y, s.height) && within(pixel.x + tap.x, s.width))
+      return data + (pixel.offset + tap.offset);
     return tap.y == far_outside ? ones : nullptr;
   }
 };
@@ -77,13 +86,21 @@ struct Reached {
   Divisor stride;
 
   Reached(const ConvShape& s, const float* dy)
-      : data(dy), vectors(packs_of_four(s.group_filters(), dy)), s(s), out_height(s.out_height()), out_width(s.out_width()),
-        group_filters(s.group_filters()), pixels(s.height, s.width), taps(s.kernel, s.group_filters()), stride(s.stride) {}
+      : data(dy),
+        vectors(packs_of_four(s.group_filters(), dy)),
+        s(s),
+        out_height(s.out_height()),
+        out_width(s.out_width()),
+        group_filters(s.group_filters()),
+        pixels(s.height, s.width),
+        taps(s.kernel, s.group_filters()),
+        stride(s.stride) {}
 
   __device__ Place line(int group, int pixel) const {
     const auto [image, y, x] = pixels.split(pixel);
     if (image >= s.batch) return {0, far_outside, 0};
-    return {image * out_height * out_width * s.filters + group * group_filters, y + s.pad, x + s.pad};
+    return {image * out_height * out_width * s.filters + group * group_filters, y + s.pad,
+            x + s.pad};
   }
   __device__ Place cell(int tap) const {
     const auto [r, c, filter] = taps.split(tap);
@@ -111,8 +128,11 @@ struct WeightsByTap : SeparableSource {
   Divisor by_filters;
 
   WeightsByTap(const ConvShape& s, const float* weight)
-      : SeparableSource{weight, packs_of_four(s.group_channels(), weight)}, taps(s.kernel * s.kernel),
-        channels(s.group_channels()), filters(s.group_filters()), by_filters(filters) {}
+      : SeparableSource{weight, packs_of_four(s.group_channels(), weight)},
+        taps(s.kernel * s.kernel),
+        channels(s.group_channels()),
+        filters(s.group_filters()),
+        by_filters(filters) {}
 
   __device__ Place line(int group, int i) const {
     const auto [tap, filter] = by_filters.divide(i);
@@ -129,10 +149,18 @@ struct ImageOutput {
   bool pairs;
 
   ImageOutput(float* data, const float* biases, int channels, int groups)
-      : data(data), biases(biases), channels(channels), group_channels(channels / groups), pairs(packs_of_four(Index{2} * group_channels, data)) {}
+      : data(data),
+        biases(biases),
+        channels(channels),
+        group_channels(channels / groups),
+        pairs(packs_of_four(Index{2} * group_channels, data)) {}
 
-  __device__ float* at(int group, int pixel, int channel) const { return data + (pixel * channels + group * group_channels + channel); }
-  __device__ float bias(int group, int channel) const { return biases ? biases[group * group_channels + channel] : 0; }
+  __device__ float* at(int group, int pixel, int channel) const {
+    return data + (pixel * channels + group * group_channels + channel);
+  }
+  __device__ float bias(int group, int channel) const {
+    return biases ? biases[group * group_channels + channel] : 0;
+  }
 };
 
 // Rows are taps and then the bias; columns are a group's filters.
@@ -155,18 +183,27 @@ void run(Context& context, const ConvForward& op) {
   const ConvShape& s = op.shape;
   const Patches patches(s, op.x);
   multiply(context, Product<SumOverCells<Patches>, SumOverCells<Matrix>, ImageOutput>{
-      .groups = s.groups, .rows = patches.pixel_count, .columns = s.group_filters(), .depth = s.patch(),
-      .a = {patches},
-      .b = {Matrix::of(op.weight, s.group_filters(), s.patch(), s.patch(), s.group_filters() * s.patch())},
-      .output = {op.y, op.bias, s.filters, s.groups}});
+                        .groups = s.groups,
+                        .rows = patches.pixel_count,
+                        .columns = s.group_filters(),
+                        .depth = s.patch(),
+                        .a = {patches},
+                        .b = {Matrix::of(op.weight, s.group_filters(), s.patch(), s.patch(),
+                                         s.group_filters() * s.patch())},
+                        .output = {op.y, op.bias, s.filters, s.groups}});
 }
 
 void run(Context& context, const ConvInputGradient& op) {
   if (context.cudnn()) return context.cudnn()->run(op);
   const ConvShape& s = op.shape;
   multiply(context, Product<SumOverCells<Reached>, SumOverLines<WeightsByTap>, ImageOutput>{
-      .groups = s.groups, .rows = s.batch * s.height * s.width, .columns = s.group_channels(), .depth = s.kernel * s.kernel * s.group_filters(),
-      .a = {Reached(s, op.dy)}, .b = {WeightsByTap(s, op.weight)}, .output = {op.dx, nullptr, s.channels, s.groups}});
+                        .groups = s.groups,
+                        .rows = s.batch * s.height * s.width,
+                        .columns = s.group_channels(),
+                        .depth = s.kernel * s.kernel * s.group_filters(),
+                        .a = {Reached(s, op.dy)},
+                        .b = {WeightsByTap(s, op.weight)},
+                        .output = {op.dx, nullptr, s.channels, s.groups}});
 }
 
 void run(Context& context, const ConvWeightGradient& op) {
@@ -174,10 +211,14 @@ void run(Context& context, const ConvWeightGradient& op) {
   const ConvShape& s = op.shape;
   const Patches patches(s, op.x, context.constants()->ones);
   multiply(context, Product<SumOverLines<Patches>, SumOverLines<Matrix>, WeightOutput>{
-      .groups = s.groups, .rows = s.patch() + 1, .columns = s.group_filters(), .depth = patches.pixel_count,
-      .a = {patches},
-      .b = {Matrix::of(op.dy, patches.pixel_count, s.group_filters(), s.filters, s.group_filters())},
-      .output = {op.dweight, op.dbias, s.patch(), s.group_filters()}});
+                        .groups = s.groups,
+                        .rows = s.patch() + 1,
+                        .columns = s.group_filters(),
+                        .depth = patches.pixel_count,
+                        .a = {patches},
+                        .b = {Matrix::of(op.dy, patches.pixel_count, s.group_filters(), s.filters,
+                                         s.group_filters())},
+                        .output = {op.dweight, op.dbias, s.patch(), s.group_filters()}});
 }
 
 }  // namespace parsimony::cuda

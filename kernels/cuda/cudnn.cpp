@@ -14,7 +14,8 @@ namespace parsimony::cuda {
 namespace {
 
 void require(cudnnStatus_t status) {
-  if (status != CUDNN_STATUS_SUCCESS) throw std::runtime_error(std::string("cuDNN: ") + cudnnGetErrorString(status));
+  if (status != CUDNN_STATUS_SUCCESS)
+    throw std::runtime_error(std::string("cuDNN: ") + cudnnGetErrorString(status));
 }
 
 template <class Handle, auto Create, auto Destroy>
@@ -31,8 +32,11 @@ class Descriptor {
   Owned<Handle, Destroy> handle_;
 };
 
-struct TensorDescriptor : Descriptor<cudnnTensorDescriptor_t, cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor> {
-  TensorDescriptor(int n, int h, int w, int c) { require(cudnnSetTensor4dDescriptor(*this, CUDNN_TENSOR_NHWC, CUDNN_DATA_FLOAT, n, c, h, w)); }
+struct TensorDescriptor : Descriptor<cudnnTensorDescriptor_t, cudnnCreateTensorDescriptor,
+                                     cudnnDestroyTensorDescriptor> {
+  TensorDescriptor(int n, int h, int w, int c) {
+    require(cudnnSetTensor4dDescriptor(*this, CUDNN_TENSOR_NHWC, CUDNN_DATA_FLOAT, n, c, h, w));
+  }
 };
 
 template <class Algorithm>
@@ -50,53 +54,77 @@ auto fastest(const Find& find, const Measure& measure) {
   require(find(static_cast<int>(results.size()), &count, results.data()));
   for (const Result& result : std::span(results.data(), count)) {
     std::size_t bytes = 0;
-    if (result.status == CUDNN_STATUS_SUCCESS && measure(result.algo, &bytes) == CUDNN_STATUS_SUCCESS) return Choice<decltype(result.algo)>{result.algo, bytes};
+    if (result.status == CUDNN_STATUS_SUCCESS &&
+        measure(result.algo, &bytes) == CUDNN_STATUS_SUCCESS)
+      return Choice<decltype(result.algo)>{result.algo, bytes};
   }
   throw std::runtime_error("cuDNN has no algorithm for this convolution");
 }
 
 struct Convolution {
   TensorDescriptor x, y, bias;
-  Descriptor<cudnnFilterDescriptor_t, cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor> weight;
-  Descriptor<cudnnConvolutionDescriptor_t, cudnnCreateConvolutionDescriptor, cudnnDestroyConvolutionDescriptor> conv;
+  Descriptor<cudnnFilterDescriptor_t, cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor>
+      weight;
+  Descriptor<cudnnConvolutionDescriptor_t, cudnnCreateConvolutionDescriptor,
+             cudnnDestroyConvolutionDescriptor>
+      conv;
   std::optional<Choice<cudnnConvolutionFwdAlgo_t>> forward;
   std::optional<Choice<cudnnConvolutionBwdDataAlgo_t>> input_gradient;
   std::optional<Choice<cudnnConvolutionBwdFilterAlgo_t>> weight_gradient;
 
   Convolution(const ConvShape& s, Precision precision)
-      : x(s.batch, s.height, s.width, s.channels), y(s.batch, s.out_height(), s.out_width(), s.filters), bias(1, 1, 1, s.filters) {
-    require(cudnnSetFilter4dDescriptor(weight, CUDNN_DATA_FLOAT, CUDNN_TENSOR_NHWC, s.filters, s.group_channels(), s.kernel, s.kernel));
-    require(cudnnSetConvolution2dDescriptor(conv, s.pad, s.pad, s.stride, s.stride, 1, 1, CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
+      : x(s.batch, s.height, s.width, s.channels),
+        y(s.batch, s.out_height(), s.out_width(), s.filters),
+        bias(1, 1, 1, s.filters) {
+    require(cudnnSetFilter4dDescriptor(weight, CUDNN_DATA_FLOAT, CUDNN_TENSOR_NHWC, s.filters,
+                                       s.group_channels(), s.kernel, s.kernel));
+    require(cudnnSetConvolution2dDescriptor(conv, s.pad, s.pad, s.stride, s.stride, 1, 1,
+                                            CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
     require(cudnnSetConvolutionGroupCount(conv, s.groups));
-    require(cudnnSetConvolutionMathType(conv, precision == Precision::tf32 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
+    require(cudnnSetConvolutionMathType(
+        conv, precision == Precision::tf32 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
   }
 };
 
 struct Pool {
   TensorDescriptor x, y;
-  Descriptor<cudnnPoolingDescriptor_t, cudnnCreatePoolingDescriptor, cudnnDestroyPoolingDescriptor> pool;
+  Descriptor<cudnnPoolingDescriptor_t, cudnnCreatePoolingDescriptor, cudnnDestroyPoolingDescriptor>
+      pool;
 
   // cuDNN takes the number of windows from y, which gives ceil mode.
-  explicit Pool(const PoolShape& s) : x(s.batch, s.height, s.width, s.channels), y(s.batch, s.out_height(), s.out_width(), s.channels) {
-    require(cudnnSetPooling2dDescriptor(pool, s.kind == Pooling::max ? CUDNN_POOLING_MAX : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING,
-                                        CUDNN_PROPAGATE_NAN, s.window, s.window, 0, 0, s.stride, s.stride));
+  explicit Pool(const PoolShape& s)
+      : x(s.batch, s.height, s.width, s.channels),
+        y(s.batch, s.out_height(), s.out_width(), s.channels) {
+    require(cudnnSetPooling2dDescriptor(
+        pool,
+        s.kind == Pooling::max ? CUDNN_POOLING_MAX : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING,
+        CUDNN_PROPAGATE_NAN, s.window, s.window, 0, 0, s.stride, s.stride));
   }
 };
 
 class CudnnLibrary final : public Cudnn {
  public:
-  explicit CudnnLibrary(Context& context) : context_(context) { require(cudnnSetStream(handle_, context.stream())); }
+  explicit CudnnLibrary(Context& context) : context_(context) {
+    require(cudnnSetStream(handle_, context.stream()));
+  }
 
   void run(const ConvForward& op) override {
     Convolution& c = describe(op.shape);
     if (!c.forward) {
       c.forward = fastest<cudnnConvolutionFwdAlgoPerf_t>(
-          [&](auto... rest) { return cudnnFindConvolutionForwardAlgorithm(handle_, c.x, c.weight, c.conv, c.y, rest...); },
-          [&](auto... rest) { return cudnnGetConvolutionForwardWorkspaceSize(handle_, c.x, c.weight, c.conv, c.y, rest...); });
+          [&](auto... rest) {
+            return cudnnFindConvolutionForwardAlgorithm(handle_, c.x, c.weight, c.conv, c.y,
+                                                        rest...);
+          },
+          [&](auto... rest) {
+            return cudnnGetConvolutionForwardWorkspaceSize(handle_, c.x, c.weight, c.conv, c.y,
+                                                           rest...);
+          });
     }
     const auto [algorithm, bytes] = *c.forward;
     const Scratch<char> scratch(context_.workspace(), static_cast<Index>(bytes));
-    launched(cudnnConvolutionForward(handle_, &one, c.x, op.x, c.weight, op.weight, c.conv, algorithm, scratch.data(), bytes, &zero, c.y, op.y));
+    launched(cudnnConvolutionForward(handle_, &one, c.x, op.x, c.weight, op.weight, c.conv,
+                                     algorithm, scratch.data(), bytes, &zero, c.y, op.y));
     launched(cudnnAddTensor(handle_, &one, c.bias, op.bias, &one, c.y, op.y));
   }
 
@@ -104,24 +132,38 @@ class CudnnLibrary final : public Cudnn {
     Convolution& c = describe(op.shape);
     if (!c.input_gradient) {
       c.input_gradient = fastest<cudnnConvolutionBwdDataAlgoPerf_t>(
-          [&](auto... rest) { return cudnnFindConvolutionBackwardDataAlgorithm(handle_, c.weight, c.y, c.conv, c.x, rest...); },
-          [&](auto... rest) { return cudnnGetConvolutionBackwardDataWorkspaceSize(handle_, c.weight, c.y, c.conv, c.x, rest...); });
+          [&](auto... rest) {
+            return cudnnFindConvolutionBackwardDataAlgorithm(handle_, c.weight, c.y, c.conv, c.x,
+                                                             rest...);
+          },
+          [&](auto... rest) {
+            return cudnnGetConvolutionBackwardDataWorkspaceSize(handle_, c.weight, c.y, c.conv, c.x,
+                                                                rest...);
+          });
     }
     const auto [algorithm, bytes] = *c.input_gradient;
     const Scratch<char> scratch(context_.workspace(), static_cast<Index>(bytes));
-    launched(cudnnConvolutionBackwardData(handle_, &one, c.weight, op.weight, c.y, op.dy, c.conv, algorithm, scratch.data(), bytes, &zero, c.x, op.dx));
+    launched(cudnnConvolutionBackwardData(handle_, &one, c.weight, op.weight, c.y, op.dy, c.conv,
+                                          algorithm, scratch.data(), bytes, &zero, c.x, op.dx));
   }
 
   void run(const ConvWeightGradient& op) override {
     Convolution& c = describe(op.shape);
     if (!c.weight_gradient) {
       c.weight_gradient = fastest<cudnnConvolutionBwdFilterAlgoPerf_t>(
-          [&](auto... rest) { return cudnnFindConvolutionBackwardFilterAlgorithm(handle_, c.x, c.y, c.conv, c.weight, rest...); },
-          [&](auto... rest) { return cudnnGetConvolutionBackwardFilterWorkspaceSize(handle_, c.x, c.y, c.conv, c.weight, rest...); });
+          [&](auto... rest) {
+            return cudnnFindConvolutionBackwardFilterAlgorithm(handle_, c.x, c.y, c.conv, c.weight,
+                                                               rest...);
+          },
+          [&](auto... rest) {
+            return cudnnGetConvolutionBackwardFilterWorkspaceSize(handle_, c.x, c.y, c.conv,
+                                                                  c.weight, rest...);
+          });
     }
     const auto [algorithm, bytes] = *c.weight_gradient;
     const Scratch<char> scratch(context_.workspace(), static_cast<Index>(bytes));
-    launched(cudnnConvolutionBackwardFilter(handle_, &one, c.x, op.x, c.y, op.dy, c.conv, algorithm, scratch.data(), bytes, &zero, c.weight, op.dweight));
+    launched(cudnnConvolutionBackwardFilter(handle_, &one, c.x, op.x, c.y, op.dy, c.conv, algorithm,
+                                            scratch.data(), bytes, &zero, c.weight, op.dweight));
     launched(cudnnConvolutionBackwardBias(handle_, &one, c.y, op.dy, &zero, c.bias, op.dbias));
   }
 
@@ -132,14 +174,16 @@ class CudnnLibrary final : public Cudnn {
 
   void run(const PoolBackward& op) override {
     const Pool p(op.shape);
-    launched(cudnnPoolingBackward(handle_, p.pool, &one, p.y, op.y, p.y, op.dy, p.x, op.x, &zero, p.x, op.dx));
+    launched(cudnnPoolingBackward(handle_, p.pool, &one, p.y, op.y, p.y, op.dy, p.x, op.x, &zero,
+                                  p.x, op.dx));
   }
 
  private:
   static constexpr float one = 1, zero = 0;
 
   Convolution& describe(const ConvShape& s) {
-    const std::array key{s.batch, s.height, s.width, s.channels, s.filters, s.kernel, s.stride, s.pad, s.groups};
+    const std::array key{s.batch,  s.height, s.width, s.channels, s.filters,
+                         s.kernel, s.stride, s.pad,   s.groups};
     return convolutions_.try_emplace(key, s, context_.precision()).first->second;
   }
   void launched(cudnnStatus_t status) {
@@ -154,6 +198,8 @@ class CudnnLibrary final : public Cudnn {
 
 }  // namespace
 
-std::unique_ptr<Cudnn> open_cudnn(Context& context) { return std::make_unique<CudnnLibrary>(context); }
+std::unique_ptr<Cudnn> open_cudnn(Context& context) {
+  return std::make_unique<CudnnLibrary>(context);
+}
 
 }  // namespace parsimony::cuda

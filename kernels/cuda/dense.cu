@@ -7,17 +7,20 @@ namespace {
 // A block moves a 32 x 32 tile through shared memory, so that reads and writes are both contiguous.
 __global__ void __launch_bounds__(usual_threads) transpose_kernel(Transpose op) {
   auto& tile = block_shared<float[warp_size][warp_size + 1]>();  // padded against bank conflicts
-  const int across = ceil_div(op.columns, warp_size), down = ceil_div(op.rows, warp_size), block = static_cast<int>(blockIdx.x);
+  const int across = ceil_div(op.columns, warp_size), down = ceil_div(op.rows, warp_size),
+            block = static_cast<int>(blockIdx.x);
   const int left = block % across * warp_size, top = block / across % down * warp_size;
   const Index matrix = Index{block / across / down} * op.rows * op.columns;
   constexpr int warps = usual_threads / warp_size;
 
   for (int i = warp_id(); i < warp_size; i += warps) {
-    if (top + i < op.rows && left + lane_id() < op.columns) tile[i][lane_id()] = op.x[matrix + Index{top + i} * op.columns + left + lane_id()];
+    if (top + i < op.rows && left + lane_id() < op.columns)
+      tile[i][lane_id()] = op.x[matrix + Index{top + i} * op.columns + left + lane_id()];
   }
   __syncthreads();
   for (int j = warp_id(); j < warp_size; j += warps) {
-    if (top + lane_id() < op.rows && left + j < op.columns) put(op.y[matrix + Index{left + j} * op.rows + top + lane_id()], tile[lane_id()][j], op.write);
+    if (top + lane_id() < op.rows && left + j < op.columns)
+      put(op.y[matrix + Index{left + j} * op.rows + top + lane_id()], tile[lane_id()][j], op.write);
   }
 }
 
@@ -26,41 +29,52 @@ __global__ void __launch_bounds__(usual_threads) transpose_kernel(Transpose op) 
 void run(Context& context, const Matmul& op) {
   if (op.bias) {
     const Divisor by_columns(op.columns);
-    for_each(context, Index{op.rows} * op.columns, [=] __device__(Index i) { op.c[i] = op.bias[by_columns.divide(static_cast<int>(i)).remainder]; });
+    for_each(context, Index{op.rows} * op.columns, [=] __device__(Index i) {
+      op.c[i] = op.bias[by_columns.divide(static_cast<int>(i)).remainder];
+    });
   }
   // cuBLAS is column-major, so it is asked for c^T = b^T a^T.
   const auto form = [](bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
   const float one = 1, old_share = op.bias || op.write == Write::accumulate ? 1 : 0;
-  check(cublasSgemm(context.blas(), form(op.b_transposed), form(op.a_transposed), op.columns, op.rows, op.depth, &one,
-                    op.b, op.b_transposed ? op.depth : op.columns, op.a, op.a_transposed ? op.rows : op.depth, &old_share, op.c, op.columns), "cublasSgemm");
+  check(cublasSgemm(context.blas(), form(op.b_transposed), form(op.a_transposed), op.columns,
+                    op.rows, op.depth, &one, op.b, op.b_transposed ? op.depth : op.columns, op.a,
+                    op.a_transposed ? op.rows : op.depth, &old_share, op.c, op.columns),
+        "cublasSgemm");
   context.count_launch();
 }
 
 void run(Context& context, const ColumnSum& op) {
   constexpr int fold = 64;
   if (op.rows < fold * fold) {
-    return sum_columns(context, op.rows, op.columns, [=] __device__(int row, Index column) { return op.x[Index{row} * op.columns + column]; },
-                       [=] __device__(Index column, float sum) { put(op.sums[column], sum, op.write); });
+    return sum_columns(
+        context, op.rows, op.columns,
+        [=] __device__(int row, Index column) { return op.x[Index{row} * op.columns + column]; },
+        [=] __device__(Index column, float sum) { put(op.sums[column], sum, op.write); });
   }
   // A tall matrix has too few columns to fill the GPU, so 64 of its rows are first read as one.
   const Index size = Index{op.rows} * op.columns, width = Index{fold} * op.columns;
   const Scratch<float> scratch(context.workspace(), width);
   float* const folded = scratch.data();
-  sum_columns(context, ceil_div(op.rows, fold), width,
-              [=] __device__(int row, Index column) { return row * width + column < size ? op.x[row * width + column] : 0; },
-              [=] __device__(Index column, float sum) { folded[column] = sum; });
+  sum_columns(
+      context, ceil_div(op.rows, fold), width,
+      [=] __device__(int row, Index column) {
+        return row * width + column < size ? op.x[row * width + column] : 0;
+      },
+      [=] __device__(Index column, float sum) { folded[column] = sum; });
   run(context, ColumnSum{fold, op.columns, folded, op.sums, op.write});
 }
 
 void run(Context& context, const ScaleRows& op) {
   const Divisor by_columns(op.columns);
   for_each(context, Index{op.rows} * op.columns, [=] __device__(Index i) {
-    put(op.y[i], op.scale * op.factors[by_columns.divide(static_cast<int>(i)).quotient] * op.x[i], op.write);
+    put(op.y[i], op.scale * op.factors[by_columns.divide(static_cast<int>(i)).quotient] * op.x[i],
+        op.write);
   });
 }
 
 void run(Context& context, const Transpose& op) {
-  launch(context, transpose_kernel, {dim3(op.count * ceil_div(op.rows, warp_size) * ceil_div(op.columns, warp_size))}, op);
+  launch(context, transpose_kernel,
+         {dim3(op.count * ceil_div(op.rows, warp_size) * ceil_div(op.columns, warp_size))}, op);
 }
 
 }  // namespace parsimony::cuda

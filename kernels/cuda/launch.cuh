@@ -27,7 +27,8 @@ struct Geometry {
 };
 
 template <class... Parameters, class... Arguments>
-void launch(Context& context, void (*kernel)(Parameters...), const Geometry& geometry, const Arguments&... arguments) {
+void launch(Context& context, void (*kernel)(Parameters...), const Geometry& geometry,
+            const Arguments&... arguments) {
   cudaLaunchConfig_t config{};
   config.gridDim = geometry.blocks;
   config.blockDim = dim3(geometry.threads);
@@ -35,7 +36,9 @@ void launch(Context& context, void (*kernel)(Parameters...), const Geometry& geo
   config.stream = context.stream();
   // Static and dynamic shared memory may pass 48 KiB together only on request.
   if (config.dynamicSmemBytes > 32 << 10) {
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(config.dynamicSmemBytes)), "asking for shared memory");
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               static_cast<int>(config.dynamicSmemBytes)),
+          "asking for shared memory");
   }
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
   context.count_launch();
@@ -43,14 +46,16 @@ void launch(Context& context, void (*kernel)(Parameters...), const Geometry& geo
 
 // Enough blocks of usual_threads to give each item a thread, or to fill the GPU.
 inline int blocks_for(const Context& context, Index items) {
-  return static_cast<int>(std::clamp<Index>(ceil_div<Index>(items, usual_threads), 1, Index{usual_blocks} * context.multiprocessors()));
+  return static_cast<int>(std::clamp<Index>(ceil_div<Index>(items, usual_threads), 1,
+                                            Index{usual_blocks} * context.multiprocessors()));
 }
 
 __device__ inline Index first_item() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline Index item_stride() { return Index{gridDim.x} * blockDim.x; }
 
 template <class Body>
-__global__ void __launch_bounds__(usual_threads, usual_blocks) for_each_kernel(Index count, Body body) {
+__global__ void __launch_bounds__(usual_threads, usual_blocks)
+    for_each_kernel(Index count, Body body) {
   for (Index i = first_item(); i < count; i += item_stride()) body(i);
 }
 
@@ -93,7 +98,8 @@ struct alignas(Width * sizeof(T)) Pack {
 // Whether runs of `length` floats from these addresses divide into aligned packs of four.
 template <class... T>
 bool packs_of_four(Index length, const T*... addresses) {
-  return length % 4 == 0 && ((reinterpret_cast<std::uintptr_t>(addresses) % (4 * sizeof(T)) == 0) && ...);
+  return length % 4 == 0 &&
+         ((reinterpret_cast<std::uintptr_t>(addresses) % (4 * sizeof(T)) == 0) && ...);
 }
 
 template <int Width>
@@ -106,6 +112,8 @@ __device__ void store(float* to, Pack<Width> values, Write write) {
   store(to, values);
 }
 
-__device__ inline void put(float& to, float value, Write write) { to = write == Write::accumulate ? to + value : value; }
+__device__ inline void put(float& to, float value, Write write) {
+  to = write == Write::accumulate ? to + value : value;
+}
 
 }  // namespace parsimony::cuda

@@ -16,16 +16,21 @@ struct Neighborhood {
   __device__ float sum(Index i, const Term& term) const {
     const int channel = by_channels.divide(static_cast<int>(i)).remainder;
     float total = 0;
-    for (int apart = -min(s.size / 2, channel); apart <= min(s.size / 2, s.channels - 1 - channel); ++apart) total += term(i + apart);
+    for (int apart = -min(s.size / 2, channel); apart <= min(s.size / 2, s.channels - 1 - channel);
+         ++apart)
+      total += term(i + apart);
     return total * s.alpha / static_cast<float>(s.size);
   }
-  __device__ float base(const float* x, Index i) const { return s.k + sum(i, [x](Index j) { return x[j] * x[j]; }); }
+  __device__ float base(const float* x, Index i) const {
+    return s.k + sum(i, [x](Index j) { return x[j] * x[j]; });
+  }
   __device__ float factor(float base) const { return exp2f(-s.beta * log2f(base)); }
 };
 
 void run(Context& context, const LrnForward& op) {
   const Neighborhood near(op.shape);
-  for_each(context, near.size(), [=] __device__(Index i) { op.y[i] = op.x[i] * near.factor(near.base(op.x, i)); });
+  for_each(context, near.size(),
+           [=] __device__(Index i) { op.y[i] = op.x[i] * near.factor(near.base(op.x, i)); });
 }
 
 void run(Context& context, const LrnBackward& op) {
@@ -37,7 +42,9 @@ void run(Context& context, const LrnBackward& op) {
     op.dx[i] = direct;
     dbase[i] = -op.shape.beta * direct * op.x[i] / base;
   });
-  for_each(context, near.size(), [=] __device__(Index i) { op.dx[i] += 2 * op.x[i] * near.sum(i, [&](Index j) { return dbase[j]; }); });
+  for_each(context, near.size(), [=] __device__(Index i) {
+    op.dx[i] += 2 * op.x[i] * near.sum(i, [&](Index j) { return dbase[j]; });
+  });
 }
 
 }  // namespace parsimony::cuda

@@ -12,7 +12,8 @@ struct Element {
 
 class PoolGeometry {
  public:
-  explicit PoolGeometry(const PoolShape& s, int height, int width) : by_channels_(s.channels), by_width_(width), by_height_(height) {}
+  explicit PoolGeometry(const PoolShape& s, int height, int width)
+      : by_channels_(s.channels), by_width_(width), by_height_(height) {}
 
   __device__ Element locate(int offset) const {
     const auto [pixel, channel] = by_channels_.divide(offset);
@@ -37,7 +38,9 @@ struct PoolForwardBody {
     const int offset = static_cast<int>(item) * Width;
     const Element at = outputs.locate(offset);
     const int rows = s.extent(at.y, s.height), columns = s.extent(at.x, s.width);
-    const float* corner = op.x + (((at.image * s.height + at.y * s.stride) * s.width + at.x * s.stride) * s.channels + at.channel);
+    const float* corner =
+        op.x + (((at.image * s.height + at.y * s.stride) * s.width + at.x * s.stride) * s.channels +
+                at.channel);
     const bool is_max = s.kind == Pooling::max;
 
     Pack<Width> result = is_max ? load<Pack<Width>>(corner) : Pack<Width>{};
@@ -74,9 +77,17 @@ struct PoolGradient {
   Divisor by_stride;
 
   explicit PoolGradient(const PoolBackward& op)
-      : s(op.shape), dy(op.dy), winners(op.winners), out_height(s.out_height()), out_width(s.out_width()), inputs(s, s.height, s.width), by_stride(s.stride) {}
+      : s(op.shape),
+        dy(op.dy),
+        winners(op.winners),
+        out_height(s.out_height()),
+        out_width(s.out_width()),
+        inputs(s, s.height, s.width),
+        by_stride(s.stride) {}
 
-  __device__ int first_window(int position) const { return position < s.window ? 0 : by_stride.divide(position - s.window).quotient + 1; }
+  __device__ int first_window(int position) const {
+    return position < s.window ? 0 : by_stride.divide(position - s.window).quotient + 1;
+  }
 
   // The gradient of the input elements x at `offset`.
   __device__ Pack<Width> at(int offset, const Pack<Width>& x) const {
@@ -92,7 +103,8 @@ struct PoolGradient {
 #pragma unroll
           for (int c = 0; c < Width; ++c) gradient[c] += winner[c] == cell ? from_above[c] : 0;
         } else {
-          const float share = 1.0F / static_cast<float>(s.extent(i, s.height) * s.extent(j, s.width));
+          const float share =
+              1.0F / static_cast<float>(s.extent(i, s.height) * s.extent(j, s.width));
 #pragma unroll
           for (int c = 0; c < Width; ++c) gradient[c] += share * from_above[c];
         }
@@ -107,7 +119,8 @@ struct PoolGradient {
 template <int Width>
 void pool_forward(Context& context, const PoolForward& op) {
   const PoolShape& s = op.shape;
-  for_each(context, s.output_size() / Width, PoolForwardBody<Width>{op, PoolGeometry(s, s.out_height(), s.out_width())});
+  for_each(context, s.output_size() / Width,
+           PoolForwardBody<Width>{op, PoolGeometry(s, s.out_height(), s.out_width())});
 }
 
 template <int Width>
@@ -119,26 +132,32 @@ void pool_backward(Context& context, const PoolBackward& op) {
   if (!op.pull) {
     return for_each(context, count, [=] __device__(Index i) {
       const int offset = static_cast<int>(i) * Width;
-      store(dx + offset, pool.at(offset, pool.s.relu ? load<Pack<Width>>(x + offset) : Pack<Width>{}));
+      store(dx + offset,
+            pool.at(offset, pool.s.relu ? load<Pack<Width>>(x + offset) : Pack<Width>{}));
     });
   }
   const Pull pull(*op.pull);
-  sum_over(context, count, [=] __device__(Index i) {
-    const int offset = static_cast<int>(i) * Width;
-    const auto values = load<Pack<Width>>(x + offset);
-    Pack<Width> gradient = pool.at(offset, values);
-    const float squares = pull.add(offset, values, gradient);
-    store(dx + offset, gradient);
-    return squares;
-  }, pull);
+  sum_over(
+      context, count,
+      [=] __device__(Index i) {
+        const int offset = static_cast<int>(i) * Width;
+        const auto values = load<Pack<Width>>(x + offset);
+        Pack<Width> gradient = pool.at(offset, values);
+        const float squares = pull.add(offset, values, gradient);
+        store(dx + offset, gradient);
+        return squares;
+      },
+      pull);
 }
 
 void run(Context& context, const PoolForward& op) {
-  packs_of_four(op.shape.channels, op.x, op.y, op.winners) ? pool_forward<4>(context, op) : pool_forward<1>(context, op);
+  packs_of_four(op.shape.channels, op.x, op.y, op.winners) ? pool_forward<4>(context, op)
+                                                           : pool_forward<1>(context, op);
 }
 
 void run(Context& context, const PoolBackward& op) {
-  const bool packs = packs_of_four(op.shape.channels, op.x, op.dy, op.winners, op.dx) && (!op.pull || Pull::suits_packs(*op.pull));
+  const bool packs = packs_of_four(op.shape.channels, op.x, op.dy, op.winners, op.dx) &&
+                     (!op.pull || Pull::suits_packs(*op.pull));
   packs ? pool_backward<4>(context, op) : pool_backward<1>(context, op);
 }
 

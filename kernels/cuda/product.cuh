@@ -26,19 +26,25 @@ struct Product {
 // The grid is (tiles down x tiles across x groups, parts of the depth). With several parts, each
 // goes to its own copy of the result in `partial`.
 template <class Shape, Precision P, class Problem>
-__global__ void __launch_bounds__(Shape::threads) product_kernel(const __grid_constant__ Problem p, DepthSplit split, float* partial) {
+__global__ void __launch_bounds__(Shape::threads)
+    product_kernel(const __grid_constant__ Problem p, DepthSplit split, float* partial) {
   // Neighbouring blocks share their rows, so that those come from L2.
   const int across = ceil_div(p.columns, Shape::columns), down = ceil_div(p.rows, Shape::rows);
   const int tile = static_cast<int>(blockIdx.x), part = static_cast<int>(blockIdx.y);
-  const TilePosition at{tile / across / down, tile / across % down * Shape::rows, tile % across * Shape::columns, split.start(part), split.start(part + 1)};
+  const TilePosition at{tile / across / down, tile / across % down * Shape::rows,
+                        tile % across * Shape::columns, split.start(part), split.start(part + 1)};
   auto sums = multiply_tile<Shape, P>(p.a, p.b, at, [](const auto&, const auto&) {});
 
   const bool whole = split.parts == 1;
   const bool pairs = whole ? p.output.pairs : p.columns % 2 == 0;
   const auto address = [&](int row, int column) {
-    return whole ? p.output.at(at.group, row, column) : partial + part * p.size() + (Index{at.group} * p.rows + row) * p.columns + column;
+    return whole
+               ? p.output.at(at.group, row, column)
+               : partial + part * p.size() + (Index{at.group} * p.rows + row) * p.columns + column;
   };
-  const auto bias = [&](int column) { return whole && column < p.columns ? p.output.bias(at.group, column) : 0; };
+  const auto bias = [&](int column) {
+    return whole && column < p.columns ? p.output.bias(at.group, column) : 0;
+  };
 #pragma unroll
   for (int j = 0; j < Shape::thread_columns; j += 2) {
     const int column = at.column + Shape::column(j);
@@ -60,15 +66,20 @@ __global__ void __launch_bounds__(Shape::threads) product_kernel(const __grid_co
 
 template <class Shape, Precision P, class Problem>
 void multiply_in(Context& context, const Problem& p) {
-  const Index tiles = Index{p.groups} * ceil_div(p.rows, Shape::rows) * ceil_div(p.columns, Shape::columns);
+  const Index tiles =
+      Index{p.groups} * ceil_div(p.rows, Shape::rows) * ceil_div(p.columns, Shape::columns);
   const DepthSplit split = DepthSplit::of(p.depth, tiles, 2 * context.multiprocessors());
   const Scratch<float> scratch(context.workspace(), split.parts > 1 ? split.parts * p.size() : 0);
   float* const partial = scratch.data();
-  launch(context, product_kernel<Shape, P, Problem>, {dim3(tiles, split.parts), Shape::threads, stages * stage_floats<Shape, decltype(p.a), decltype(p.b)>}, p, split, partial);
+  launch(context, product_kernel<Shape, P, Problem>,
+         {dim3(tiles, split.parts), Shape::threads,
+          stages * stage_floats<Shape, decltype(p.a), decltype(p.b)>},
+         p, split, partial);
   if (split.parts == 1) return;
 
   const Divisor by_columns(p.columns), by_rows(p.rows);
-  sum_columns(context, split.parts, p.size(),
+  sum_columns(
+      context, split.parts, p.size(),
       [=, size = p.size()] __device__(int part, Index i) { return partial[part * size + i]; },
       [=, output = p.output] __device__(Index i, float sum) {
         const auto [line, column] = by_columns.divide(static_cast<int>(i));
@@ -80,7 +91,8 @@ void multiply_in(Context& context, const Problem& p) {
 // In fp32 a stage has three times the arithmetic for its loads, so the narrow tile is enough.
 template <class Problem>
 void multiply(Context& context, const Problem& p) {
-  if (context.precision() == Precision::fp32) return multiply_in<NarrowTile, Precision::fp32>(context, p);
+  if (context.precision() == Precision::fp32)
+    return multiply_in<NarrowTile, Precision::fp32>(context, p);
   if (p.columns > 64) return multiply_in<WideTile, Precision::tf32>(context, p);
   multiply_in<NarrowTile, Precision::tf32>(context, p);
 }

@@ -7,11 +7,13 @@ namespace parsimony::cuda {
 
 class Pull {
  public:
-  explicit Pull(const ClusterPenalty& op) : op_(op), by_dim_(op.rows.dim), by_interleave_(op.rows.interleave) {}
+  explicit Pull(const ClusterPenalty& op)
+      : op_(op), by_dim_(op.rows.dim), by_interleave_(op.rows.interleave) {}
 
   // Whether four neighbouring elements are always one row's, or one column of four rows.
   static bool suits_packs(const ClusterPenalty& op) {
-    return packs_of_four(op.rows.interleave > 1 ? op.rows.interleave : op.rows.dim, op.x, op.centers, op.dx);
+    return packs_of_four(op.rows.interleave > 1 ? op.rows.interleave : op.rows.dim, op.x,
+                         op.centers, op.dx);
   }
 
   // Adds the gradient of the elements x at `offset`, and returns their squared distances.
@@ -38,7 +40,9 @@ class Pull {
   }
 
   // Turns the sum of all the squares into the penalty.
-  __device__ void operator()(double squares) const { *op_.penalty = static_cast<float>(squares / (2.0 * op_.rows.size())); }
+  __device__ void operator()(double squares) const {
+    *op_.penalty = static_cast<float>(squares / (2.0 * op_.rows.size()));
+  }
 
  private:
   template <int Width>
@@ -46,7 +50,8 @@ class Pull {
     const auto [position, channel] = by_interleave_.divide(offset);
     const auto [group, column] = by_dim_.divide(position);
     const int* labels = op_.labels + (group * op_.rows.interleave + channel);
-    if (op_.rows.interleave == 1) return load<Pack<Width>>(op_.centers + (*labels * op_.rows.dim + column));
+    if (op_.rows.interleave == 1)
+      return load<Pack<Width>>(op_.centers + (*labels * op_.rows.dim + column));
     Pack<Width> centers;
 #pragma unroll
     for (int i = 0; i < Width; ++i) centers[i] = op_.centers[labels[i] * op_.rows.dim + column];

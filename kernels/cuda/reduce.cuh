@@ -27,9 +27,15 @@ struct Least {
 };
 
 template <class T>
-__device__ T exchange(T value, int lanes_apart) { return __shfl_xor_sync(whole_warp, value, lanes_apart); }
-__device__ inline Pair exchange(Pair pair, int lanes_apart) { return {exchange(pair.first, lanes_apart), exchange(pair.second, lanes_apart)}; }
-__device__ inline Least exchange(Least least, int lanes_apart) { return {exchange(least.value, lanes_apart), exchange(least.index, lanes_apart)}; }
+__device__ T exchange(T value, int lanes_apart) {
+  return __shfl_xor_sync(whole_warp, value, lanes_apart);
+}
+__device__ inline Pair exchange(Pair pair, int lanes_apart) {
+  return {exchange(pair.first, lanes_apart), exchange(pair.second, lanes_apart)};
+}
+__device__ inline Least exchange(Least least, int lanes_apart) {
+  return {exchange(least.value, lanes_apart), exchange(least.index, lanes_apart)};
+}
 
 // Combines with += over each run of `Lanes` lanes, which all get the result.
 template <int Lanes = warp_size, class T>
@@ -54,7 +60,8 @@ __device__ T block_total(T value) {
 
 // Each block leaves its total. The last to finish adds them up, which saves a second launch.
 template <class T, class Term, class Finish>
-__global__ void __launch_bounds__(usual_threads, usual_blocks) sum_kernel(Index count, Term term, Finish finish, T* of_block, unsigned* finished_blocks) {
+__global__ void __launch_bounds__(usual_threads, usual_blocks)
+    sum_kernel(Index count, Term term, Finish finish, T* of_block, unsigned* finished_blocks) {
   T sum{};
   for (Index i = first_item(); i < count; i += item_stride()) sum += term(i);
   sum = block_total(sum);
@@ -80,12 +87,14 @@ template <class T = double, class Term, class Finish>
 void sum_over(Context& context, Index count, const Term& term, const Finish& finish) {
   const int blocks = blocks_for(context, count);
   const Scratch<T> of_block(context.workspace(), blocks);
-  launch(context, sum_kernel<T, Term, Finish>, {dim3(blocks)}, count, term, finish, of_block.data(), &context.constants()->finished_blocks);
+  launch(context, sum_kernel<T, Term, Finish>, {dim3(blocks)}, count, term, finish, of_block.data(),
+         &context.constants()->finished_blocks);
 }
 
 // `teams` threads share a column's rows, and neighbouring threads take neighbouring columns.
 template <class T, class Term, class Finish>
-__global__ void __launch_bounds__(usual_threads) sum_columns_kernel(int rows, Index columns, int teams, Term term, Finish finish) {
+__global__ void __launch_bounds__(usual_threads)
+    sum_columns_kernel(int rows, Index columns, int teams, Term term, Finish finish) {
   auto& parts = block_shared<T[usual_threads]>();
   const int width = usual_threads / teams;
   const Index column = Index{blockIdx.x} * width + thread_id() % width;
@@ -103,9 +112,12 @@ __global__ void __launch_bounds__(usual_threads) sum_columns_kernel(int rows, In
 
 // Calls finish(column, the sum over rows of term(row, column)) once for each column.
 template <class T = float, class Term, class Finish>
-void sum_columns(Context& context, int rows, Index columns, const Term& term, const Finish& finish) {
+void sum_columns(Context& context, int rows, Index columns, const Term& term,
+                 const Finish& finish) {
   const int teams = rows >= 128 ? 32 : rows >= 16 ? 8 : 1;
-  launch(context, sum_columns_kernel<T, Term, Finish>, {dim3(ceil_div<Index>(columns, usual_threads / teams))}, rows, columns, teams, term, finish);
+  launch(context, sum_columns_kernel<T, Term, Finish>,
+         {dim3(ceil_div<Index>(columns, usual_threads / teams))}, rows, columns, teams, term,
+         finish);
 }
 
 }  // namespace parsimony::cuda

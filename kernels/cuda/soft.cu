@@ -17,7 +17,8 @@ struct ScoredRow {
   }
   __device__ Least nearest() const {
     Least best{INFINITY, 0};
-    for (int center = lane_id(); center < k; center += warp_size) best += {distance(center), center};
+    for (int center = lane_id(); center < k; center += warp_size)
+      best += {distance(center), center};
     return warp_total(best);
   }
 };
@@ -26,7 +27,11 @@ struct ScoredRow {
 __device__ float assign_softly(const SoftAssign& op, const ScoredRow& row, float* p) {
   const Least nearest = row.nearest();
   const float sharpness = *op.sharpness;
-  const auto odds = [&](int k) { return sharpness > 0 ? expf((nearest.value - row.distance(k)) * sharpness) : k == nearest.index ? 1.0F : 0.0F; };
+  const auto odds = [&](int k) {
+    return sharpness > 0        ? expf((nearest.value - row.distance(k)) * sharpness)
+           : k == nearest.index ? 1.0F
+                                : 0.0F;
+  };
   float total = 0, cost = 0;
   for (int k = lane_id(); k < op.k; k += warp_size) total += p[k] = odds(k);
   total = warp_total(total);
@@ -59,18 +64,27 @@ void run(Context& context, const SoftAssign& op) {
   const Scratch<float> scratch(context.workspace(), Index{op.rows} * (op.k + 1));
   const float* const scores = scratch.data();
   // A low temperature magnifies every error in a distance, so these are never rounded to TF32.
-  store_scores(context, {{op.rows, op.dim}, op.k, op.x, op.centers, nullptr}, Precision::fp32, scratch.data());
+  store_scores(context, {{op.rows, op.dim}, op.k, op.x, op.centers, nullptr}, Precision::fp32,
+               scratch.data());
 
   const Index lanes = Index{op.rows} * warp_size;
-  sum_over(context, lanes, [=] __device__(Index i) {
-    const Least nearest = ScoredRow(scores, i / warp_size, op.k).nearest();
-    return lane_id() == 0 ? nearest.value : 0;
-  }, [=] __device__(double total) {
-    *op.sharpness = sharpness_of(op.temperature, total / op.rows);
-    for (int k = 0; k < op.k; ++k) op.counts[k] = 0;
-  });
-  sum_over(context, lanes, [=] __device__(Index i) { return assign_softly(op, ScoredRow(scores, i / warp_size, op.k), op.p + i / warp_size * op.k); },
-           [=] __device__(double cost) { *op.cost = static_cast<float>(cost); });
+  sum_over(
+      context, lanes,
+      [=] __device__(Index i) {
+        const Least nearest = ScoredRow(scores, i / warp_size, op.k).nearest();
+        return lane_id() == 0 ? nearest.value : 0;
+      },
+      [=] __device__(double total) {
+        *op.sharpness = sharpness_of(op.temperature, total / op.rows);
+        for (int k = 0; k < op.k; ++k) op.counts[k] = 0;
+      });
+  sum_over(
+      context, lanes,
+      [=] __device__(Index i) {
+        return assign_softly(op, ScoredRow(scores, i / warp_size, op.k),
+                             op.p + i / warp_size * op.k);
+      },
+      [=] __device__(double cost) { *op.cost = static_cast<float>(cost); });
 }
 
 void run(Context& context, const SoftAssignBackward& op) {
@@ -80,22 +94,28 @@ void run(Context& context, const SoftAssignBackward& op) {
     float mean = 0;
     for (int k = lane_id(); k < op.k; k += warp_size) mean += p[k] * dp[k];
     mean = warp_total(mean);
-    for (int k = lane_id(); k < op.k; k += warp_size) dp[k] = 2 * *op.sharpness * p[k] * (dp[k] - mean);
+    for (int k = lane_id(); k < op.k; k += warp_size)
+      dp[k] = 2 * *op.sharpness * p[k] * (dp[k] - mean);
   });
 }
 
 void run(Context& context, const SoftUpdate& op) {
   const Divisor by_dim(op.clusters.dim);
-  sum_over(context, Index{op.clusters.k} * op.clusters.dim, [=] __device__(Index at) {
-    const SoftClusters& c = op.clusters;
-    const auto [k, column] = by_dim.divide(static_cast<int>(at));
-    if (column == 0 && op.hits) op.hits[k] += op.counts[k];
-    const float before = op.before[at], mean = c.sums[at] * c.per_weight(k);
-    op.after[at] = c.smoothing.alpha * mean + c.kept(k) * before;
-    return c.empty(k) ? 0 : c.weights[k] * (before - mean) * (before - mean);
-  }, [=] __device__(double weighted_gaps) { *op.penalty = op.penalty_from(weighted_gaps); });
+  sum_over(
+      context, Index{op.clusters.k} * op.clusters.dim,
+      [=] __device__(Index at) {
+        const SoftClusters& c = op.clusters;
+        const auto [k, column] = by_dim.divide(static_cast<int>(at));
+        if (column == 0 && op.hits) op.hits[k] += op.counts[k];
+        const float before = op.before[at], mean = c.sums[at] * c.per_weight(k);
+        op.after[at] = c.smoothing.alpha * mean + c.kept(k) * before;
+        return c.empty(k) ? 0 : c.weights[k] * (before - mean) * (before - mean);
+      },
+      [=] __device__(double weighted_gaps) { *op.penalty = op.penalty_from(weighted_gaps); });
 }
 
-void run(Context& context, const SoftUpdateBackward& op) { launch(context, update_backward_kernel, {dim3(op.clusters.k)}, op); }
+void run(Context& context, const SoftUpdateBackward& op) {
+  launch(context, update_backward_kernel, {dim3(op.clusters.k)}, op);
+}
 
 }  // namespace parsimony::cuda

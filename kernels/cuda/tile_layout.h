@@ -25,8 +25,12 @@ struct TileLayout {
   static constexpr int line_stride = by_depth ? cells : cells + 8;
   static constexpr int size = lines * line_stride;
 
-  PARSIMONY_HD static constexpr int place(int line, int cell) { return (by_depth ? line : line % 4 * 4 + line / 4) * line_stride + cell; }
-  PARSIMONY_HD static constexpr int at(int outer, int depth) { return by_depth ? place(outer, depth) : place(depth, outer); }
+  PARSIMONY_HD static constexpr int place(int line, int cell) {
+    return (by_depth ? line : line % 4 * 4 + line / 4) * line_stride + cell;
+  }
+  PARSIMONY_HD static constexpr int at(int outer, int depth) {
+    return by_depth ? place(outer, depth) : place(depth, outer);
+  }
 };
 
 }  // namespace parsimony::cuda

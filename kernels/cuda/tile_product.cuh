@@ -32,7 +32,9 @@ struct Tile {
   __device__ static int warp_column() { return warp_id() % warps_across * WarpColumns; }
   // Where the thread's row i and column j are in the tile.
   __device__ static int row(int i) { return warp_row() + 8 * i + lane_id() / 4; }
-  __device__ static int column(int j) { return warp_column() + j / 2 * 8 + lane_id() % 4 * 2 + j % 2; }
+  __device__ static int column(int j) {
+    return warp_column() + j / 2 * 8 + lane_id() % 4 * 2 + j % 2;
+  }
 
   struct Sums {
     float blocks[WarpRows / 16][WarpColumns / 8][4] = {};
@@ -58,16 +60,24 @@ struct SeparableSource {
   const float* data;
   bool vectors;
 
-  __device__ const float* at(Place line, Place cell) const { return (line | cell) < 0 ? nullptr : data + line + cell; }
+  __device__ const float* at(Place line, Place cell) const {
+    return (line | cell) < 0 ? nullptr : data + line + cell;
+  }
 };
 
 struct Matrix : SeparableSource {
   int lines, cells, line_stride, group_stride;
 
   static Matrix of(const float* data, int lines, int cells, int line_stride, int group_stride = 0) {
-    return {{data, packs_of_four(cells | line_stride | group_stride, data)}, lines, cells, line_stride, group_stride};
+    return {{data, packs_of_four(cells | line_stride | group_stride, data)},
+            lines,
+            cells,
+            line_stride,
+            group_stride};
   }
-  __device__ Place line(int group, int i) const { return i < lines ? group * group_stride + i * line_stride : -1; }
+  __device__ Place line(int group, int i) const {
+    return i < lines ? group * group_stride + i * line_stride : -1;
+  }
   __device__ Place cell(int j) const { return j < cells ? j : -1; }
 };
 
@@ -77,10 +87,12 @@ class StageLoader {
  public:
   using Layout = typename Source::template Layout<Extent>;
 
-  __device__ StageLoader(const Source& source, int group, int first_outer) : source_(source), group_(group) {
+  __device__ StageLoader(const Source& source, int group, int first_outer)
+      : source_(source), group_(group) {
 #pragma unroll
     for (int i = 0; i < fixed_count; ++i)
-      fixed_[i] = Layout::by_depth ? source.line(group, first_outer + my_line(i)) : source.cell(first_outer + my_cell() + i);
+      fixed_[i] = Layout::by_depth ? source.line(group, first_outer + my_line(i))
+                                   : source.cell(first_outer + my_cell() + i);
   }
 
   __device__ void start(float* stage, int first_depth) const {
@@ -90,11 +102,15 @@ class StageLoader {
   }
 
  private:
-  static constexpr int threads_per_line = Layout::cells / 4, lines_at_once = Threads / threads_per_line;
-  static constexpr int my_lines = Layout::lines / lines_at_once, fixed_count = Layout::by_depth ? my_lines : 4;
+  static constexpr int threads_per_line = Layout::cells / 4,
+                       lines_at_once = Threads / threads_per_line;
+  static constexpr int my_lines = Layout::lines / lines_at_once,
+                       fixed_count = Layout::by_depth ? my_lines : 4;
   static_assert(Layout::lines % lines_at_once == 0);
 
-  __device__ static int my_line(int i) { return thread_id() / threads_per_line + i * lines_at_once; }
+  __device__ static int my_line(int i) {
+    return thread_id() / threads_per_line + i * lines_at_once;
+  }
   __device__ static int my_cell() { return thread_id() % threads_per_line * 4; }
 
   template <int Floats>
@@ -107,7 +123,8 @@ class StageLoader {
       } else {
         from = source_.at(source_.line(group_, first_depth + my_line(i)), fixed_[cell]);
       }
-      copy_async<Floats>(stage + Layout::place(my_line(i), my_cell() + cell), from ? from : source_.data, from != nullptr);
+      copy_async<Floats>(stage + Layout::place(my_line(i), my_cell() + cell),
+                         from ? from : source_.data, from != nullptr);
     }
   }
 
@@ -144,7 +161,9 @@ struct Split {
 };
 
 // c[16 x 8] += a[16 x 16] * b[8 x 16], with a's rows in two halves.
-__device__ inline void multiply_block(float (&c)[4], const std::uint32_t (&top)[4], const std::uint32_t (&bottom)[4], const std::uint32_t (&b)[4]) {
+__device__ inline void multiply_block(float (&c)[4], const std::uint32_t (&top)[4],
+                                      const std::uint32_t (&bottom)[4],
+                                      const std::uint32_t (&b)[4]) {
   mma(c, {top[0], bottom[0], top[1], bottom[1]}, {b[0], b[1]});
   mma(c, {top[2], bottom[2], top[3], bottom[3]}, {b[2], b[3]});
 }
@@ -153,7 +172,8 @@ template <class Shape, Precision P, class A, class B>
 __device__ void multiply_stage(typename Shape::Sums& sums, const A& a_stage, const B& b_stage) {
   Split a[Shape::thread_rows];
 #pragma unroll
-  for (int i = 0; i < Shape::thread_rows; ++i) a[i] = Split(a_stage.fragment(Shape::warp_row() + 8 * i));
+  for (int i = 0; i < Shape::thread_rows; ++i)
+    a[i] = Split(a_stage.fragment(Shape::warp_row() + 8 * i));
 #pragma unroll
   for (int n = 0; n < Shape::thread_columns / 2; ++n) {
     const Split b(b_stage.fragment(Shape::warp_column() + 8 * n));
@@ -188,23 +208,31 @@ struct DepthSplit {
   static DepthSplit of(int depth, Index tiles, int wanted_blocks) {
     constexpr int least_stages = 4;  // fewer would spend their time filling the pipeline
     const int total = ceil_div(depth, stage_depth);
-    return {total, static_cast<int>(std::clamp<Index>(ceil_div<Index>(wanted_blocks, tiles), 1, std::max(total / least_stages, 1)))};
+    return {total, static_cast<int>(std::clamp<Index>(ceil_div<Index>(wanted_blocks, tiles), 1,
+                                                      std::max(total / least_stages, 1)))};
   }
-  __device__ int start(int part) const { return static_cast<int>(Index{total_stages} * part / parts); }
+  __device__ int start(int part) const {
+    return static_cast<int>(Index{total_stages} * part / parts);
+  }
 };
 
 template <class Shape, class A, class B>
-inline constexpr int stage_floats = A::template Layout<Shape::rows>::size + B::template Layout<Shape::columns>::size;
+inline constexpr int stage_floats =
+    A::template Layout<Shape::rows>::size + B::template Layout<Shape::columns>::size;
 
 // Needs stages * stage_floats of dynamic shared memory, and leaves it free for other uses.
 // observe(a_stage, b_stage) sees each stage too.
 template <class Shape, Precision P, class A, class B, class Observer>
-__device__ __forceinline__ typename Shape::Sums multiply_tile(const A& a, const B& b, const TilePosition& at, Observer&& observe) {
+__device__ __forceinline__ typename Shape::Sums multiply_tile(const A& a, const B& b,
+                                                              const TilePosition& at,
+                                                              Observer&& observe) {
   const StageLoader<A, Shape::rows, Shape::threads> a_loader(a, at.group, at.row);
   const StageLoader<B, Shape::columns, Shape::threads> b_loader(b, at.group, at.column);
   using ALayout = typename decltype(a_loader)::Layout;
   using BLayout = typename decltype(b_loader)::Layout;
-  const auto buffer = [](int stage) { return dynamic_shared() + stage % stages * stage_floats<Shape, A, B>; };
+  const auto buffer = [](int stage) {
+    return dynamic_shared() + stage % stages * stage_floats<Shape, A, B>;
+  };
 
   typename Shape::Sums sums;
   // The first rounds only load: the copies run stages - 1 ahead of the multiplication.

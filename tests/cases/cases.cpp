@@ -3,30 +3,46 @@
 namespace parsimony::cases {
 
 Case conv_forward(const ConvShape& s) {
-  return [s](Operands& o) { return ConvForward{s, o.normal(s.input_size()), o.normal(s.weight_size()), o.normal(s.filters), o.output("y", s.output_size())}; };
+  return [s](Operands& o) {
+    return ConvForward{s, o.normal(s.input_size()), o.normal(s.weight_size()), o.normal(s.filters),
+                       o.output("y", s.output_size())};
+  };
 }
 
 Case conv_input_gradient(const ConvShape& s) {
-  return [s](Operands& o) { return ConvInputGradient{s, o.normal(s.output_size()), o.normal(s.weight_size()), o.output("dx", s.input_size())}; };
+  return [s](Operands& o) {
+    return ConvInputGradient{s, o.normal(s.output_size()), o.normal(s.weight_size()),
+                             o.output("dx", s.input_size())};
+  };
 }
 
 Case conv_weight_gradient(const ConvShape& s) {
   return [s](Operands& o) {
-    return ConvWeightGradient{s, o.normal(s.input_size()), o.normal(s.output_size()), o.output("dweight", s.weight_size()), o.output("dbias", s.filters)};
+    return ConvWeightGradient{s, o.normal(s.input_size()), o.normal(s.output_size()),
+                              o.output("dweight", s.weight_size()), o.output("dbias", s.filters)};
   };
 }
 
 Case matmul(const Product& p) {
   return [p](Operands& o) {
-    return Matmul{p.rows, p.columns, p.depth, o.normal(Index{p.rows} * p.depth), p.a_transposed, o.normal(Index{p.depth} * p.columns), p.b_transposed,
-                  p.bias ? o.normal(p.columns) : nullptr, o.output("c", Index{p.rows} * p.columns, p.write), p.write};
+    return Matmul{p.rows,
+                  p.columns,
+                  p.depth,
+                  o.normal(Index{p.rows} * p.depth),
+                  p.a_transposed,
+                  o.normal(Index{p.depth} * p.columns),
+                  p.b_transposed,
+                  p.bias ? o.normal(p.columns) : nullptr,
+                  o.output("c", Index{p.rows} * p.columns, p.write),
+                  p.write};
   };
 }
 
 Case pool_forward(const PoolShape& s) {
   return [s](Operands& o) {
-    return PoolForward{s, o.normal(s.input_size()), o.output("y", s.output_size()),
-                       s.kind == Pooling::max ? o.input(std::vector<std::uint8_t>(s.output_size())) : nullptr};
+    return PoolForward{
+        s, o.normal(s.input_size()), o.output("y", s.output_size()),
+        s.kind == Pooling::max ? o.input(std::vector<std::uint8_t>(s.output_size())) : nullptr};
   };
 }
 
@@ -34,22 +50,31 @@ Case pool_backward(const PoolShape& s, std::optional<Rows> pull, int k) {
   return [=](Operands& o) {
     const PoolForward forward = std::get<PoolForward>(pool_forward(s)(o));
     o.device().run(forward);
-    PoolBackward op{s, forward.x, forward.y, o.normal(s.output_size()), forward.winners, o.output("dx", s.input_size())};
+    PoolBackward op{s,
+                    forward.x,
+                    forward.y,
+                    o.normal(s.output_size()),
+                    forward.winners,
+                    o.output("dx", s.input_size())};
     if (!pull) return op;
     std::vector<int> labels(pull->count);
     for (int i = 0; i < pull->count; ++i) labels[i] = Random{}.below(i, k);
-    op.pull = {*pull, op.x, o.normal(Index{k} * pull->dim), o.input(labels), 0.5F, o.output("penalty", 1), op.dx};
+    op.pull = {
+        *pull, op.x, o.normal(Index{k} * pull->dim), o.input(labels), 0.5F, o.output("penalty", 1),
+        op.dx};
     return op;
   };
 }
 
 ClusteredRows clustered_rows(const Clustering& c) {
-  ClusteredRows made{normal_values(c.rows.size(), 1, c.noise), normal_values(Index{c.k} * c.rows.dim, 2), std::vector<int>(c.rows.count)};
+  ClusteredRows made{normal_values(c.rows.size(), 1, c.noise),
+                     normal_values(Index{c.k} * c.rows.dim, 2), std::vector<int>(c.rows.count)};
   for (float& value : made.centers) value += 1;
   for (int i = 0; i < c.rows.count; ++i) {
     made.labels[i] = Random{3}.below(i, c.used);
     float* row = &made.x[c.rows.start(i)];
-    for (Index d = 0; d < c.rows.dim; ++d) row[d * c.rows.interleave] += made.centers[Index{made.labels[i]} * c.rows.dim + d];
+    for (Index d = 0; d < c.rows.dim; ++d)
+      row[d * c.rows.interleave] += made.centers[Index{made.labels[i]} * c.rows.dim + d];
   }
   return made;
 }
@@ -57,33 +82,50 @@ ClusteredRows clustered_rows(const Clustering& c) {
 Case assign(const Clustering& c) {
   return [c](Operands& o) {
     const ClusteredRows made = clustered_rows(c);
-    return Assign{c.rows, c.k, o.input(made.x), o.input(made.centers), o.output<int>("labels", c.rows.count)};
+    return Assign{c.rows, c.k, o.input(made.x), o.input(made.centers),
+                  o.output<int>("labels", c.rows.count)};
   };
 }
 
 Case update(const Clustering& c) {
   return [c](Operands& o) {
     const ClusteredRows made = clustered_rows(c);
-    return UpdateCenters{c.rows, c.k, o.input(made.x), o.input(made.labels), {0.9F, c.empty}, o.state("centers", made.centers),
-                         o.output<int>("counts", c.k), o.state("hits", std::vector<Index>(c.k, 7))};
+    return UpdateCenters{c.rows,
+                         c.k,
+                         o.input(made.x),
+                         o.input(made.labels),
+                         {0.9F, c.empty},
+                         o.state("centers", made.centers),
+                         o.output<int>("counts", c.k),
+                         o.state("hits", std::vector<Index>(c.k, 7))};
   };
 }
 
 Case penalty(const Clustering& c) {
   return [c](Operands& o) {
     const ClusteredRows made = clustered_rows(c);
-    return ClusterPenalty{c.rows, o.input(made.x), o.input(made.centers), o.input(made.labels), 0.5F, o.output("penalty", 1), o.output("dx", c.rows.size(), c.write), c.write};
+    return ClusterPenalty{c.rows,
+                          o.input(made.x),
+                          o.input(made.centers),
+                          o.input(made.labels),
+                          0.5F,
+                          o.output("penalty", 1),
+                          o.output("dx", c.rows.size(), c.write),
+                          c.write};
   };
 }
 
-ClusterLoss cluster_loss_on(Operands& o, const Rows& rows, const std::vector<float>& x, const std::vector<float>& centers, Smoothing smoothing, Write write) {
+ClusterLoss cluster_loss_on(Operands& o, const Rows& rows, const std::vector<float>& x,
+                            const std::vector<float>& centers, Smoothing smoothing, Write write) {
   const int k = static_cast<int>(centers.size() / rows.dim);
   const float* on_x = o.input(x);
   float* on_centers = o.state("centers", centers);
   int* labels = o.output<int>("labels", rows.count);
   return {{rows, k, on_x, on_centers, labels},
-          {rows, k, on_x, labels, smoothing, on_centers, o.output<int>("counts", k), o.state("hits", std::vector<Index>(k))},
-          {rows, on_x, on_centers, labels, 1.0F / static_cast<float>(rows.size()), o.output("penalty", 1), o.output("dx", rows.size(), write), write}};
+          {rows, k, on_x, labels, smoothing, on_centers, o.output<int>("counts", k),
+           o.state("hits", std::vector<Index>(k))},
+          {rows, on_x, on_centers, labels, 1.0F / static_cast<float>(rows.size()),
+           o.output("penalty", 1), o.output("dx", rows.size(), write), write}};
 }
 
 Case cluster_loss(const Clustering& c) {

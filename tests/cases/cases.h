@@ -40,7 +40,8 @@ Case penalty(const Clustering& clustering);
 Case cluster_loss(const Clustering& clustering);
 
 // The whole loss on given values, with lambda 1.
-ClusterLoss cluster_loss_on(Operands& operands, const Rows& rows, const std::vector<float>& x, const std::vector<float>& centers,
-                            Smoothing smoothing, Write write = Write::overwrite);
+ClusterLoss cluster_loss_on(Operands& operands, const Rows& rows, const std::vector<float>& x,
+                            const std::vector<float>& centers, Smoothing smoothing,
+                            Write write = Write::overwrite);
 
 }  // namespace parsimony::cases

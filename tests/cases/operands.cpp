@@ -13,7 +13,8 @@ std::vector<float> normal_values(Index count, std::uint64_t seed, float deviatio
   std::vector<float> values(count);
   for (Index i = 0; i < count; ++i) {
     const std::uint64_t bits = random.bits(i);
-    const auto sum = static_cast<float>((bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48));
+    const auto sum = static_cast<float>((bits & 0xFFFF) + (bits >> 16 & 0xFFFF) +
+                                        (bits >> 32 & 0xFFFF) + (bits >> 48));
     values[i] = deviation * std::sqrt(3.0F) * (sum / 0xFFFF - 2);
   }
   return values;
@@ -33,7 +34,8 @@ double relative_error(std::span<const float> actual, std::span<const float> expe
 
 std::vector<float> Operands::result(const std::string& name) const {
   std::vector<float> values = results_.at(name).download();
-  if (std::count(values.end() - guard_count, values.end(), guard) != guard_count) throw Error("{} was written past its end", name);
+  if (std::count(values.end() - guard_count, values.end(), guard) != guard_count)
+    throw Error("{} was written past its end", name);
   values.resize(values.size() - guard_count);
   return values;
 }

@@ -23,11 +23,14 @@ class Operands {
   explicit Operands(Device& device, int shift = 0) : device_(device), shift_(shift) {}
 
   Device& device() const { return device_; }
-  std::vector<float> random(Index count, float deviation = 1) { return normal_values(count, ++draws_, deviation); }
+  std::vector<float> random(Index count, float deviation = 1) {
+    return normal_values(count, ++draws_, deviation);
+  }
 
   template <class T>
   T* input(const std::vector<T>& values) {
-    const Buffer<T> & buffer = *std::static_pointer_cast<Buffer<T>>(buffers_.emplace_back(std::make_shared<Buffer<T>>(device_, shift_ + std::ssize(values))));
+    const Buffer<T>& buffer = *std::static_pointer_cast<Buffer<T>>(
+        buffers_.emplace_back(std::make_shared<Buffer<T>>(device_, shift_ + std::ssize(values))));
     buffer.upload(values, shift_);
     return buffer.data() + shift_;
   }
@@ -39,18 +42,22 @@ class Operands {
     values.insert(values.end(), guard_count, T{guard});
     T* const data = input(values);
     results_[name] = {std::is_integral_v<T>, [this, data, count = values.size()] {
-      std::vector<T> now(count);
-      device_.backend().copy(now.data(), data, count * sizeof(T));
-      return std::vector<float>(now.begin(), now.end());
-    }};
+                        std::vector<T> now(count);
+                        device_.backend().copy(now.data(), data, count * sizeof(T));
+                        return std::vector<float>(now.begin(), now.end());
+                      }};
     return data;
   }
   // An array that the operation overwrites: NaN, or 99, until then.
   template <class T = float>
   T* output(const std::string& name, Index count) {
-    return state(name, std::vector<T>(count, std::is_integral_v<T> ? T{99} : std::numeric_limits<T>::quiet_NaN()));
+    return state(
+        name,
+        std::vector<T>(count, std::is_integral_v<T> ? T{99} : std::numeric_limits<T>::quiet_NaN()));
   }
-  float* output(const std::string& name, Index count, Write write) { return write == Write::overwrite ? output(name, count) : state(name, random(count)); }
+  float* output(const std::string& name, Index count, Write write) {
+    return write == Write::overwrite ? output(name, count) : state(name, random(count));
+  }
 
   // Throws if a guard has changed.
   std::vector<float> result(const std::string& name) const;
@@ -75,6 +82,8 @@ class Operands {
 using Case = std::function<Operation(Operands&)>;
 
 // What results are allowed to differ by, relative to the largest.
-inline double tolerance_of(Precision precision) { return precision == Precision::tf32 ? 2e-3 : 3e-5; }
+inline double tolerance_of(Precision precision) {
+  return precision == Precision::tf32 ? 2e-3 : 3e-5;
+}
 
 }  // namespace parsimony

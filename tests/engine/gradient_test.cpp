@@ -13,7 +13,7 @@ constexpr float nudge = 0.01F;
 std::vector<float> spaced_values(Index count, std::uint64_t seed) {
   std::vector<float> values(count);
   for (Index i = 0; i < count; ++i)
-    values[i] = 5 * nudge * (Random{seed}.permute(i, count) - count / 2 + 0.5F);
+    values[i] = 5 * nudge * (Random{seed}.permute(i, count) - std::floor(0.5F * count) + 0.5F);
   return values;
 }
 
@@ -26,10 +26,9 @@ using Function = std::function<Tensor(Tape&, const Tensors&)>;
 double gradient_error(const std::vector<Shape>& shapes, const Objective& objective,
                       bool spaced = false) {
   Device device = test_device();
-  std::vector<std::vector<float>> values;
-  for (const Shape& shape : shapes)
-    values.push_back(spaced ? spaced_values(shape.size(), 1)
-                            : normal_values(shape.size(), values.size()));
+  std::vector<std::vector<float>> values(shapes.size());
+  for (std::size_t i = 0; i < shapes.size(); ++i)
+    values[i] = spaced ? spaced_values(shapes[i].size(), i) : normal_values(shapes[i].size(), i);
   Tensors inputs;
   const auto evaluate = [&] {
     inputs.clear();

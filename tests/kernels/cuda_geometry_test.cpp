@@ -14,7 +14,8 @@ template <class Address>
 bool conflict_free(int floats, const Address& address_of_lane) {
   for (int first = 0; first < 32; first += 32 / floats) {
     std::set<int> banks;
-    for (int i = 0; i < 32; ++i) banks.insert((address_of_lane(first + i / floats) + i % floats) % 32);
+    for (int i = 0; i < 32; ++i)
+      banks.insert((address_of_lane(first + i / floats) + i % floats) % 32);
     if (banks.size() < 32) return false;
   }
   return true;
@@ -23,15 +24,18 @@ bool conflict_free(int floats, const Address& address_of_lane) {
 template <class Layout>
 void check_layout() {
   constexpr int per_line = Layout::cells / 4;
-  CHECK(conflict_free(4, [](int lane) { return Layout::place(lane / per_line, lane % per_line * 4); }));
+  CHECK(conflict_free(
+      4, [](int lane) { return Layout::place(lane / per_line, lane % per_line * 4); }));
   for (int depth = 0; depth < (Layout::by_depth ? 1 : 4); ++depth)
-    CHECK(conflict_free(Layout::by_depth ? 4 : 1, [&](int lane) { return Layout::at(lane / 4, lane % 4 * 4 + depth); }));
+    CHECK(conflict_free(Layout::by_depth ? 4 : 1,
+                        [&](int lane) { return Layout::at(lane / 4, lane % 4 * 4 + depth); }));
 }
 
 // The blocks of an operation's first launch on an H100.
 std::size_t blocks_of(const Operation& operation, Precision precision) {
   std::vector<simt::Launch> launches;
-  const simt::Settings saved = std::exchange(simt::settings, {.multiprocessors = 132, .dry_run = &launches});
+  const simt::Settings saved =
+      std::exchange(simt::settings, {.multiprocessors = 132, .dry_run = &launches});
   Device(DeviceChoice::cuda, {.precision = precision}).run(operation);
   simt::settings = saved;
   return launches.at(0).blocks.count();

@@ -18,11 +18,13 @@ TEST_CASE("cp.async copies, or fills with zeros", "[ptx]") {
 
 TEST_CASE("cvt.rna.tf32 rounds to 11 bits, ties away from zero", "[ptx]") {
   Device device(DeviceChoice::cuda);
-  std::vector<float> values = {1 + 0x1p-10F, 1 + 0x1p-11F, -1 - 0x1p-11F, 1 + 0x1p-12F, INFINITY, NAN};
+  std::vector<float> values = {1 + 0x1p-10F, 1 + 0x1p-11F, -1 - 0x1p-11F,
+                               1 + 0x1p-12F, INFINITY,     NAN};
   values.resize(32);
   const Buffer<float> buffer(device, values);
   cuda::probe_rounding(device.backend(), buffer.data());
-  CHECK(buffer.download(0, 5) == std::vector<float>{1 + 0x1p-10F, 1 + 0x1p-10F, -1 - 0x1p-10F, 1, INFINITY});
+  CHECK(buffer.download(0, 5) ==
+        std::vector<float>{1 + 0x1p-10F, 1 + 0x1p-10F, -1 - 0x1p-10F, 1, INFINITY});
   CHECK(std::isnan(buffer.download()[5]));
 }
 
@@ -30,13 +32,20 @@ TEST_CASE("mma.sync has the documented fragment layout", "[ptx]") {
   Device device(DeviceChoice::cuda);
   const auto integers = [](int count) {
     std::vector<float> values(count);
-    for (int i = 0; i < count; ++i) values[i] = static_cast<float>(Random{1}.below(count + i, 19) - 9);
+    for (int i = 0; i < count; ++i)
+      values[i] = static_cast<float>(Random{1}.below(count + i, 19) - 9);
     return values;
   };
   std::vector<float> a = integers(128), b = integers(64), c = a;
   const Buffer<float> on_a(device, a), on_b(device, b), on_c(device, c);
   cuda::probe_mma(device.backend(), on_a.data(), on_b.data(), on_c.data());
-  reference::run(Matmul{.rows = 16, .columns = 8, .depth = 8, .a = a.data(), .b = b.data(), .c = c.data(), .write = Write::accumulate});
+  reference::run(Matmul{.rows = 16,
+                        .columns = 8,
+                        .depth = 8,
+                        .a = a.data(),
+                        .b = b.data(),
+                        .c = c.data(),
+                        .write = Write::accumulate});
   CHECK(on_c.download() == c);
 }
 

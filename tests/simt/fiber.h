@@ -16,7 +16,10 @@ namespace simt {
 class Fiber {
  public:
   // `body` must never return.
-  explicit Fiber(void (*body)()) : body_(body), stack_(allocator().allocate()), other_(boost::context::detail::make_fcontext(stack_.sp, stack_.size, start)) {}
+  explicit Fiber(void (*body)())
+      : body_(body),
+        stack_(allocator().allocate()),
+        other_(boost::context::detail::make_fcontext(stack_.sp, stack_.size, start)) {}
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;
   ~Fiber() { allocator().deallocate(stack_); }
@@ -46,7 +49,9 @@ class Fiber {
     arrive(saved, returned_from);
   }
   static void arrive(void* saved, Stack* from) {
-    if (__sanitizer_finish_switch_fiber) __sanitizer_finish_switch_fiber(saved, from ? &from->bottom : nullptr, from ? &from->size : nullptr);
+    if (__sanitizer_finish_switch_fiber)
+      __sanitizer_finish_switch_fiber(saved, from ? &from->bottom : nullptr,
+                                      from ? &from->size : nullptr);
   }
 
   void (*body_)();

@@ -43,7 +43,8 @@ class SharedArray {
   SharedArray(const SharedArray&) = delete;
   SharedArray& operator=(const SharedArray&) = delete;
   ~SharedArray() {
-    if (std::any_of(memory_.data() + bytes_, memory_.data() + memory_.size(), [](auto byte) { return byte != 0xFF; }))
+    if (std::any_of(memory_.data() + bytes_, memory_.data() + memory_.size(),
+                    [](auto byte) { return byte != 0xFF; }))
       fail("a write past the end of shared memory");
   }
   void* data() { return memory_.data(); }
@@ -97,7 +98,8 @@ void run_warp(std::size_t first) {
     }
     if (waiting == 0) return;
     for (Thread* lane : lanes) {
-      if (lane->state != State::in_collective || lane->complete != lanes[0]->complete) fail("only part of a warp reached a shuffle, vote or mma");
+      if (lane->state != State::in_collective || lane->complete != lanes[0]->complete)
+        fail("only part of a warp reached a shuffle, vote or mma");
       lane->state = State::ready;
     }
     lanes[0]->complete(operands);
@@ -108,8 +110,11 @@ void run_block(const Launch& launch) {
   SharedArray dynamic(launch.shared_bytes);
   current_dynamic_shared = dynamic.data();
   const auto begin = threads.begin(), end = begin + launch.threads.x;
-  for (State released = State::done; std::any_of(begin, end, [&](const Thread& t) { return t.state == released; }); released = State::at_barrier) {
-    std::for_each(begin, end, [&](Thread& t) { t.state = t.state == released ? State::ready : t.state; });
+  for (State released = State::done;
+       std::any_of(begin, end, [&](const Thread& t) { return t.state == released; });
+       released = State::at_barrier) {
+    std::for_each(begin, end,
+                  [&](Thread& t) { t.state = t.state == released ? State::ready : t.state; });
     for (const std::size_t warp : turns(launch.threads.x / warp_size)) run_warp(warp * warp_size);
   }
   shared_arrays.clear();
@@ -118,19 +123,22 @@ void run_block(const Launch& launch) {
 }  // namespace
 
 void fail(const std::string& reason) {
-  std::cerr << "emulated GPU: " << reason << " (block " << block_index.x << ", thread " << thread_index.x << ")\n";
+  std::cerr << "emulated GPU: " << reason << " (block " << block_index.x << ", thread "
+            << thread_index.x << ")\n";
   std::abort();
 }
 
 void run_grid(const Launch& launch, const std::function<void()>& kernel) {
-  if (launch.threads.count() != launch.threads.x || launch.threads.x % warp_size != 0) fail("only one-dimensional blocks of whole warps are emulated");
+  if (launch.threads.count() != launch.threads.x || launch.threads.x % warp_size != 0)
+    fail("only one-dimensional blocks of whole warps are emulated");
   while (threads.size() < launch.threads.x) threads.emplace_back();
   current_kernel = &kernel;
   grid_size = launch.blocks;
   block_size = launch.threads;
   thread_index = {0, 0, 0};
   for (const std::size_t block : turns(grid_size.count())) {
-    block_index = {block % grid_size.x, block / grid_size.x % grid_size.y, block / grid_size.x / grid_size.y};
+    block_index = {block % grid_size.x, block / grid_size.x % grid_size.y,
+                   block / grid_size.x / grid_size.y};
     run_block(launch);
   }
 }
@@ -143,7 +151,9 @@ void collective(void* mine, void (*complete)(void* const*)) {
   pause_as(State::in_collective);
 }
 
-void* shared_array(const void* key, std::size_t bytes) { return shared_arrays.try_emplace(key, bytes).first->second.data(); }
+void* shared_array(const void* key, std::size_t bytes) {
+  return shared_arrays.try_emplace(key, bytes).first->second.data();
+}
 
 void* dynamic_shared() { return current_dynamic_shared; }
 
@@ -157,14 +167,16 @@ void start_copy(void* to, const void* from, std::size_t bytes, bool valid) {
 void commit_copies() { ++current->groups; }
 
 void wait_for_copies(int pending) {
-  for (auto& copies = current->copies; !copies.empty() && copies.front().group < current->groups - pending; copies.pop_front()) {
+  for (auto& copies = current->copies;
+       !copies.empty() && copies.front().group < current->groups - pending; copies.pop_front()) {
     const Copy& copy = copies.front();
     copy.from ? std::memcpy(copy.to, copy.from, copy.bytes) : std::memset(copy.to, 0, copy.bytes);
   }
 }
 
 void require_aligned(const void* address, std::size_t bytes) {
-  if (reinterpret_cast<std::uintptr_t>(address) % bytes != 0) fail("a misaligned access of " + std::to_string(bytes) + " bytes");
+  if (reinterpret_cast<std::uintptr_t>(address) % bytes != 0)
+    fail("a misaligned access of " + std::to_string(bytes) + " bytes");
 }
 
 }  // namespace simt

@@ -27,19 +27,23 @@ std::map<void*, Mapping> mappings;
 
 void* allocate(std::size_t bytes) {
   const std::size_t aligned = (bytes + 15) / 16 * 16, length = (aligned + page - 1) / page * page;
-  void* const mapped = mmap(nullptr, length + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* const mapped = mmap(nullptr, length + 2 * page, PROT_NONE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
   char *const pages = static_cast<char*>(mapped) + page, *const begin = pages + length - aligned;
   const Mapping mapping{pages, begin, begin + bytes, pages + length};
   mapping.protect(PROT_READ | PROT_WRITE);
-  std::fill(settings.dry_run ? mapping.end : pages, mapping.pages_end, filling);
+  // Filling cuBLAS's workspace for every context would take most of the tests' time.
+  std::fill(settings.dry_run || bytes >= 32 << 20 ? mapping.end : pages, mapping.pages_end,
+            filling);
   mapping.protect(PROT_NONE);
   return mappings.emplace(begin, mapping).first->first;
 }
 
 bool release(void* memory) {
   const auto node = mappings.extract(memory);
-  if (node) munmap(node.mapped().pages - page, node.mapped().pages_end - node.mapped().pages + 2 * page);
+  if (node)
+    munmap(node.mapped().pages - page, node.mapped().pages_end - node.mapped().pages + 2 * page);
   return !node.empty();
 }
 
@@ -55,7 +59,8 @@ Access::~Access() {
   for (const auto& [address, mapping] : mappings) {
     ASAN_UNPOISON_MEMORY_REGION(mapping.pages, mapping.begin - mapping.pages);
     ASAN_UNPOISON_MEMORY_REGION(mapping.end, mapping.pages_end - mapping.end);
-    if (std::any_of(mapping.end, mapping.pages_end, [](char byte) { return byte != filling; })) fail("a write past the end of device memory");
+    if (std::any_of(mapping.end, mapping.pages_end, [](char byte) { return byte != filling; }))
+      fail("a write past the end of device memory");
     mapping.protect(PROT_NONE);
   }
 }

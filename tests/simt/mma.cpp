@@ -19,11 +19,14 @@ void multiply(void* const* lanes) {
   }
   for (int row = 0; row < 16; ++row) {
     for (int depth = 0; depth < 8; ++depth) {
-      for (int column = 0; column < 8; ++column) product[row][column] += a[row][depth] * b[depth][column];
+      for (int column = 0; column < 8; ++column)
+        product[row][column] += a[row][depth] * b[depth][column];
     }
   }
   for (int lane = 0; lane < simt::warp_size; ++lane) {
-    for (int i = 0; i < 4; ++i) static_cast<Fragments*>(lanes[lane])->c[i] += product[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
+    for (int i = 0; i < 4; ++i)
+      static_cast<Fragments*>(lanes[lane])->c[i] +=
+          product[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
   }
 }
 

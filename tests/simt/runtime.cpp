@@ -58,15 +58,21 @@ void enqueue(const std::function<void()>& work) {
 }
 
 cudaError_t allow_shared_memory(const void* kernel, std::size_t bytes) {
-  return bytes > most_shared_bytes ? cudaErrorInvalidValue : give(&allowed_shared_bytes[kernel], bytes);
+  return bytes > most_shared_bytes ? cudaErrorInvalidValue
+                                   : give(&allowed_shared_bytes[kernel], bytes);
 }
 
-cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, const std::function<void()>& call) {
+cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
+                   const std::function<void()>& call) {
   const Launch launch{config.gridDim, config.blockDim, config.dynamicSmemBytes};
   if (!config.stream) fail("a launch on the default stream, which no graph would record");
-  if (launch.blocks.count() == 0 || launch.blocks.x > INT32_MAX || std::max(launch.blocks.y, launch.blocks.z) > 65535 ||
-      launch.threads.count() == 0 || launch.threads.count() > 1024) return cudaErrorInvalidConfiguration;
-  if (launch.shared_bytes > allowed_shared_bytes.try_emplace(kernel, default_shared_bytes).first->second) return cudaErrorInvalidValue;
+  if (launch.blocks.count() == 0 || launch.blocks.x > INT32_MAX ||
+      std::max(launch.blocks.y, launch.blocks.z) > 65535 || launch.threads.count() == 0 ||
+      launch.threads.count() > 1024)
+    return cudaErrorInvalidConfiguration;
+  if (launch.shared_bytes >
+      allowed_shared_bytes.try_emplace(kernel, default_shared_bytes).first->second)
+    return cudaErrorInvalidValue;
   if (settings.dry_run) settings.dry_run->push_back(launch);
   enqueue([launch, call] { run_grid(launch, call); });
   return cudaSuccess;
@@ -75,14 +81,22 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, const s
 }  // namespace simt
 
 const char* cudaGetErrorString(cudaError_t error) {
-  return std::array{"no error", "invalid argument", "out of memory", "invalid configuration argument",
-                    "operation not permitted when stream is capturing", "operation failed due to a previous error during capture"}[error];
+  return std::array{"no error",
+                    "invalid argument",
+                    "out of memory",
+                    "invalid configuration argument",
+                    "operation not permitted when stream is capturing",
+                    "operation failed due to a previous error during capture"}[error];
 }
 
 cudaError_t cudaGetDeviceCount(int* count) { return give(count, 1); }
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) { return give(properties, {"emulated GPU", 9, simt::settings.multiprocessors}); }
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
+  return give(properties, {"emulated GPU", 9, simt::settings.multiprocessors});
+}
 cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidValue; }
-cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) { return give(free, *total = std::size_t{8} << 30); }
+cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  return give(free, *total = std::size_t{8} << 30);
+}
 
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   if (capture) return unless_capturing();
@@ -96,13 +110,16 @@ cudaError_t cudaFree(void* memory) {
   return cudaSuccess;
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind, cudaStream_t) {
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind,
+                            cudaStream_t) {
   if (capture) return unless_capturing();  // the engine's host memory is pageable and short-lived
   simt::enqueue([=] { std::memcpy(to, from, bytes); });
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return give(stream, new CUstream_st); }
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
+  return give(stream, new CUstream_st);
+}
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy(stream); }
 cudaError_t cudaStreamSynchronize(cudaStream_t) { return unless_capturing(); }
 
@@ -114,11 +131,15 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
 
 cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
   std::unique_ptr<CUgraph_st> finished = std::move(capture);
-  return finished->invalidated ? cudaErrorStreamCaptureInvalidated : give(graph, finished.release());
+  return finished->invalidated ? cudaErrorStreamCaptureInvalidated
+                               : give(graph, finished.release());
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy(graph); }
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* instance, cudaGraph_t graph, unsigned long long) { return give(instance, new CUgraphExec_st{*graph}); }
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* instance, cudaGraph_t graph,
+                                          unsigned long long) {
+  return give(instance, new CUgraphExec_st{*graph});
+}
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance) { return destroy(instance); }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t) {
@@ -129,10 +150,13 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t) {
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t* event) { return give(event, new CUevent_st); }
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) { return give(&event->time, std::chrono::steady_clock::now()); }
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
+  return give(&event->time, std::chrono::steady_clock::now());
+}
 cudaError_t cudaEventSynchronize(cudaEvent_t) { return unless_capturing(); }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t stop) {
-  return give(milliseconds, std::chrono::duration<float, std::milli>(stop->time - start->time).count());
+  return give(milliseconds,
+              std::chrono::duration<float, std::milli>(stop->time - start->time).count());
 }
 // NOLINTEND(readability-identifier-naming)

@@ -37,7 +37,8 @@ inline Settings settings;
 // Prints the reason and aborts.
 [[noreturn]] void fail(const std::string& reason);
 
-// Device memory: NaN-filled, ending at a guard page, and inaccessible unless an Access exists.
+// Device memory: NaN-filled under 32 MiB, ending at a guard page, and inaccessible unless an Access
+// exists.
 void* allocate(std::size_t bytes);
 bool release(void* memory);
 class Access {

@@ -36,7 +36,9 @@ __global__ void copy_kernel(float* value, bool wait) {
   *value = *dynamic_shared();
 }
 
-__global__ void write_kernel(float* values, int at) { (values ? values : dynamic_shared())[at] = 1; }
+__global__ void write_kernel(float* values, int at) {
+  (values ? values : dynamic_shared())[at] = 1;
+}
 __global__ void vector_kernel(float* values) { store(values, Pack<4>{}); }
 __global__ void shuffle_kernel(int lanes) {
   if (thread_id() < lanes) __shfl_xor_sync(whole_warp, 1, 1);
@@ -89,7 +91,9 @@ TEST_CASE_METHOD(Emulated, "a copy that is not waited for gives NaN", "[emulator
 
 TEST_CASE_METHOD(Emulated, "bad accesses stop the program", "[emulator]") {
   const Buffer<float> values(device, 9);
-  const auto write = [&](float* to, int at) { return survives([&] { launch(context, write_kernel, {1, 32, 9}, to, at); }); };
+  const auto write = [&](float* to, int at) {
+    return survives([&] { launch(context, write_kernel, {1, 32, 9}, to, at); });
+  };
   CHECK(write(values.data(), 8));
   CHECK_FALSE(write(values.data(), 9));
   CHECK_FALSE(write(values.data(), 100));
@@ -117,7 +121,9 @@ TEST_CASE_METHOD(Emulated, "a capture runs nothing, and may not wait or allocate
   CHECK_THROWS(backend.capture([&] { backend.allocate(4); }));
   CHECK_THROWS(backend.capture([&] { value.download(); }));
 
-  const Backend::Work replay = backend.capture([&] { launch(context, write_kernel, {1, 32}, value.data(), 0); });
+  const Backend::Work replay = backend.capture([&] {
+    launch(context, write_kernel, {1, 32}, value.data(), 0);
+  });
   CHECK(value.download()[0] == 0);
   replay();
   CHECK(value.download()[0] == 1);

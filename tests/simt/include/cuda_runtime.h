@@ -34,7 +34,9 @@ inline void __syncthreads() { simt::barrier(); }
 // One thread runs at a time, so fences are free and everything is atomic.
 inline void __threadfence() {}
 inline int atomicAdd(int* to, int value) { return std::exchange(*to, *to + value); }
-inline unsigned atomicInc(unsigned* to, unsigned last) { return std::exchange(*to, *to >= last ? 0 : *to + 1); }
+inline unsigned atomicInc(unsigned* to, unsigned last) {
+  return std::exchange(*to, *to >= last ? 0 : *to + 1);
+}
 
 template <class T>
 T __shfl_sync(unsigned /*whole warp*/, T value, int source) {
@@ -50,7 +52,9 @@ T __shfl_sync(unsigned /*whole warp*/, T value, int source) {
 }
 
 template <class T>
-T __shfl_xor_sync(unsigned mask, T value, int apart) { return __shfl_sync(mask, value, static_cast<int>(threadIdx.x) ^ apart); }
+T __shfl_xor_sync(unsigned mask, T value, int apart) {
+  return __shfl_sync(mask, value, static_cast<int>(threadIdx.x) ^ apart);
+}
 
 inline unsigned __ballot_sync(unsigned /*whole warp*/, bool vote) {
   unsigned mine = vote ? 1 : 0;
@@ -63,8 +67,12 @@ inline unsigned __ballot_sync(unsigned /*whole warp*/, bool vote) {
 }
 
 enum cudaError_t {
-  cudaSuccess, cudaErrorInvalidValue, cudaErrorMemoryAllocation, cudaErrorInvalidConfiguration,
-  cudaErrorStreamCaptureUnsupported, cudaErrorStreamCaptureInvalidated
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorInvalidConfiguration,
+  cudaErrorStreamCaptureUnsupported,
+  cudaErrorStreamCaptureInvalidated
 };
 enum cudaMemcpyKind { cudaMemcpyDefault };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal };
@@ -95,14 +103,16 @@ cudaError_t cudaSetDevice(int device);
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total);
 cudaError_t cudaMalloc(void** memory, std::size_t bytes);
 cudaError_t cudaFree(void* memory);
-cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* instance, cudaGraph_t graph, unsigned long long flags);
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* instance, cudaGraph_t graph,
+                                          unsigned long long flags);
 cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t stream);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance);
 cudaError_t cudaEventCreate(cudaEvent_t* event);
@@ -113,15 +123,22 @@ cudaError_t cudaEventDestroy(cudaEvent_t event);
 
 namespace simt {
 cudaError_t allow_shared_memory(const void* kernel, std::size_t bytes);
-cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, const std::function<void()>& call);
+cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
+                   const std::function<void()>& call);
 }  // namespace simt
 
 template <class Kernel>
-cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int bytes) { return simt::allow_shared_memory(reinterpret_cast<const void*>(kernel), bytes); }
+cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int bytes) {
+  return simt::allow_shared_memory(reinterpret_cast<const void*>(kernel), bytes);
+}
 
 template <class... Parameters, class... Arguments>
-cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...), const Arguments&... arguments) {
-  static_assert((sizeof(Parameters) + ... + 0) <= 4096 && (std::is_trivially_copyable_v<Parameters> && ...));
-  return simt::launch(*config, reinterpret_cast<const void*>(kernel), [kernel, copies = std::tuple<Parameters...>(arguments...)] { std::apply(kernel, copies); });
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               const Arguments&... arguments) {
+  static_assert(sizeof(std::tuple<Parameters...>) <= 4096 &&
+                (std::is_trivially_copyable_v<Parameters> && ...));
+  return simt::launch(
+      *config, reinterpret_cast<const void*>(kernel),
+      [kernel, copies = std::tuple<Parameters...>(arguments...)] { std::apply(kernel, copies); });
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -30,12 +30,16 @@ void store(void* to, const Vector& value) {
 }
 
 template <int Floats>
-void copy_async(float* to, const float* from, bool valid) { simt::start_copy(to, from, Floats * sizeof(float), valid); }
+void copy_async(float* to, const float* from, bool valid) {
+  simt::start_copy(to, from, Floats * sizeof(float), valid);
+}
 
 inline void commit_copies() { simt::commit_copies(); }
 
 template <int Pending>
-void wait_for_copies() { simt::wait_for_copies(Pending); }
+void wait_for_copies() {
+  simt::wait_for_copies(Pending);
+}
 
 inline std::uint32_t to_tf32(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
