@@ -7,6 +7,7 @@ file(GLOB sample_files CONFIGURE_DEPENDS datasets/sample/*.gz datasets/sample/*.
 file(GLOB parsimony_cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
 
 add_library(parsimony_core OBJECT ${core_sources})
+parsimony_unite(parsimony_core ${core_sources})
 parsimony_embed(parsimony_core embedded_data_files ${sample_files})
 target_include_directories(parsimony_core PUBLIC ${PROJECT_SOURCE_DIR})
 set(private_dependencies

@@ -135,7 +135,8 @@ cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int bytes) {
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
-  static_assert(sizeof(std::tuple<Parameters...>) <= 4096 &&
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer is a parameter too
+  static_assert((sizeof(Parameters) + ... + 0) <= 4096 &&
                 (std::is_trivially_copyable_v<Parameters> && ...));
   return simt::launch(
       *config, reinterpret_cast<const void*>(kernel),
