@@ -12,13 +12,15 @@ PARSIMONY_HD inline float sharpness_of(float temperature, double spread) {
 }
 
 // p[i, k] = softmax_k(-d_ik * sharpness), where d_ik = |x_i - centers_k|^2 and the spread s is the
-// mean of min_k d_ik. *cost = sum p d, and counts[k] is the number of rows nearest to centre k.
+// mean of min_k d_ik. *cost = sum p d, counts[k] is the number of rows nearest to centre k, and
+// weights[k] = sum_i p[i, k].
 struct SoftAssign {
   int rows, dim, k;
   const float *x, *centers;
   float temperature;
   float *p, *sharpness, *cost;
   int* counts;
+  float* weights;
 };
 PARSIMONY_KERNELS(SoftAssign)
 

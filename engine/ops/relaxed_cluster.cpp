@@ -48,9 +48,8 @@ class UnrolledKMeans {
                        .write = Write::accumulate});
   }
 
-  // Each column of by_row[rows x k] gives its total and its weighted sum of the rows.
-  void weigh_rows(const float* by_row, float* totals, float* sums, Write write) const {
-    device_.run(ColumnSum{rows_, k_, by_row, totals});
+  // Each column of by_row[rows x k] gives a weighted sum of the rows.
+  void weigh_rows(const float* by_row, float* sums, Write write) const {
     device_.run(Matmul{.rows = k_,
                        .columns = dim_,
                        .depth = rows_,
@@ -69,8 +68,8 @@ class UnrolledKMeans {
     }
     const Buffer<float> cost = floats(1);
     device_.run(SoftAssign{rows_, dim_, k_, x_, loss_.centers, loss_.temperature, step.p.data(),
-                           step.sharpness.data(), cost.data(), loss_.counts});
-    weigh_rows(step.p.data(), step.weights.data(), step.sums.data(), Write::overwrite);
+                           step.sharpness.data(), cost.data(), loss_.counts, step.weights.data()});
+    weigh_rows(step.p.data(), step.sums.data(), Write::overwrite);
     device_.run(SoftUpdate{.clusters = clusters_of(step),
                            .before = loss_.centers,
                            .cost = cost.data(),
@@ -103,7 +102,8 @@ class UnrolledKMeans {
       device_.run(SoftAssignBackward{rows_, k_, step->p.data(), step->sharpness.data(), dp.data()});
       add_product(dp.data(), step->before.data(), dx);
       if (step + 1 == steps_.rend()) break;  // the first centres are constants
-      weigh_rows(dp.data(), per_center.data(), gradient.data(), Write::accumulate);
+      weigh_rows(dp.data(), gradient.data(), Write::accumulate);
+      device_.run(ColumnSum{rows_, k_, dp.data(), per_center.data()});
       device_.run(ScaleRows{k_, dim_, -1, per_center.data(), step->before.data(), gradient.data(),
                             Write::accumulate});
     }

@@ -72,17 +72,28 @@ HWY_FLATTEN void soft_assign(Context& context, const SoftAssign& op) {
       return access.load(op.centers + k * op.dim + d);
     });
   });
-  run(context, Matmul{.rows = op.rows,
-                      .columns = op.k,
-                      .depth = op.dim,
-                      .a = op.x,
-                      .b = op.centers,
-                      .b_transposed = true,
-                      .bias = bias.data(),
-                      .c = op.p});
+  // Short rows make p larger than x, so each block of it is made just before it is read.
+  const bool by_blocks = op.dim < op.k;
+  const Index pitch = round_up(op.k, lanes);
+  const Scratch<float> turned(context, by_blocks ? op.dim * pitch : 0);
+  if (by_blocks) {
+    transpose(op.k, op.dim, op.centers, op.dim, turned.data(), pitch);
+  } else {
+    run(context, Matmul{op.rows, op.k, op.dim, op.x, false, op.centers, true, bias.data(), op.p});
+  }
 
   const Index grain = ceil_div<Index>(stream_grain, op.k + op.dim);
   const double least = context.parallel_sum(op.rows, grain, [&](Range rows) {
+    if (by_blocks) {
+      multiply({.rows = static_cast<int>(rows.size()),
+                .columns = op.k,
+                .steps = op.dim,
+                .a = {op.x + rows.begin * op.dim, op.dim},
+                .b = {turned.data(), pitch},
+                .start = {bias.data(), 0},
+                .c = op.p + rows.begin * op.k,
+                .c_row = op.k});
+    }
     for (Index i = rows.begin; i < rows.end; ++i) nearest[i] = first_maximum(op.p + i * op.k, op.k);
     double sum = 0;
     for (Index i = rows.begin; i < rows.end; ++i) {
@@ -94,12 +105,20 @@ HWY_FLATTEN void soft_assign(Context& context, const SoftAssign& op) {
     return sum;
   });
   const float sharpness = *op.sharpness = sharpness_of(op.temperature, least / op.rows);
+  const int blocks = ceil_div<Index>(op.rows, grain);
+  const Scratch<float> block_weights(context, Index{blocks} * op.k);
   *op.cost = least + context.parallel_sum(op.rows, grain, [&](Range rows) {
     double sum = 0;
     for (Index i = rows.begin; i < rows.end; ++i)
       sum += soften(op.p + i * op.k, op.k, nearest[i], sharpness);
+    for_each_vector(op.k, [&](Index k, auto access) {
+      Vec weight = zeros();
+      for (Index i = rows.begin; i < rows.end; ++i) weight += access.load(op.p + i * op.k + k);
+      access.store(weight, &block_weights[rows.begin / grain * op.k + k]);
+    });
     return sum;
   });
+  run(context, ColumnSum{blocks, op.k, block_weights.data(), op.weights});
   std::fill_n(op.counts, op.k, 0);
   for (Index i = 0; i < op.rows; ++i) ++op.counts[nearest[i]];
 }

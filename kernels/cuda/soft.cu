@@ -85,6 +85,7 @@ void run(Context& context, const SoftAssign& op) {
                              op.p + i / warp_size * op.k);
       },
       [=] __device__(double cost) { *op.cost = static_cast<float>(cost); });
+  run(context, ColumnSum{op.rows, op.k, op.p, op.weights});
 }
 
 void run(Context& context, const SoftAssignBackward& op) {

@@ -1,5 +1,7 @@
 #include "kernels/soft.h"
 
+#include "kernels/dense.h"
+
 #include <algorithm>
 
 #include "kernels/reference/store.h"
@@ -35,6 +37,7 @@ void run(const SoftAssign& op) {
     }
   }
   store(cost, *op.cost);
+  run(ColumnSum{op.rows, op.k, op.p, op.weights});
 }
 
 void run(const SoftAssignBackward& op) {

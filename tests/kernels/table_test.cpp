@@ -265,7 +265,8 @@ void add_soft(Table& table) {
                                            o.output("p", cells),
                                            o.output("sharpness", 1),
                                            o.output("cost", 1),
-                                           o.output<int>("counts", c.k)};
+                                           o.output<int>("counts", c.k),
+                                           o.output("weights", c.k)};
                        }});
     }
     table.push_back({name, [=](Operands& o) {
