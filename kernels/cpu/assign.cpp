@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace parsimony::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int chunk = 256;  // columns of a panel that stay in L1
+constexpr int chunk = 128;  // columns of a panel that stay in L1
 
 // Each chunk is summed alone, and then added to the others.
 float product_error(int dim) { return dot_product_error(std::min(dim, chunk) + dim / chunk); }
@@ -142,7 +142,7 @@ void assign_by_panels(Context& context, const Assign& op) {
 
 void assign_by_columns(Context& context, const Assign& op) {
   // Centres are copied to a padded pitch, since a power of two would put them all in one cache set.
-  constexpr int slab = 2 * chunk, pitch = slab + 16;
+  constexpr int slab = 8 * chunk, pitch = slab + 16;
   const int dim = op.rows.dim, slabs = ceil_div(dim, slab);
   const int parts = std::min(context.threads(), slabs);
   const int panels = ceil_div(op.rows.count, panel_width);

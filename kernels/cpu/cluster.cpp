@@ -14,34 +14,34 @@ constexpr int block_rows = 32, block_columns = 64;
 
 // Calls body(row, rows, column, columns) on the blocks of one group of interleaved rows.
 template <class Body>
-HWY_INLINE void for_each_block(const Rows& rows, Index group, Range columns, const Body& body) {
-  for (Index column = columns.begin; column < columns.end; column += block_columns) {
+HWY_INLINE void for_each_block(const Rows& rows, Index group, const Body& body) {
+  for (Index column = 0; column < rows.dim; column += block_columns) {
     for (int row = 0; row < rows.interleave; row += block_rows) {
       body(group * rows.interleave + row, std::min(block_rows, rows.interleave - row), column,
-           std::min<Index>(block_columns, columns.end - column));
+           std::min<Index>(block_columns, rows.dim - column));
     }
   }
 }
 
-// sums[k, :] = the sum of cluster k's rows in a range of groups and columns. Only clusters that
-// have members are touched, which is a handful when clusters have collapsed.
-void sum_rows(const UpdateCenters& op, Range groups, Range columns, float* sums, Index pitch) {
+// sums[k, :] = the sum of cluster k's rows in a range of groups. Only clusters that have members
+// are touched, which is a handful when clusters have collapsed.
+void sum_rows(const UpdateCenters& op, Range groups, float* sums) {
   const Rows rows = op.rows;
+  const Index pitch = rows.dim;
   for (Index k = 0; k < op.k; ++k) {
-    if (op.counts[k] > 0) std::fill_n(sums + k * pitch, columns.size(), 0.0F);
+    if (op.counts[k] > 0) std::fill_n(sums + k * pitch, rows.dim, 0.0F);
   }
   for (Index group = groups.begin; group < groups.end; ++group) {
     if (rows.interleave == 1) {
-      add(op.x + group * rows.dim + columns.begin, columns.size(), sums + op.labels[group] * pitch);
+      add(op.x + group * pitch, rows.dim, sums + op.labels[group] * pitch);
       continue;
     }
-    for_each_block(rows, group, columns, [&](int row, int height, int column, int width) {
+    for_each_block(rows, group, [&](int row, int height, int column, int width) {
       HWY_ALIGN float block[block_rows * block_columns];
       transpose(width, height, op.x + rows.offset(row, column), rows.interleave, block,
                 block_columns);
       for (int i = 0; i < height; ++i)
-        add(block + i * block_columns, width,
-            sums + op.labels[row + i] * pitch + column - columns.begin);
+        add(block + i * block_columns, width, sums + op.labels[row + i] * pitch + column);
     });
   }
 }
@@ -67,14 +67,22 @@ void update_centers(Context& context, const UpdateCenters& op) {
   for (int i = 0; i < rows.count; ++i) ++op.counts[op.labels[i]];
   for (int k = 0; k < op.k; ++k) op.hits[k] += op.counts[k];
 
-  if (rows.count <= 512) {  // a work item owns a slab of columns, so its sums never leave the cache
-    constexpr Index slab = 2048, pitch = slab + 16;
-    const ThreadScratch sums(context, op.k * pitch);
-    context.parallel_for(ceil_div<Index>(rows.dim, slab), [&](Index item, int thread) {
-      const Range columns{item * slab, std::min<Index>((item + 1) * slab, rows.dim)};
-      sum_rows(op, {0, rows.groups()}, columns, sums[thread], pitch);
-      for (Index k = 0; k < op.k; ++k) smooth(op, k, columns, sums[thread] + k * pitch, 1, 0);
-    });
+  // With few rows a work item owns a slab of columns, and one cluster's sum at a time stays in L1.
+  if (rows.count <= 512 && rows.interleave == 1) {
+    constexpr Index slab = 4096;
+    context.parallel_ranges(
+        rows.dim, std::min(slab, std::max<Index>(1024, ceil_div(rows.dim, context.threads()))),
+        [&](Range columns) {
+          HWY_ALIGN float sum[slab];
+          for (Index k = 0; k < op.k; ++k) {
+            for (int i = 0, found = 0; found < op.counts[k]; ++i) {
+              if (op.labels[i] == k)
+                (found++ == 0 ? copy : add)(op.x + rows.offset(i, columns.begin), columns.size(),
+                                            sum);
+            }
+            smooth(op, k, columns, sum, 1, 0);
+          }
+        });
     return;
   }
   // Parts of at most 8192 rows also bound the rounding error of a running sum.
@@ -82,8 +90,7 @@ void update_centers(Context& context, const UpdateCenters& op) {
   const Index part_size = Index{op.k} * rows.dim;
   const Scratch<float> sums(context, parts * part_size);
   context.parallel_for(parts, [&](Index part, int) {
-    sum_rows(op, split(rows.groups(), parts, part), {0, rows.dim}, &sums[part * part_size],
-             rows.dim);
+    sum_rows(op, split(rows.groups(), parts, part), &sums[part * part_size]);
   });
   context.parallel_for(op.k, [&](Index k, int) {
     smooth(op, k, {0, rows.dim}, &sums[k * rows.dim], parts, part_size);
@@ -118,7 +125,7 @@ double pull_range(const ClusterPenalty& op, Range groups) {
       }
       continue;
     }
-    for_each_block(rows, group, {0, rows.dim}, [&](int row, int height, int column, int width) {
+    for_each_block(rows, group, [&](int row, int height, int column, int width) {
       HWY_ALIGN float block[block_columns * block_rows];
       transpose(
           height, width, [&](int i) { return center_of(row + i) + column; }, block, block_rows);
