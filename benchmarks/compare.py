@@ -47,7 +47,7 @@ def our_ms(case: str, arguments: argparse.Namespace) -> float:
 def contestants(case: str, arguments: argparse.Namespace) -> dict[str, Callable[[], float]]:
     timers = {OURS: lambda: our_ms(case, arguments)}
 
-    def pytorch(compiled: bool) -> Callable[[], float]:
+    def pytorch(compiled: pytorch_peer.Compiled) -> Callable[[], float]:
         work = pytorch_peer.prepare(case, compiled)
         return lambda: pytorch_peer.median_ms(work, arguments.seconds)
 
@@ -55,9 +55,11 @@ def contestants(case: str, arguments: argparse.Namespace) -> dict[str, Callable[
         import kmeans_peer
 
         return timers | {"scikit-learn": lambda: kmeans_peer.iteration_ms(case)}
-    timers["PyTorch eager"] = pytorch(False)
+    timers["PyTorch eager"] = pytorch(None)
     if re.search(arguments.compile, case):
-        timers["torch.compile"] = pytorch(True)
+        timers["torch.compile"] = pytorch("all")
+        if re.match("step/.*/(?!none)", case) and arguments.device == "cpu":
+            timers["compiled loss only"] = pytorch("loss")
     return timers
 
 
@@ -81,15 +83,15 @@ def table_row(case: str, times: dict[str, float], peers: list[str]) -> str:
 def draw(results: Times, peers: list[str], title: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 1.2 + 0.4 * len(results)), layout="constrained")
+    figure = Figure(figsize=(8, 1.2 + 0.45 * len(results)), layout="constrained")
     axes = figure.subplots()
     for peer in peers:
         rows = [(i, times) for i, times in enumerate(results.values()) if peer in times]
-        places = [i + 0.4 * (list(times).index(peer) - len(times) / 2) for i, times in rows]
+        places = [i + 0.3 * (list(times).index(peer) - len(times) / 2) for i, times in rows]
         ratios = [times[peer] / times[OURS] for _, times in rows]
         if rows:
             axes.bar_label(
-                axes.barh(places, ratios, 0.38, label=peer), fmt="%.1fx", padding=2, fontsize=8
+                axes.barh(places, ratios, 0.28, label=peer), fmt="%.1fx", padding=2, fontsize=8
             )
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_yticks(range(len(results)), list(results))
@@ -97,7 +99,7 @@ def draw(results: Times, peers: list[str], title: str, path: Path) -> None:
         title=title, xlabel="the peer's time over Parsimony's", ylim=(len(results) - 0.5, -0.5)
     )
     axes.margins(x=0.1)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, dpi=100)
 
 
@@ -130,8 +132,8 @@ def main() -> None:
     ]
     if not cases:
         sys.exit(f"no case matches {arguments.filter}")
-    peers = ["PyTorch eager", "torch.compile", "scikit-learn"]
-    print(f"| ms | {OURS} | {' | '.join(peers)} |\n|---|---|---|---|---|", flush=True)
+    peers = ["PyTorch eager", "torch.compile", "compiled loss only", "scikit-learn"]
+    print(f"| ms | {OURS} | {' | '.join(peers)} |\n{'|---' * (len(peers) + 2)}|", flush=True)
     results: Times = {}
     for case in cases:
         results[case] = measure(case, arguments)

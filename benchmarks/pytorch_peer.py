@@ -5,13 +5,17 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
+import torch._dynamo
 import torch.nn.functional as F
 from networks import NETWORKS, Outputs, Weights, rows_of
 from torch import Tensor
 
 Work = Callable[[], object]
+# What goes through torch.compile. On a CPU the network is faster left out of it.
+Compiled = Literal["all", "loss"] | None
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ def configure(device: str, threads: int, tf32: bool) -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
     torch.manual_seed(0)
+    # Each layer and mode compiles once, and past this limit they would quietly run eagerly.
+    torch._dynamo.config.cache_size_limit = 256
 
 
 def channels_last(x: Tensor) -> Tensor:
@@ -119,7 +125,8 @@ class Training:
             return self.forward(torch.arange(self.recipe.batch))
 
 
-def training_step(model: str, mode: str, compiled: bool) -> Work:
+def training_step(model: str, mode: str, compiled: Compiled) -> Work:
+    penalty_of = torch.compile(penalty, dynamic=False) if compiled == "loss" else penalty
     training = Training(model)
     recipe = training.recipe
     lambdas = dict(zip(recipe.weights, recipe.lambdas, strict=True))
@@ -133,11 +140,11 @@ def training_step(model: str, mode: str, compiled: bool) -> Work:
         outputs = training.forward(picks)
         loss = F.cross_entropy(list(outputs.values())[-1], training.labels[picks])
         return loss + sum(
-            lambdas[layer] * penalty(outputs[layer], centers[layer], mode, recipe.alpha)
+            lambdas[layer] * penalty_of(outputs[layer], centers[layer], mode, recipe.alpha)
             for layer in centers
         )
 
-    loss_of = torch.compile(objective) if compiled else objective
+    loss_of = torch.compile(objective) if compiled == "all" else objective
     sgd = torch.optim.SGD(training.weights.values(), recipe.rate, 0.9, fused=training.mean.is_cuda)
 
     def step() -> None:
@@ -148,11 +155,11 @@ def training_step(model: str, mode: str, compiled: bool) -> Work:
     return step
 
 
-def clustering_loss(model: str, mode: str, layer: str, compiled: bool) -> Work:
+def clustering_loss(model: str, mode: str, layer: str, compiled: Compiled) -> Work:
     training = Training(model)
     y = channels_last(torch.randn(training.first_outputs()[layer].shape)).requires_grad_()
     centers = first_centers(y, mode, training.recipe.k)
-    loss_of = torch.compile(penalty) if compiled else penalty
+    loss_of = torch.compile(penalty, dynamic=False) if compiled else penalty
     return lambda: torch.autograd.grad(loss_of(y, centers, mode, training.recipe.alpha), y)
 
 
@@ -187,10 +194,8 @@ def median_ms(work: Work, seconds: float) -> float:
     return 1000 * statistics.median(times)
 
 
-def prepare(case: str, compiled: bool) -> Work:
+def prepare(case: str, compiled: Compiled) -> Work:
     """`case` is step/MODEL/MODE or cluster/MODEL/MODE/LAYER/loss."""
-    if compiled:
-        torch.compiler.reset()
     family, model, mode, *rest = case.split("/")
     work = (
         training_step(model, mode, compiled)
