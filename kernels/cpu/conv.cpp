@@ -103,7 +103,7 @@ void correlate(Context& context, const Correlation& op) {
 }
 
 // Adds one image's patches^T * dy to a panel of sums (patch x panel_width). dy passes through L1
-// in bands of rows, each used by every kernel row.
+// in bands of rows, each used by every kernel row. One more row of sums is the bias gradient.
 void add_panel_gradient(const Correlation& op, const Padded& padded, const float* image,
                         const float* dy, int columns, int band_rows, float* band, float* sums) {
   const int run = op.kernel * op.inputs();
@@ -114,6 +114,16 @@ void add_panel_gradient(const Correlation& op, const Padded& padded, const float
       copy(dy + (top * op.out.width + pixel) * op.out.channels, columns,
            band + pixel * panel_width);
     }
+    constexpr float one = 1;
+    float* bias_sums = sums + op.kernel * run * panel_width;
+    multiply({.rows = 1,
+              .columns = columns,
+              .steps = static_cast<int>((bottom - top) * op.out.width),
+              .a = {&one, 0, 0},
+              .b = {band, panel_width},
+              .start = {bias_sums},
+              .c = bias_sums,
+              .c_row = panel_width});
     for (Index r = 0; r < op.kernel; ++r) {
       const auto first_row_from = [&](Index padded_row) {
         return std::clamp(ceil_div<Index>(std::max<Index>(padded_row - r, 0), op.stride), top,
@@ -137,13 +147,15 @@ void add_panel_gradient(const Correlation& op, const Padded& padded, const float
 
 void conv_weight_gradient(Context& context, const ConvWeightGradient& gradient) {
   const Correlation op = Correlation::of(gradient);
-  run(context, ColumnSum{op.batch * op.out.height * op.out.width, op.out.channels, gradient.dy,
-                         gradient.dbias});
-  if (suits_winograd(context, op)) return winograd_weight_gradient(context, gradient);
+  if (suits_winograd(context, op)) {
+    run(context, ColumnSum{op.batch * op.out.height * op.out.width, op.out.channels, gradient.dy,
+                           gradient.dbias});
+    return winograd_weight_gradient(context, gradient);
+  }
 
   const int patch = gradient.shape.patch(), outputs = op.outputs();
   const int panels = ceil_div(outputs, panel_width);
-  const Index panel_size = Index{patch} * panel_width;
+  const Index panel_size = Index{patch + 1} * panel_width;
   const int parts = std::min(context.threads(), op.batch);
   const int band_rows = std::max(1, 4096 / (op.out.width * panel_width));
   const Padded padded(op);
@@ -169,8 +181,10 @@ void conv_weight_gradient(Context& context, const ConvWeightGradient& gradient) 
     float* total = sums[0] + item * panel_size;
     for (int part = 1; part < parts; ++part) add(sums[part] + item * panel_size, panel_size, total);
     const int first = item % panels * panel_width;
-    transpose(patch, std::min(panel_width, outputs - first), total, panel_width,
-              gradient.dweight + (item / panels * outputs + first) * patch, patch);
+    const int columns = std::min(panel_width, outputs - first);
+    const Index filter = item / panels * outputs + first;
+    transpose(patch, columns, total, panel_width, gradient.dweight + filter * patch, patch);
+    copy(total + patch * panel_width, columns, gradient.dbias + filter);
   });
 }
 
