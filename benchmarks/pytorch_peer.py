@@ -71,7 +71,8 @@ def configure(device: str, threads: int, tf32: bool) -> None:
     trim_threshold, mmap_max = -1, -4
     ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
     ctypes.CDLL(None).mallopt(mmap_max, 0)
-    torch.set_default_device(device)
+    if device != "cpu":  # a default device puts a Python hook in front of every operation
+        torch.set_default_device(device)
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
