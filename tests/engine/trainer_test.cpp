@@ -4,13 +4,14 @@
 namespace parsimony {
 namespace {
 
-// An epoch is not a whole number of batches, and step 3 reseeds.
+// An epoch is not a whole number of batches, and step 3 reseeds. More centres than rows would be
+// seeded as twins, and rounding would then choose between them differently on each device.
 TrainingOptions busy_options(ClusterMode mode) {
   return {.batch = 5,
           .schedule = {0.05, 0.5, 4},
           .weight_decay = 0.01F,
           .decov = 0.01F,
-          .cluster = {.mode = mode, .k = 7, .lambda = {1}, .reseed_every = 3},
+          .cluster = {.mode = mode, .k = 5, .lambda = {1}, .reseed_every = 3},
           .seed = 4,
           .augmentation = {true, 1}};
 }
