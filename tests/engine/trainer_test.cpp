@@ -4,14 +4,14 @@
 namespace parsimony {
 namespace {
 
-// An epoch is not a whole number of batches, and step 3 reseeds. More centres than rows would be
-// seeded as twins, and rounding would then choose between them differently on each device.
+// An epoch is not a whole number of batches, and step 3 reseeds. The stored checkpoints were
+// written with these options.
 TrainingOptions busy_options(ClusterMode mode) {
   return {.batch = 5,
           .schedule = {0.05, 0.5, 4},
           .weight_decay = 0.01F,
           .decov = 0.01F,
-          .cluster = {.mode = mode, .k = 5, .lambda = {1}, .reseed_every = 3},
+          .cluster = {.mode = mode, .k = 7, .lambda = {1}, .reseed_every = 3},
           .seed = 4,
           .augmentation = {true, 1}};
 }
@@ -28,7 +28,9 @@ void check_close(const TensorFile& actual, const TensorFile& expected, double to
 }  // namespace
 
 TEST_CASE("whole steps match the CPU and the reference", "[device]") {
-  const TrainingOptions options = busy_options(GENERATE(from_range(cluster_modes)));
+  TrainingOptions options = busy_options(GENERATE(from_range(cluster_modes)));
+  // More centres than rows start as twins, and each device's rounding would choose between them.
+  options.cluster.k = options.batch;
   Device device = test_device(), cpu(DeviceChoice::cpu), reference(open_reference_backend());
   const TensorFile actual = Training(device, tiny_network(0.25F), options).after(5);
   check_close(actual, Training(cpu, tiny_network(0.25F), options).after(5), 2e-4);
