@@ -7,6 +7,12 @@ target_compile_definitions(parsimony-bench PRIVATE $<TARGET_PROPERTY:parsimony_c
 set_target_properties(parsimony-bench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS parsimony-bench)
 
+if(TARGET CUDA::cupti)
+  add_library(parsimony-timeline MODULE cuda/timeline.cpp)
+  target_link_libraries(parsimony-timeline PRIVATE CUDA::cupti CUDA::toolkit)
+  set_target_properties(parsimony-timeline PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endif()
+
 if(parsimony_has_cuda)
   target_sources(parsimony-bench PRIVATE rivals.cpp)
   target_link_libraries(parsimony-bench PRIVATE parsimony_rival_kernels CUDA::cublas)

@@ -65,8 +65,8 @@ void Bench::add(const std::string& name, Cost cost, const std::function<Prepared
 
 // The GPU is checked against the CPU's kernels. The CPU is checked against the reference, which is
 // so slow that a large layer gets a smaller batch.
-Bench::Prepared Bench::prepare_operation(const Rival& rival, Cost cost, int batch,
-                                         const std::function<Case(int)>& make) const {
+Bench::Prepared Bench::prepare_operation(const std::string& name, const Rival& rival, Cost cost,
+                                         int batch, const std::function<Case(int)>& make) {
   const int checked =
       on_gpu() ? batch : static_cast<int>(std::clamp<double>(batch * 1.5e9 / cost.flops, 1, batch));
   auto operands = std::make_shared<Operands>(device_);
@@ -75,10 +75,13 @@ Bench::Prepared Bench::prepare_operation(const Rival& rival, Cost cost, int batc
   rival.run(operation);
   const Index launched = device_.backend().launches() - launches;
 
-  Device oracle(on_gpu() ? open_cpu_backend() : open_reference_backend());
-  Operands expected(oracle);
-  oracle.run(make(checked)(expected));
-  if (const std::string difference = operands->difference_from(expected, tolerance());
+  if (!expected_ || expected_->name != name) {
+    expected_.reset();
+    expected_ =
+        std::make_unique<Expected>(name, on_gpu() ? open_cpu_backend() : open_reference_backend());
+    expected_->oracle.run(make(checked)(expected_->operands));
+  }
+  if (const std::string difference = operands->difference_from(expected_->operands, tolerance());
       !difference.empty())
     throw Error("wrong result: {}", difference);
 
@@ -97,7 +100,7 @@ void Bench::add_operation(const std::string& name, const Operation& kind, Cost c
   ways.insert(ways.begin(), {"", [this](const Operation& operation) { device_.run(operation); }});
   for (const Rival& way : ways)
     add(way.name.empty() ? name : fmt::format("{}/{}", name, way.name), cost,
-        [=, this] { return prepare_operation(way, cost, batch, make); });
+        [=, this] { return prepare_operation(name, way, cost, batch, make); });
 }
 
 }  // namespace parsimony::bench

@@ -44,6 +44,7 @@ class Bench {
       : device_(device), options_(options), roofline_(Roofline::measure(device, options.threads)) {}
 
   Device& device() const { return device_; }
+  bool on_gpu() const { return device_.backend().kind() == "cuda"; }
   double tolerance() const { return tolerance_of(on_gpu() ? options_.precision : Precision::fp32); }
   const Roofline& roofline() const { return roofline_; }
   bool failed() const { return failed_; }
@@ -56,9 +57,18 @@ class Bench {
                      const std::function<Case(int batch)>& make);
 
  private:
-  bool on_gpu() const { return device_.backend().kind() == "cuda"; }
-  Prepared prepare_operation(const Rival& rival, Cost cost, int batch,
-                             const std::function<Case(int)>& make) const;
+  // An operation's right result, which all the ways to run it are held to.
+  struct Expected {
+    std::string name;
+    Device oracle;
+    Operands operands{oracle};
+
+    Expected(std::string name, std::unique_ptr<Backend> backend)
+        : name(std::move(name)), oracle(std::move(backend)) {}
+  };
+
+  Prepared prepare_operation(const std::string& name, const Rival& rival, Cost cost, int batch,
+                             const std::function<Case(int)>& make);
   double seconds_of(const Backend::Work& work, bool cold);
 
   Device& device_;
@@ -67,6 +77,7 @@ class Bench {
   bool failed_ = false;
   std::string prepared_name_;
   Prepared prepared_;
+  std::unique_ptr<Expected> expected_;
   Buffer<float> larger_than_l2_;
 };
 

@@ -13,9 +13,23 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytorch_peer
+from pytorch_peer import Form
 
 OURS = "Parsimony"
 MODES = ("sample", "spatial", "channel")
+FORMS = {
+    "cpu": {
+        "PyTorch eager": Form(),
+        "torch.compile": Form("all"),
+        "compiled loss only": Form("loss"),
+    },
+    "cuda": {
+        "PyTorch eager": Form(),
+        "eager in a graph": Form(graph=True),
+        "compiled in a graph": Form("all", graph=True),
+        "max-autotune in a graph": Form("all", autotuned=True, graph=True),
+    },
+}
 # Milliseconds, by case and then by who ran it.
 Times = dict[str, dict[str, float]]
 
@@ -47,20 +61,22 @@ def our_ms(case: str, arguments: argparse.Namespace) -> float:
 def contestants(case: str, arguments: argparse.Namespace) -> dict[str, Callable[[], float]]:
     timers = {OURS: lambda: our_ms(case, arguments)}
 
-    def pytorch(compiled: pytorch_peer.Compiled) -> Callable[[], float]:
-        work = pytorch_peer.prepare(case, compiled)
-        return lambda: pytorch_peer.median_ms(work, arguments.seconds)
+    def pytorch(form: Form) -> Callable[[], float]:
+        work = pytorch_peer.prepare(case, form, arguments.device)
+        return lambda: pytorch_peer.median_ms(work, arguments.seconds, arguments.device == "cuda")
+
+    def is_wanted(form: Form) -> bool:
+        if form.compiled == "loss" and not re.match("step/.*/(?!none)", case):
+            return False
+        pattern = arguments.autotune if form.autotuned else arguments.compile
+        return not form.compiled or bool(re.search(pattern, case))
 
     if case.endswith("kmeans-step"):
         import kmeans_peer
 
         return timers | {"scikit-learn": lambda: kmeans_peer.iteration_ms(case)}
-    timers["PyTorch eager"] = pytorch(None)
-    if re.search(arguments.compile, case):
-        timers["torch.compile"] = pytorch("all")
-        if re.match("step/.*/(?!none)", case) and arguments.device == "cpu":
-            timers["compiled loss only"] = pytorch("loss")
-    return timers
+    forms = FORMS[arguments.device]
+    return timers | {name: pytorch(form) for name, form in forms.items() if is_wanted(form)}
 
 
 def measure(case: str, arguments: argparse.Namespace) -> dict[str, float]:
@@ -77,21 +93,22 @@ def table_row(case: str, times: dict[str, float], peers: list[str]) -> str:
         f"{times[peer]:.3g} ({times[peer] / times[OURS]:.1f}x)" if peer in times else ""
         for peer in peers
     ]
-    return f"| {case} | {times[OURS]:.3g} | {' | '.join(cells)} |"
+    lead = min(ms for name, ms in times.items() if name != OURS) / times[OURS]
+    return f"| {case} | {times[OURS]:.3g} | **{lead:.1f}x** | {' | '.join(cells)} |"
 
 
 def draw(results: Times, peers: list[str], title: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 1.2 + 0.45 * len(results)), layout="constrained")
+    figure = Figure(figsize=(8, 1.2 + 0.55 * len(results)), layout="constrained")
     axes = figure.subplots()
     for peer in peers:
         rows = [(i, times) for i, times in enumerate(results.values()) if peer in times]
-        places = [i + 0.3 * (list(times).index(peer) - len(times) / 2) for i, times in rows]
+        places = [i + 0.22 * (list(times).index(peer) - len(times) / 2) for i, times in rows]
         ratios = [times[peer] / times[OURS] for _, times in rows]
         if rows:
             axes.bar_label(
-                axes.barh(places, ratios, 0.28, label=peer), fmt="%.1fx", padding=2, fontsize=8
+                axes.barh(places, ratios, 0.2, label=peer), fmt="%.1fx", padding=2, fontsize=8
             )
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_yticks(range(len(results)), list(results))
@@ -112,6 +129,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data", default="", help="images for Parsimony's steps")
     parser.add_argument("--filter", default="cifarnet", help="a regular expression on case names")
     parser.add_argument("--compile", default="step/cifarnet", help="the cases to compile, likewise")
+    parser.add_argument("--autotune", default="step/cifarnet", help="to max-autotune on a GPU")
     parser.add_argument("--seconds", type=float, default=0.7, help="per measurement")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path, default=Path("speed.png"))
@@ -121,9 +139,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     on_gpu = arguments.device == "cuda"
-    pytorch_peer.configure(
-        arguments.device, arguments.threads, on_gpu and arguments.precision == "tf32"
-    )
+    pytorch_peer.configure(arguments.threads, on_gpu and arguments.precision == "tf32")
     cases = [
         case
         for model in pytorch_peer.RECIPES
@@ -132,8 +148,9 @@ def main() -> None:
     ]
     if not cases:
         sys.exit(f"no case matches {arguments.filter}")
-    peers = ["PyTorch eager", "torch.compile", "compiled loss only", "scikit-learn"]
-    print(f"| ms | {OURS} | {' | '.join(peers)} |\n{'|---' * (len(peers) + 2)}|", flush=True)
+    peers = [*FORMS[arguments.device], *([] if on_gpu else ["scikit-learn"])]
+    print(f"| ms | {OURS} | over the fastest peer | {' | '.join(peers)} |")
+    print(f"{'|---' * (len(peers) + 3)}|", flush=True)
     results: Times = {}
     for case in cases:
         results[case] = measure(case, arguments)

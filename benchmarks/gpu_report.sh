@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests and times a build on this machine's GPU, and writes one report. A part that fails or runs
-# out of time is recorded, and the others still run. The time limits add up to under nine minutes.
+# out of time is recorded, and the others still run. The time limits add up to under ten minutes.
 #
 # usage: benchmarks/gpu_report.sh [--cpu] [BIN_DIR [OUT_DIR]]     --cpu: only what needs no GPU
 set -u
@@ -49,20 +49,36 @@ peers() {
   fi
 }
 
+# timeline TITLE SECONDS CASE: every kernel of one replayed step, with its start and length.
+timeline() {
+  if [[ -e $bin/parsimony-timeline.so ]]; then
+    part "$1" "$2" bash -c 'PARSIMONY_TIMELINE=$1 CUDA_INJECTION64_PATH=$2/parsimony-timeline.so "$2/parsimony-bench" \
+      --device cuda --benchmark_filter="$3" --benchmark_min_time=0.05 && "$4" "$5/timeline.py" "$1"' \
+      - "$out/$1.tsv" "$(realpath "$bin")" "^$3/manual" "$python" "$here"
+  else
+    record "$1" "skipped: built without CUPTI" 0
+  fi
+}
+
+# The parts that matter most come first. Only the shipped kernels' AlexNet cases are timed, beside
+# one peer each, since every case first computes its right answer on the CPU.
 on_gpu() {
   local tests=(env PARSIMONY_TEST_DEVICE=cuda "$bin/parsimony-tests") tool
   part gpu 5 nvidia-smi
   part ptx-wrappers 10 "${tests[@]}" "[ptx]"
-  part tests 40 "${tests[@]}" "[device],[ladder]"
-  part cudnn-tests 20 "${tests[@]}" "[cudnn]"
+  part tests 40 "${tests[@]}" "[device],[ladder],[general]"
+  bench steps 40 cuda '^step/.*/(none|sample|spatial|channel)/manual' 0.2
+  timeline timeline-cifarnet 10 step/cifarnet/sample
+  timeline timeline-alexnet 15 step/alexnet/channel
+  part cudnn-tests 25 "${tests[@]}" "[cudnn]"
   for tool in memcheck racecheck; do
-    part $tool 50 env PARSIMONY_TEST_DEVICE=cuda compute-sanitizer --tool $tool --error-exitcode 1 \
+    part $tool 45 env PARSIMONY_TEST_DEVICE=cuda compute-sanitizer --tool $tool --error-exitcode 1 \
       "$bin/parsimony-tests" "every operation matches the reference"
   done
   # A cold run sweeps the cache before each launch, so short minimum times are enough.
-  bench cifarnet 45 cuda cifarnet 0.001
-  bench alexnet 110 cuda '(conv|pool)/alexnet|alexnet/.*conv[12]/loss/' 0.001
-  peers peers 130 --device cuda --filter 'step/cifarnet|cifarnet.*conv1'
+  bench cifarnet 45 cuda '^(conv|pool|dense|cluster)/cifarnet' 0.001
+  bench alexnet 100 cuda '^conv/alexnet/conv[13]|alexnet/.*conv[12]/loss/' 0.001
+  peers peers 170 --device cuda --filter 'step/cifarnet|cifarnet.*conv1' --autotune 'step/cifarnet/sample'
 }
 
 if ! $only_cpu; then

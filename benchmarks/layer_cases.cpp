@@ -41,7 +41,29 @@ void add_pool(Bench& bench, const std::string& name, const PoolShape& s) {
                       at_batch(s, [](const PoolShape& at) { return cases::pool_backward(at); }));
 }
 
-void add_dense(Bench& bench, const std::string& name, int batch, PaperModel::Dense layer) {
+void add_lrn(Bench& bench, const std::string& name, const LrnShape& s, int batch) {
+  const auto at = [=](int n) {
+    LrnShape smaller = s;
+    smaller.pixels = s.pixels / batch * n;
+    return smaller;
+  };
+  bench.add_operation(
+      name + "/forward", LrnForward{}, {20.0 * s.elements(), bytes_of(2 * s.elements())}, batch,
+      [=](int n) -> Case {
+        return [s = at(n)](Operands& o) {
+          return LrnForward{s, o.normal(s.elements(), 50), o.output("y", s.elements())};
+        };
+      });
+  bench.add_operation(name + "/backward", LrnBackward{},
+                      {20.0 * s.elements(), bytes_of(3 * s.elements())}, batch, [=](int n) -> Case {
+                        return [s = at(n)](Operands& o) {
+                          return LrnBackward{s, o.normal(s.elements(), 50), o.normal(s.elements()),
+                                             o.output("dx", s.elements())};
+                        };
+                      });
+}
+
+void add_dense(Bench& bench, const std::string& name, int batch, BenchmarkModel::Dense layer) {
   const int inputs = layer.inputs, units = layer.units;
   const Cost cost{2.0 * batch * inputs * units,
                   bytes_of(Index{inputs} * units + Index{batch} * (inputs + units))};
@@ -79,7 +101,7 @@ void add_layer_cases(Bench& bench) {
   const std::map<std::string, ClusterMode> modes = {{"sample", ClusterMode::sample},
                                                     {"spatial", ClusterMode::spatial},
                                                     {"channel", ClusterMode::channel}};
-  for (const PaperModel& model : paper_models()) {
+  for (const BenchmarkModel& model : benchmark_models()) {
     const auto name = [&](const char* family, const std::string& layer) {
       return fmt::format("{}/{}/{}", family, model.name, layer);
     };
@@ -90,6 +112,8 @@ void add_layer_cases(Bench& bench) {
       s.relu = false;
       add_pool(bench, name("pool", layer), s);
     }
+    for (const auto& [layer, s] : model.normalizations)
+      add_lrn(bench, name("lrn", layer), s, model.batch);
     for (const auto& [layer, dense] : model.dense)
       add_dense(bench, name("dense", layer), model.batch, dense);
     for (const auto& [mode_name, mode] : modes) {

@@ -53,7 +53,8 @@ int main(int argc, char** argv) {
   bench::Arguments arguments;
   app.allow_extras();
   add_device_flags(app, arguments.settings);
-  add_flag(app, *find_setting("conv"), arguments.settings);
+  for (const char* name : {"conv", "disable"})
+    add_flag(app, *find_setting(name), arguments.settings);
   app.add_option("--data", arguments.data, "Images for the steps; else the embedded sample")
       ->type_name("DIR");
   app.add_option("--shape", arguments.shapes, "Time the clustering of this shape, not the paper's")

@@ -14,8 +14,21 @@ from networks import NETWORKS, Outputs, Weights, rows_of
 from torch import Tensor
 
 Work = Callable[[], object]
-# What goes through torch.compile. On a CPU the network is faster left out of it.
-Compiled = Literal["all", "loss"] | None
+
+
+@dataclass(frozen=True)
+class Form:
+    """One way to run PyTorch. On a CPU the network is faster left out of torch.compile."""
+
+    compiled: Literal["all", "loss"] | None = None
+    autotuned: bool = False
+    graph: bool = False
+
+    def compile(self, function: Callable[..., Tensor], part: str) -> Callable[..., Tensor]:
+        if self.compiled != part:
+            return function
+        mode = "max-autotune-no-cudagraphs" if self.autotuned else None
+        return torch.compile(function, dynamic=False, mode=mode)
 
 
 @dataclass(frozen=True)
@@ -66,13 +79,11 @@ RECIPES = {
 }
 
 
-def configure(device: str, threads: int, tf32: bool) -> None:
+def configure(threads: int, tf32: bool) -> None:
     # glibc would otherwise unmap every large tensor, and page faults would slow PyTorch unfairly.
     trim_threshold, mmap_max = -1, -4
     ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
     ctypes.CDLL(None).mallopt(mmap_max, 0)
-    if device != "cpu":  # a default device puts a Python hook in front of every operation
-        torch.set_default_device(device)
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
@@ -91,7 +102,7 @@ def penalty(y: Tensor, centers: Tensor, mode: str, alpha: float) -> Tensor:
     x = rows_of(y, mode)
     with torch.no_grad():
         labels = torch.addmm(centers.square().sum(1), x, centers.T, alpha=-2).min(1).indices
-        counts = torch.zeros(len(centers)).index_add_(0, labels, torch.ones(len(x)))[:, None]
+        counts = x.new_zeros(len(centers)).index_add_(0, labels, x.new_ones(len(x)))[:, None]
         means = torch.zeros_like(centers).index_add_(0, labels, x).div_(counts.clamp(min=1))
         centers.lerp_(means, alpha * (counts > 0))
     return F.mse_loss(x, centers.index_select(0, labels)) / 2
@@ -123,12 +134,11 @@ class Training:
 
     def first_outputs(self) -> Outputs:
         with torch.no_grad():
-            return self.forward(torch.arange(self.recipe.batch))
+            return self.forward(torch.arange(self.recipe.batch, device=self.mean.device))
 
 
-def training_step(model: str, mode: str, compiled: Compiled) -> Work:
-    penalty_of = torch.compile(penalty, dynamic=False) if compiled == "loss" else penalty
-    training = Training(model)
+def training_step(training: Training, mode: str, form: Form) -> Work:
+    penalty_of = form.compile(penalty, "loss")
     recipe = training.recipe
     lambdas = dict(zip(recipe.weights, recipe.lambdas, strict=True))
     centers = {
@@ -145,22 +155,21 @@ def training_step(model: str, mode: str, compiled: Compiled) -> Work:
             for layer in centers
         )
 
-    loss_of = torch.compile(objective) if compiled == "all" else objective
+    loss_of = form.compile(objective, "all")
     sgd = torch.optim.SGD(training.weights.values(), recipe.rate, 0.9, fused=training.mean.is_cuda)
 
     def step() -> None:
         sgd.zero_grad()
-        loss_of(torch.randint(1000, (recipe.batch,))).backward()
+        loss_of(torch.randint(1000, (recipe.batch,), device=training.mean.device)).backward()
         sgd.step()
 
     return step
 
 
-def clustering_loss(model: str, mode: str, layer: str, compiled: Compiled) -> Work:
-    training = Training(model)
-    y = channels_last(torch.randn(training.first_outputs()[layer].shape)).requires_grad_()
+def clustering_loss(training: Training, mode: str, layer: str, form: Form) -> Work:
+    y = channels_last(torch.randn_like(training.first_outputs()[layer])).requires_grad_()
     centers = first_centers(y, mode, training.recipe.k)
-    loss_of = torch.compile(penalty, dynamic=False) if compiled else penalty
+    loss_of = form.compile(penalty, "all")
     return lambda: torch.autograd.grad(loss_of(y, centers, mode, training.recipe.alpha), y)
 
 
@@ -176,8 +185,7 @@ def as_cuda_graph(work: Work) -> Work:
     return lambda: (work, graph.replay())  # the graph needs the closure's tensors alive
 
 
-def median_ms(work: Work, seconds: float) -> float:
-    on_gpu = torch.empty(0).is_cuda
+def median_ms(work: Work, seconds: float, on_gpu: bool = False) -> float:
     at_once = 10 if on_gpu else 1
 
     def once() -> float:
@@ -195,12 +203,15 @@ def median_ms(work: Work, seconds: float) -> float:
     return 1000 * statistics.median(times)
 
 
-def prepare(case: str, compiled: Compiled) -> Work:
+def prepare(case: str, form: Form, device: str) -> Work:
     """`case` is step/MODEL/MODE or cluster/MODEL/MODE/LAYER/loss."""
     family, model, mode, *rest = case.split("/")
+    # A default device puts a Python hook before every operation, so it ends before the timing.
+    with torch.device(device):
+        training = Training(model)
     work = (
-        training_step(model, mode, compiled)
+        training_step(training, mode, form)
         if family == "step"
-        else clustering_loss(model, mode, rest[0], compiled)
+        else clustering_loss(training, mode, rest[0], form)
     )
-    return as_cuda_graph(work) if compiled and torch.empty(0).is_cuda else work
+    return as_cuda_graph(work) if form.graph else work

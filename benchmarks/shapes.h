@@ -1,15 +1,16 @@
-// The layers of the paper's networks, at the paper's batch sizes.
+// The shapes that the networks' kernels are given, taken from a forward pass of the networks.
 #pragma once
 
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "kernels/operations.h"
+#include "engine/model.h"
+#include "models/networks.h"
 
 namespace parsimony {
 
-struct PaperModel {
+struct BenchmarkModel {
   template <class T>
   using Named = std::vector<std::pair<std::string, T>>;
   struct Dense {
@@ -18,35 +19,62 @@ struct PaperModel {
 
   std::string name;
   int batch, k;
-  Named<ConvShape> convolutions;
-  Named<PoolShape> pools;
-  Named<Dense> dense;
+  Named<ConvShape> convolutions = {};
+  Named<PoolShape> pools = {};
+  Named<LrnShape> normalizations = {};
+  Named<Dense> dense = {};
 };
 
-inline std::vector<PaperModel> paper_models() {
-  constexpr Pooling max = Pooling::max, average = Pooling::average;
-  return {{"cifarnet",
-           100,
-           100,
-           {{"conv1", {100, 32, 32, 3, 32, 5, 1, 2}},
-            {"conv2", {100, 16, 16, 32, 32, 5, 1, 2}},
-            {"conv3", {100, 8, 8, 32, 64, 5, 1, 2}}},
-           {{"pool1", {100, 32, 32, 32, max, 3, 2, true}},
-            {"pool2", {100, 16, 16, 32, average, 3, 2, true}},
-            {"pool3", {100, 8, 8, 64, average, 3, 2, true}}},
-           {{"fc1", {1024, 64}}, {"fc2", {64, 10}}}},
-          {"alexnet",
-           256,
-           200,
-           {{"conv1", {256, 227, 227, 3, 96, 11, 4}},
-            {"conv2", {256, 27, 27, 96, 256, 5, 1, 2, 2}},
-            {"conv3", {256, 13, 13, 256, 384, 3, 1, 1}},
-            {"conv4", {256, 13, 13, 384, 384, 3, 1, 1, 2}},
-            {"conv5", {256, 13, 13, 384, 256, 3, 1, 1, 2}}},
-           {{"pool1", {256, 55, 55, 96, max, 3, 2}},
-            {"pool2", {256, 27, 27, 256, max, 3, 2}},
-            {"pool5", {256, 13, 13, 256, max, 3, 2, true}}},
-           {{"fc6", {9216, 4096}}, {"fc7", {4096, 4096}}, {"fc8", {4096, 200}}}}};
+// Computes nothing, and lists the operations that it is given.
+class ListingBackend final : public Backend {
+ public:
+  explicit ListingBackend(std::vector<Operation>& list) : list_(list) {}
+
+  std::string kind() const override { return "listing"; }
+  std::string description() const override { return "no device"; }
+  std::size_t available_bytes() const override { return SIZE_MAX; }
+  void* allocate(std::size_t) override { return &list_; }
+  void release(void*) override {}
+  void copy(void*, const void*, std::size_t) override {}
+  void synchronize() override {}
+  void dispatch(const AnyOperation&) override {}
+  void run(const Operation& operation) override { list_.push_back(operation); }
+  Work capture(const Work& work) override { return work; }
+  double time(const Work&) override { return 0; }
+
+ private:
+  std::vector<Operation>& list_;
+};
+
+inline BenchmarkModel shapes_of(const Network& network, int batch, int k) {
+  std::vector<Operation> operations;
+  Device device(std::make_unique<ListingBackend>(operations));
+  Tape tape(device, Tape::Mode::inference);
+  Pass pass{tape};
+  Model(device, network).forward(pass, Tensor(device, network.image().with_batch(batch)));
+
+  BenchmarkModel model{network.name(), batch, k};
+  auto layer = network.layers().begin();
+  const auto after_layer = [&](const char* kind) {
+    return kind + std::to_string(layer - network.layers().begin());
+  };
+  for (const Operation& operation : operations) {
+    if (const auto* op = std::get_if<ConvForward>(&operation))
+      model.convolutions.emplace_back(layer++->name, op->shape);
+    if (const auto* op = std::get_if<Matmul>(&operation))
+      model.dense.push_back({layer++->name, {op->depth, op->columns}});
+    if (const auto* op = std::get_if<PoolForward>(&operation))
+      model.pools.emplace_back(after_layer("pool"), op->shape);
+    if (const auto* op = std::get_if<LrnForward>(&operation))
+      model.normalizations.emplace_back(after_layer("lrn"), op->shape);
+  }
+  return model;
+}
+
+// At the paper's batch sizes and K.
+inline std::vector<BenchmarkModel> benchmark_models() {
+  return {shapes_of(cifarnet({1, 32, 32, 3}, 10), 100, 100),
+          shapes_of(alexnet({1, 227, 227, 3}, 200), 256, 200)};
 }
 
 }  // namespace parsimony

@@ -8,9 +8,11 @@
 namespace parsimony::bench {
 namespace {
 
+constexpr int checked_batch = 4;
+
 // Up to 1,000 training images, stretched to the network's input.
-ImageSet images_for(Device& device, const Shape& image, const Images& from) {
-  const int count = std::min(from.count(), 1000);
+ImageSet images_for(Device& device, const Shape& image, const Images& from, int batch) {
+  const int count = std::min({from.count(), 1000, 4 * batch});
   std::vector<std::uint8_t> pixels;
   for (int i = 0; i < count; ++i) {
     for (int at = 0; at < image.size(); ++at) {
@@ -33,24 +35,33 @@ struct Training {
   Training(Device& device, const Network& network, const TrainingOptions& options,
            const Images& from)
       : model(device, network),
-        images(images_for(device, network.image(), from)),
+        images(images_for(device, network.image(), from, options.batch)),
         trainer(model, images, options) {
     model.initialize(0);
   }
 };
 
+// There are fewer centres than images, or every sample would be its own centre and feel no pull.
+// The pull is also made as strong as the task's gradient, so that a fault in either shows.
 void check_first_step(const Bench& bench, const Network& network, TrainingOptions options,
                       const Images& images) {
-  options.batch = 2;
+  options.batch = checked_batch;
+  options.cluster.k = 2;
+  for (float& lambda : options.cluster.lambda) lambda = lambda > 0 ? 10 : 0;
   const auto gradient = [&](Device& device) {
     Training training(device, network, options, images);
     training.trainer.step();
     return training.model.gradient().download();
   };
-  Device oracle(open_reference_backend());
-  // A whole network's errors add up, and a ReLU near zero may flip.
-  if (const double error = relative_error(gradient(bench.device()), gradient(oracle));
-      !(error < 50 * bench.tolerance()))
+  Device oracle(bench.on_gpu() ? open_cpu_backend() : open_reference_backend());
+  const std::vector<float> actual = gradient(bench.device()), expected = gradient(oracle);
+  // By length, since a ReLU near zero may flip and change a few values by much.
+  double squares = 0, errors = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    squares += std::pow(expected[i], 2);
+    errors += std::pow(actual[i] - expected[i], 2);
+  }
+  if (const double error = std::sqrt(errors / squares); !(error < 10 * bench.tolerance()))
     throw Error("wrong result: the gradient is off by {:g}", error);
 }
 
@@ -89,7 +100,7 @@ void add_step_cases(Bench& bench, const std::string& data) {
                 for (int i = 0; i < warm_up; ++i) training->trainer.step();
                 training->trainer.check_divergence();
                 return Bench::Prepared{[training] { training->trainer.step(); }, launches,
-                                       "checked at batch 2"};
+                                       fmt::format("checked at batch {}", checked_batch)};
               });
   };
   const Network cifar = cifarnet({1, 32, 32, 3}, 10), birds = alexnet({1, 227, 227, 3}, 200),

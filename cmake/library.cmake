@@ -40,7 +40,7 @@ else()
 endif()
 
 if(parsimony_has_cudnn)
-  target_sources(parsimony PRIVATE kernels/cuda/cudnn.cpp)
+  target_sources(parsimony PRIVATE kernels/cuda/cudnn.cpp kernels/cuda/cudnn_plans.cpp)
   target_include_directories(parsimony SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
   target_link_libraries(parsimony PRIVATE ${CUDNN_LIBRARY})
 else()

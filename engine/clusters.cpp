@@ -70,11 +70,11 @@ void Clusters::regularize(Tape& tape, const Tensor& y, float* penalty) {
                                 {rows_, k(), smoothing, options_.temperature, options_.unroll,
                                  scale_, centers_.data(), penalty, counts_.data(), hits_.data()});
   }
-  const ClusterLoss loss{
-      .assign = {rows_, k(), y.data(), centers_.data(), labels_.data()},
-      .update = {rows_, k(), y.data(), labels_.data(), smoothing, centers_.data(), counts_.data(),
-                 hits_.data()},
-      .pull = {rows_, y.data(), centers_.data(), labels_.data(), scale_, penalty, nullptr}};
+  const ClusterLoss loss{.assign = {rows_, k(), y.data(), centers_.data(), labels_.data()},
+                         .update = {rows_, k(), y.data(), labels_.data(), smoothing,
+                                    centers_.data(), counts_.data(), hits_.data()},
+                         .pull = {rows_, y.data(), centers_.data(), labels_.data(), scale_, penalty,
+                                  nullptr, Write::overwrite, k()}};
   if (!team_update_) return ops::cluster(tape, y, loss);
   tape.record([this, y, loss, penalty] {
     device_.run(loss.assign);

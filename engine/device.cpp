@@ -7,15 +7,20 @@
 namespace parsimony {
 namespace {
 
-std::unique_ptr<Backend> open_backend(DeviceChoice choice, const BackendOptions& options) {
+std::unique_ptr<Backend> open_backend(DeviceChoice choice, const BackendOptions& options,
+                                      std::string& why_not_gpu) {
   if (choice == DeviceChoice::cpu) return open_cpu_backend(options);
+  const bool required = choice == DeviceChoice::cuda || options.conv == ConvProvider::cudnn;
   try {
     return open_cuda_backend(options);
+  } catch (const NoGpu& error) {
+    if (required) throw MissingGpu("cannot use CUDA: {}", error.what());
+    why_not_gpu = error.what();
   } catch (const std::runtime_error& error) {
-    if (choice == DeviceChoice::cuda || options.conv == ConvProvider::cudnn)
-      throw Error("cannot use CUDA: {}", error.what());
-    return open_cpu_backend(options);
+    if (required) throw Error("cannot use CUDA: {}", error.what());
+    why_not_gpu = error.what();
   }
+  return open_cpu_backend(options);
 }
 
 class CountingBackend final : public Backend {
@@ -28,6 +33,7 @@ class CountingBackend final : public Backend {
   void copy(void*, const void*, std::size_t) override {}
   void synchronize() override {}
   void run(const Operation&) override {}
+  void dispatch(const AnyOperation&) override {}
   Work capture(const Work& work) override { return work; }
   double time(const Work&) override { return 0; }
 
@@ -40,7 +46,7 @@ class CountingBackend final : public Backend {
 std::unique_ptr<Backend> open_counting_backend() { return std::make_unique<CountingBackend>(); }
 
 Device::Device(DeviceChoice choice, const BackendOptions& options)
-    : Device(open_backend(choice, options)) {}
+    : backend_(open_backend(choice, options, why_not_gpu_)) {}
 
 Device::~Device() {
   for (const Block& block : blocks_) {
@@ -58,13 +64,32 @@ void Device::trim() {
   }
 }
 
-Device::Block* Device::acquire(std::size_t bytes) {
+// Null if a new block is needed. A block that is used twice in a captured step would order
+// operations that share nothing else.
+Device::Block* Device::take_cached(std::size_t bytes) {
   std::vector<Block*>& cached = free_[bytes];
-  if (cached.empty())
-    cached.push_back(&blocks_.emplace_back(
-        Block{backend_->allocate(std::max<std::size_t>(bytes, 1)), bytes, false}));
-  Block* block = cached.back();
-  cached.pop_back();
+  if (cached.empty()) return nullptr;
+  auto chosen = cached.end() - 1;
+  if (capturing_ && std::ranges::count(captured_, *chosen) > 0) {
+    const auto unused = std::ranges::find_if(
+        cached, [&](const Block* block) { return std::ranges::count(captured_, block) == 0; });
+    if (unused != cached.end() && backend_->spare_limit() > 0) {
+      chosen = unused;
+    } else if (void* memory = backend_->allocate_spare(std::max<std::size_t>(bytes, 1))) {
+      return &blocks_.emplace_back(Block{memory, bytes, false});
+    }
+  }
+  Block* const block = *chosen;
+  cached.erase(chosen);
+  return block;
+}
+
+Device::Block* Device::acquire(std::size_t bytes) {
+  Block* block = take_cached(bytes);
+  if (!block) {
+    block = &blocks_.emplace_back(
+        Block{backend_->allocate(std::max<std::size_t>(bytes, 1)), bytes, false});
+  }
   block->in_use = true;
   if (capturing_) captured_.push_back(block);
   return block;
@@ -84,8 +109,8 @@ std::size_t Device::reserved_bytes() const {
 Backend::Work Device::capture(const Backend::Work& work) {
   captured_.clear();
   capturing_ = true;
+  const std::unique_ptr<bool, void (*)(bool*)> ends(&capturing_, [](bool* on) { *on = false; });
   Backend::Work replay = backend_->capture(work);
-  capturing_ = false;
   return [replay = std::move(replay), blocks = captured_] {
     if (std::ranges::any_of(blocks, &Block::in_use))
       throw Error(

@@ -30,7 +30,14 @@ class Device {
   ~Device();
 
   Backend& backend() const { return *backend_; }
+  // Empty unless `automatic` fell back to the CPU.
+  const std::string& why_not_gpu() const { return why_not_gpu_; }
   void run(const Operation& operation) const { backend_->run(operation); }
+  void run(const AnyOperation& operation) const { backend_->dispatch(operation); }
+  template <class Op>
+  requires(!std::is_convertible_v<Op, Operation>) void run(const Op& operation) const {
+    run(AnyOperation::of(operation));
+  }
   // Like Backend::capture. The replay reuses the blocks that `work` used for temporaries, and
   // throws if one of them has since been given to something else.
   Backend::Work capture(const Backend::Work& work);
@@ -44,6 +51,9 @@ class Device {
   std::size_t reserved_bytes() const;
 
  private:
+  Block* take_cached(std::size_t bytes);
+
+  std::string why_not_gpu_;
   std::unique_ptr<Backend> backend_;
   std::deque<Block> blocks_;
   std::map<std::size_t, std::vector<Block*>> free_;

@@ -14,4 +14,10 @@ class Error : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
+// A GPU was asked for, and there is none: as opposed to one that fails.
+class MissingGpu : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace parsimony

@@ -94,7 +94,11 @@ Network& Network::pool(ops::PoolGeometry geometry) {
 }
 
 Network& Network::lrn() {
-  return then("LRN", [](Pass& pass, const Tensor& x) { return ops::lrn(pass.tape, x); });
+  const bool relu = !stages_.empty() && stages_.back().description == "ReLU";
+  if (relu) stages_.back().forward = [](Pass&, const Tensor& x) { return x; };
+  return then("LRN", [relu](Pass& pass, const Tensor& x) {
+    return relu ? ops::relu_lrn(pass.tape, x) : ops::lrn(pass.tape, x);
+  });
 }
 
 Network& Network::dropout(float probability) {

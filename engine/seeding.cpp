@@ -23,26 +23,22 @@ int rank_with_best(const Ticket& mine, Team& team) {
 void seed_centers(Device& device, const LocalRows& local, const std::vector<bool>& replace,
                   Random random, float* centers, Team& team) {
   const Rows& rows = local.rows;
+  const SeedCenters seeding{rows, local.x, replace, random, centers};
+  if (team.size() == 1 && local.first == 0) return device.run(seeding);
   const Buffer<float> distances(device, rows.count);
-  std::vector<Index> unmeasured;
-  for (Index k = 0; k < std::ssize(replace); ++k) {
-    if (!replace[k]) unmeasured.push_back(k);
-  }
-  bool measured = false;
-  for (Index k = 0; k < std::ssize(replace); ++k) {
-    if (!replace[k]) continue;
-    for (const Index known : std::exchange(unmeasured, {k})) {
-      device.run(NearestDistance{rows, local.x, centers + known * rows.dim,
-                                 !std::exchange(measured, true), distances.data()});
-    }
-    Ticket winner;
-    device.run(DrawRow{rows.count, local.first, measured ? distances.data() : nullptr,
-                       random.fork(k), &winner});
-    const int owner = rank_with_best(winner, team);
-    float* center = centers + k * rows.dim;
-    if (owner == team.rank()) device.run(CopyRow{rows, local.x, winner.row - local.first, center});
-    team.broadcast(device, center, rows.dim, owner);
-  }
+  seeding.in_order(
+      [&](int k, bool first) {
+        device.run(NearestDistance{rows, local.x, seeding.center(k), first, distances.data()});
+      },
+      [&](int k, bool weighted) {
+        Ticket winner;
+        device.run(DrawRow{rows.count, local.first, weighted ? distances.data() : nullptr,
+                           random.fork(k), &winner});
+        const int owner = rank_with_best(winner, team);
+        if (owner == team.rank())
+          device.run(CopyRow{rows, local.x, winner.row - local.first, seeding.center(k)});
+        team.broadcast(device, seeding.center(k), rows.dim, owner);
+      });
 }
 
 }  // namespace parsimony

@@ -3,8 +3,10 @@
 
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 
+#include "kernels/any_operation.h"
 #include "kernels/operations.h"
 #include "kernels/options.h"
 
@@ -27,10 +29,18 @@ class Backend {
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
 
-  virtual void run(const Operation& operation) = 0;
+  virtual void dispatch(const AnyOperation& operation) {
+    throw std::runtime_error(kind() + " cannot run " + operation.name);
+  }
+  virtual void run(const Operation& operation);
   // Records the operations that `work` runs, without running them, and returns their replay.
   // The same work must have run once before, so that it needs no new memory.
   virtual Work capture(const Work& work) = 0;
+  // During a capture: new memory, if reusing old would hold up work that could run side by side,
+  // and spare_limit() allows it. Otherwise null.
+  virtual void* allocate_spare(std::size_t /*bytes*/) { return nullptr; }
+  // The most that one capture takes in that way, with the kernels' scratch space.
+  virtual std::size_t spare_limit() const { return 0; }
   // The seconds that the device spends on `work`.
   virtual double time(const Work& work) = 0;
   // How many kernels run() has started.
@@ -38,6 +48,12 @@ class Backend {
 
   // The cudaStream_t that work is queued on, for libraries that must queue theirs in order.
   virtual void* native_stream() const { return nullptr; }
+};
+
+// There is no GPU, no driver, or no CUDA in this build; not that a GPU failed.
+class NoGpu : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 std::unique_ptr<Backend> open_reference_backend();

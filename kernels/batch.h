@@ -48,10 +48,23 @@ struct GatherBatch {
   PARSIMONY_HD float value(const Pick& from, int row, int column, int channel) const {
     row += from.down;
     column = (from.mirrored ? width - 1 - column : column) + from.right;
-    if (row < 0 || row >= height || column < 0 || column >= width) return 0;
-    const int at = (row * width + column) * channels + channel;
-    return (static_cast<float>(pixels[Index{from.image} * image_size() + at]) - mean[at]) *
-           scale[at];
+    // No branch, so that a GPU thread's loads for several values overlap.
+    const bool inside = row >= 0 && row < height && column >= 0 && column < width;
+    const int at = inside ? (row * width + column) * channels + channel : 0;
+    const auto pixel = static_cast<float>(pixels[Index{from.image} * image_size() + at]);
+    const float value = (pixel - mean[at]) * scale[at];
+    return inside ? value : 0;
+  }
+
+  Access access() const {
+    return Access()
+        .reads(pixels, Index{images} * image_size())
+        .reads(labels, images)
+        .reads(mean, image_size())
+        .reads(scale, image_size())
+        .reads(step)
+        .writes(x, Index{batch} * image_size())
+        .writes(batch_labels, batch);
   }
 };
 PARSIMONY_KERNELS(GatherBatch)

@@ -31,6 +31,13 @@ struct Assign {
   int k;
   const float *x, *centers;
   int* labels;
+
+  Access access() const {
+    return Access()
+        .reads(x, rows.size())
+        .reads(centers, Index{k} * rows.dim)
+        .writes(labels, rows.count);
+  }
 };
 PARSIMONY_KERNELS(Assign)
 
@@ -73,6 +80,15 @@ struct UpdateCenters {
   float* centers;
   int* counts;
   Index* hits;
+
+  Access access() const {
+    return Access()
+        .reads(x, rows.size())
+        .reads(labels, rows.count)
+        .writes(centers, Index{k} * rows.dim)
+        .writes(counts, k)
+        .writes(hits, k);
+  }
 };
 PARSIMONY_KERNELS(UpdateCenters)
 
@@ -85,6 +101,17 @@ struct ClusterPenalty {
   float scale;
   float *penalty, *dx;
   Write write = Write::overwrite;
+  int k = 0;  // if it is not given, the centres may reach any distance
+
+  Access access() const {
+    if (k == 0) return Access::everything();
+    return Access()
+        .reads(x, rows.size())
+        .reads(centers, Index{k} * rows.dim)
+        .reads(labels, rows.count)
+        .writes(penalty)
+        .writes(dx, rows.size());
+  }
 };
 PARSIMONY_KERNELS(ClusterPenalty)
 
@@ -93,6 +120,8 @@ struct ClusterLoss {
   Assign assign;
   UpdateCenters update;
   ClusterPenalty pull;
+
+  Access access() const { return assign.access().include(update.access()).include(pull.access()); }
 };
 PARSIMONY_KERNELS(ClusterLoss)
 

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/access.h"
+
 // Marks index arithmetic that host code and CUDA kernels share.
 #ifdef __CUDACC__
 #define PARSIMONY_HD __host__ __device__
@@ -11,18 +13,25 @@
 #define PARSIMONY_HD
 #endif
 
-// An operation is a struct of shapes and device pointers, with one kernel per back end.
-#define PARSIMONY_KERNELS(Op)               \
-  namespace reference {                     \
-  void run(const Op& op);                   \
-  }                                         \
-  namespace cpu {                           \
-  void run(Context& context, const Op& op); \
-  }                                         \
-  namespace cuda {                          \
-  void run(Context& context, const Op& op); \
-  }                                         \
-  constexpr const char* name_of(const Op&) { return #Op; }
+// A build without CUDA makes this an empty body, in kernels/absent/cuda.cpp.
+#ifndef PARSIMONY_CUDA_BODY
+#define PARSIMONY_CUDA_BODY ;
+#endif
+
+// An operation is a struct of shapes and device pointers. It has an access() and one kernel per
+// back end.
+#define PARSIMONY_KERNELS(Op)                              \
+  namespace reference {                                    \
+  void run(const Op& op);                                  \
+  }                                                        \
+  namespace cpu {                                          \
+  void run(Context& context, const Op& op);                \
+  }                                                        \
+  namespace cuda {                                         \
+  void run(Context&, const Op&) PARSIMONY_CUDA_BODY        \
+  }                                                        \
+  constexpr const char* name_of(const Op&) { return #Op; } \
+  constexpr Kernels<Op> kernels_of(const Op*) { return {reference::run, cpu::run, cuda::run}; }
 
 namespace parsimony {
 
@@ -32,6 +41,13 @@ class Context;
 namespace cuda {
 class Context;
 }
+
+template <class Op>
+struct Kernels {
+  void (*reference)(const Op&);
+  void (*cpu)(cpu::Context&, const Op&);
+  void (*cuda)(cuda::Context&, const Op&);
+};
 
 using Index = std::int64_t;
 

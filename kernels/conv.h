@@ -4,6 +4,7 @@
 //   weight[f, r, s, c]
 //
 // where g is the first input channel of f's group. All three passes overwrite their outputs.
+// The bias and its gradient may be null.
 #pragma once
 
 #include "kernels/common.h"
@@ -30,6 +31,14 @@ struct ConvForward {
   ConvShape shape;
   const float *x, *weight, *bias;
   float* y;
+
+  Access access() const {
+    return Access()
+        .reads(x, shape.input_size())
+        .reads(weight, shape.weight_size())
+        .reads(bias, shape.filters)
+        .writes(y, shape.output_size());
+  }
 };
 PARSIMONY_KERNELS(ConvForward)
 
@@ -37,6 +46,13 @@ struct ConvInputGradient {
   ConvShape shape;
   const float *dy, *weight;
   float* dx;
+
+  Access access() const {
+    return Access()
+        .reads(dy, shape.output_size())
+        .reads(weight, shape.weight_size())
+        .writes(dx, shape.input_size());
+  }
 };
 PARSIMONY_KERNELS(ConvInputGradient)
 
@@ -44,6 +60,14 @@ struct ConvWeightGradient {
   ConvShape shape;
   const float *x, *dy;
   float *dweight, *dbias;
+
+  Access access() const {
+    return Access()
+        .reads(x, shape.input_size())
+        .reads(dy, shape.output_size())
+        .writes(dweight, shape.weight_size())
+        .writes(dbias, shape.filters);
+  }
 };
 PARSIMONY_KERNELS(ConvWeightGradient)
 

@@ -16,6 +16,18 @@ struct Matmul {
   const float* bias = nullptr;
   float* c;
   Write write = Write::overwrite;
+  // For a transposed `a`: a_sums[i] = sum_d a[i, d], written as c is. Beside a dense layer's weight
+  // gradient, that is its bias's.
+  float* a_sums = nullptr;
+
+  Access access() const {
+    return Access()
+        .reads(a, Index{rows} * depth)
+        .reads(b, Index{depth} * columns)
+        .reads(bias, columns)
+        .writes(c, Index{rows} * columns)
+        .writes(a_sums, rows);
+  }
 };
 PARSIMONY_KERNELS(Matmul)
 
@@ -25,6 +37,8 @@ struct ColumnSum {
   const float* x;
   float* sums;
   Write write = Write::overwrite;
+
+  Access access() const { return Access().reads(x, Index{rows} * columns).writes(sums, columns); }
 };
 PARSIMONY_KERNELS(ColumnSum)
 
@@ -35,6 +49,11 @@ struct ScaleRows {
   const float *factors, *x;
   float* y;
   Write write = Write::overwrite;
+
+  Access access() const {
+    const Index size = Index{rows} * columns;
+    return Access().reads(factors, rows).reads(x, size).writes(y, size);
+  }
 };
 PARSIMONY_KERNELS(ScaleRows)
 
@@ -44,6 +63,11 @@ struct Transpose {
   const float* x;
   float* y;
   Write write = Write::overwrite;
+
+  Access access() const {
+    const Index size = Index{count} * rows * columns;
+    return Access().reads(x, size).writes(y, size);
+  }
 };
 PARSIMONY_KERNELS(Transpose)
 

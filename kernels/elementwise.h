@@ -14,6 +14,8 @@ struct Activate {
   Index count;
   const float* x;
   float* y;
+
+  Access access() const { return Access().reads(x, count).writes(y, count); }
 };
 PARSIMONY_KERNELS(Activate)
 
@@ -23,6 +25,8 @@ struct ActivateBackward {
   Index count;
   const float *y, *dy;
   float* dx;
+
+  Access access() const { return Access().reads(y, count).reads(dy, count).writes(dx, count); }
 };
 PARSIMONY_KERNELS(ActivateBackward)
 
@@ -40,6 +44,8 @@ struct Dropout {
   PARSIMONY_HD float factor(Random at_step, Index i) const {
     return at_step.uniform(first + i) < probability ? 0.0F : 1 / (1 - probability);
   }
+
+  Access access() const { return Access().reads(step).reads(x, count).writes(y, count); }
 };
 PARSIMONY_KERNELS(Dropout)
 
@@ -50,6 +56,8 @@ struct Scale {
   const float* x;
   float* y;
   Write write = Write::overwrite;
+
+  Access access() const { return Access().reads(x, count).writes(y, count); }
 };
 PARSIMONY_KERNELS(Scale)
 

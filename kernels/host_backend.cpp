@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "kernels/cpu/context.h"
 #include "kernels/host_memory.h"
 
 namespace parsimony {
@@ -14,17 +15,27 @@ void HostBackend::copy(void* to, const void* from, std::size_t bytes) {
   std::memcpy(to, from, bytes);
 }
 
+void HostBackend::dispatch(const AnyOperation& operation) {
+  run_or_record([this, operation] { execute_any(operation); });
+}
+
 void HostBackend::run(const Operation& operation) {
+  run_or_record([this, operation] { execute(operation); });
+}
+
+void HostBackend::execute_any(const AnyOperation& operation) {
+  if (operation.reference) return operation.reference();
+  cpu::Context context({.threads = 1});
+  operation.cpu(context);
+}
+
+void HostBackend::run_or_record(Work work) {
   ++launches_;
-  if (recording_) {
-    recording_->push_back(operation);
-  } else {
-    execute(operation);
-  }
+  recording_ ? recording_->push_back(std::move(work)) : work();
 }
 
 Backend::Work HostBackend::capture(const Work& work) {
-  std::vector<Operation> operations;
+  std::vector<Work> operations;
   recording_ = &operations;
   try {
     work();
@@ -33,8 +44,8 @@ Backend::Work HostBackend::capture(const Work& work) {
     throw;
   }
   recording_ = nullptr;
-  return [this, operations = std::move(operations)] {
-    for (const Operation& operation : operations) execute(operation);
+  return [operations = std::move(operations)] {
+    for (const Work& operation : operations) operation();
   };
 }
 

@@ -14,6 +14,7 @@ class HostBackend : public Backend {
   void release(void* memory) override;
   void copy(void* to, const void* from, std::size_t bytes) override;
   void synchronize() override {}
+  void dispatch(const AnyOperation& operation) final;
   void run(const Operation& operation) final;
   Work capture(const Work& work) override;
   double time(const Work& work) override;
@@ -21,8 +22,10 @@ class HostBackend : public Backend {
 
  private:
   virtual void execute(const Operation& operation) = 0;
+  virtual void execute_any(const AnyOperation& operation);
+  void run_or_record(Work work);
 
-  std::vector<Operation>* recording_ = nullptr;
+  std::vector<Work>* recording_ = nullptr;
   Index launches_ = 0;
 };
 

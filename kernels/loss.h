@@ -13,6 +13,16 @@ struct SoftmaxCrossEntropy {
   const int* labels;
   float scale;
   float *loss, *accuracy, *dlogits;
+
+  Access access() const {
+    const Index size = Index{rows} * classes;
+    return Access()
+        .reads(logits, size)
+        .reads(labels, rows)
+        .writes(loss)
+        .writes(accuracy)
+        .writes(dlogits, size);
+  }
 };
 PARSIMONY_KERNELS(SoftmaxCrossEntropy)
 
@@ -22,6 +32,10 @@ struct SquaredError {
   const float *y, *target;
   float scale;
   float *loss, *dy;
+
+  Access access() const {
+    return Access().reads(y, count).reads(target, count).writes(loss).writes(dy, count);
+  }
 };
 PARSIMONY_KERNELS(SquaredError)
 
@@ -33,6 +47,11 @@ struct DeCov {
   float weight;
   float *loss, *dh;
   Write write = Write::overwrite;
+
+  Access access() const {
+    const Index size = Index{rows} * columns;
+    return Access().reads(h, size).writes(loss).writes(dh, size);
+  }
 };
 PARSIMONY_KERNELS(DeCov)
 

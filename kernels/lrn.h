@@ -11,12 +11,17 @@ struct LrnShape {
   int pixels, channels;
   int size = 5;  // odd
   float alpha = 1e-4F, beta = 0.75F, k = 1;
+  bool relu = false;  // normalise relu(x) without storing it
+
+  Index elements() const { return Index{pixels} * channels; }
 };
 
 struct LrnForward {
   LrnShape shape;
   const float* x;
   float* y;
+
+  Access access() const { return Access().reads(x, shape.elements()).writes(y, shape.elements()); }
 };
 PARSIMONY_KERNELS(LrnForward)
 
@@ -25,6 +30,11 @@ struct LrnBackward {
   LrnShape shape;
   const float *x, *dy;
   float* dx;
+
+  Access access() const {
+    const Index size = shape.elements();
+    return Access().reads(x, size).reads(dy, size).writes(dx, size);
+  }
 };
 PARSIMONY_KERNELS(LrnBackward)
 

@@ -1,4 +1,4 @@
-// Every operation that a back end runs.
+// The built-in operations.
 #pragma once
 
 #include <variant>
@@ -17,6 +17,8 @@
 
 namespace parsimony {
 
+// The operations of the paper's networks, for code that wants to tell them apart. No operation has
+// to be listed here: Device::run takes them all.
 using Operation =
     std::variant<GatherBatch, ConvForward, ConvInputGradient, ConvWeightGradient, Matmul, ColumnSum,
                  ScaleRows, Transpose, PoolForward, PoolBackward, Activate, ActivateBackward,

@@ -29,6 +29,14 @@ struct SgdStep {
   const Index* step;
   const float* gradient;
   float *velocity, *weights;
+
+  Access access() const {
+    return Access()
+        .reads(step)
+        .reads(gradient, count)
+        .writes(velocity, count)
+        .writes(weights, count);
+  }
 };
 PARSIMONY_KERNELS(SgdStep)
 
@@ -39,6 +47,10 @@ struct FinishStep {
   const float* metrics;
   double* totals;
   Index *step, *diverged_at;
+
+  Access access() const {
+    return Access().reads(metrics, count).writes(totals, count).writes(step).writes(diverged_at);
+  }
 };
 PARSIMONY_KERNELS(FinishStep)
 

@@ -1,5 +1,9 @@
-// The pieces of k-means++. DrawRow answers on the host, so these never run inside a graph.
+// k-means++, whole and in pieces. The pieces serve several processes, which must agree on each
+// draw; DrawRow answers on the host, so it never runs inside a graph.
 #pragma once
+
+#include <utility>
+#include <vector>
 
 #include "kernels/cluster.h"
 #include "kernels/random.h"
@@ -12,6 +16,10 @@ struct NearestDistance {
   const float *x, *center;
   bool first;
   float* distances;
+
+  Access access() const {
+    return Access().reads(x, rows.size()).reads(center, rows.dim).writes(distances, rows.count);
+  }
 };
 PARSIMONY_KERNELS(NearestDistance)
 
@@ -43,6 +51,8 @@ struct DrawRow {
   PARSIMONY_HD Ticket ticket(int row) const {
     return Ticket::of(first + row, weights ? weights[row] : 0, random);
   }
+
+  Access access() const { return Access().reads(weights, count); }
 };
 PARSIMONY_KERNELS(DrawRow)
 
@@ -51,7 +61,54 @@ struct CopyRow {
   const float* x;
   int row;
   float* to;
+
+  Access access() const { return Access().reads(x, rows.size()).writes(to, rows.dim); }
 };
 PARSIMONY_KERNELS(CopyRow)
+
+// Replaces the marked centres by rows of x, in order. Draw k uses random.fork(k), and weighs each
+// row by its squared distance from the nearest centre that is kept or already drawn.
+struct SeedCenters {
+  Rows rows;
+  const float* x;
+  std::vector<bool> replace;
+  Random random;
+  float* centers;
+
+  // Calls measure(centre, whether it is the first) and draw(centre, whether any is measured).
+  template <class Measure, class Draw>
+  void in_order(const Measure& measure, const Draw& draw) const {
+    std::vector<int> unmeasured;
+    for (int k = 0; k < std::ssize(replace); ++k) {
+      if (!replace[k]) unmeasured.push_back(k);
+    }
+    bool measured = false;
+    for (int k = 0; k < std::ssize(replace); ++k) {
+      if (!replace[k]) continue;
+      for (const int known : std::exchange(unmeasured, {k}))
+        measure(known, !std::exchange(measured, true));
+      draw(k, measured);
+    }
+  }
+  // The same as a sequence of the pieces, given run(piece) and room for the distances.
+  template <class Run>
+  void in_pieces(float* distances, const Run& run) const {
+    in_order(
+        [&](int k, bool first) {
+          run(NearestDistance{rows, x, center(k), first, distances});
+        },
+        [&](int k, bool weighted) {
+          Ticket winner;
+          run(DrawRow{rows.count, 0, weighted ? distances : nullptr, random.fork(k), &winner});
+          run(CopyRow{rows, x, winner.row, center(k)});
+        });
+  }
+  float* center(Index k) const { return centers + k * rows.dim; }
+
+  Access access() const {
+    return Access().reads(x, rows.size()).writes(centers, std::ssize(replace) * rows.dim);
+  }
+};
+PARSIMONY_KERNELS(SeedCenters)
 
 }  // namespace parsimony

@@ -21,6 +21,17 @@ struct SoftAssign {
   float *p, *sharpness, *cost;
   int* counts;
   float* weights;
+
+  Access access() const {
+    return Access()
+        .reads(x, Index{rows} * dim)
+        .reads(centers, Index{k} * dim)
+        .writes(p, Index{rows} * k)
+        .writes(sharpness)
+        .writes(cost)
+        .writes(counts, k)
+        .writes(weights, k);
+  }
 };
 PARSIMONY_KERNELS(SoftAssign)
 
@@ -29,6 +40,10 @@ struct SoftAssignBackward {
   int rows, k;
   const float *p, *sharpness;
   float* dp;
+
+  Access access() const {
+    return Access().reads(p, Index{rows} * k).reads(sharpness).writes(dp, Index{rows} * k);
+  }
 };
 PARSIMONY_KERNELS(SoftAssignBackward)
 
@@ -48,6 +63,8 @@ struct SoftClusters {
   PARSIMONY_HD float kept(Index cluster) const {
     return smoothing.moves(empty(cluster) ? 0 : 1) ? 1 - smoothing.alpha : 1;
   }
+  Index size() const { return Index{k} * dim; }
+  Access access() const { return Access().reads(weights, k).reads(sums, size()); }
 };
 
 // Smooths `before` into `after`, which may be the same memory, and gives the penalty at the new
@@ -67,6 +84,16 @@ struct SoftUpdate {
     const double sum = *cost - alpha * (2 - alpha) * weighted_gaps;
     return sum < 0 ? 0 : static_cast<float>(scale * sum);
   }
+
+  Access access() const {
+    return clusters.access()
+        .reads(before, clusters.size())
+        .reads(cost)
+        .reads(counts, clusters.k)
+        .writes(after, clusters.size())
+        .writes(penalty)
+        .writes(hits, clusters.k);
+  }
 };
 PARSIMONY_KERNELS(SoftUpdate)
 
@@ -81,6 +108,14 @@ struct SoftUpdateBackward {
   bool last;
   float scale;
   float *gradient, *pull, *offset;
+
+  Access access() const {
+    return clusters.access()
+        .reads(after, clusters.size())
+        .writes(gradient, clusters.size())
+        .writes(pull, clusters.size())
+        .writes(offset, clusters.k);
+  }
 };
 PARSIMONY_KERNELS(SoftUpdateBackward)
 

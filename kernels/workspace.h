@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -16,8 +17,15 @@ class Workspace {
   Workspace(void* (*allocate)(std::size_t), void (*release)(void*))
       : allocate_(allocate), release_(release) {}
 
+  // If set, it is asked first, and answers with memory for this one use or with null.
+  std::function<void*(std::size_t bytes)> lender;
+
   void* push(std::size_t bytes) {
     if (depth_ == slots_.size()) slots_.emplace_back();
+    if (void* lent = lender && bytes > 0 ? lender(bytes) : nullptr) {
+      ++depth_;
+      return lent;
+    }
     Slot& slot = slots_[depth_];
     if (bytes > slot.bytes) {
       bytes = std::max(bytes, slot.bytes + slot.bytes / 2);

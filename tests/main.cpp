@@ -5,6 +5,7 @@
 
 #include <iostream>
 
+#include "engine/error.h"
 #include "tests/support.h"
 
 int main(int argc, char** argv) {
@@ -12,8 +13,9 @@ int main(int argc, char** argv) {
   try {
     parsimony::test_device();
   } catch (const std::exception& error) {
-    std::cout << "skipped: " << error.what() << '\n';
-    return skipped;
+    const bool no_gpu = dynamic_cast<const parsimony::MissingGpu*>(&error) != nullptr;
+    std::cout << (no_gpu ? "skipped: " : "FAILED: ") << error.what() << '\n';
+    return no_gpu ? skipped : 1;
   }
   const std::string vectors = parsimony::environment("PARSIMONY_TEST_VECTORS");
   if (vectors == "avx2" && (hwy::SupportedTargets() & HWY_AVX2) == 0) return skipped;

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "datasets/dataset.h"
+#include "kernels/options.h"
 
 namespace parsimony {
 namespace {
@@ -71,6 +72,8 @@ std::vector<Setting> make_table() {
         {-1}},
        {"temperature", &S::temperature, "Soft assignments; 0: hard", weight},
        {"unroll", &S::unroll, "k-means steps that the gradient flows through; 0: off", {0, 1000}}});
+  std::vector<std::string> fast_paths = {"none", "all"};
+  fast_paths.insert(fast_paths.end(), fast_path_names.begin(), fast_path_names.end());
   group("Device", {{"device", &S::device, "Where to compute", {}, {"auto", "cpu", "cuda"}},
                    {"precision",
                     &S::precision,
@@ -79,9 +82,15 @@ std::vector<Setting> make_table() {
                     {"fp32", "tf32"}},
                    {"conv",
                     &S::conv,
-                    "Convolution; gemm turns off the CPU's Winograd",
+                    "Convolution; gemm turns off Winograd and the direct kernels",
                     {},
                     {"auto", "gemm", "cudnn"}},
+                   {"disable",
+                    &S::disable,
+                    "GPU fast paths to replace by the general ones",
+                    {},
+                    fast_paths,
+                    true},
                    {"threads", &S::threads, "CPU threads; 0: one per core", {0, 1024}}});
   group(
       "Output",

@@ -24,7 +24,7 @@ struct Settings {
   std::vector<double> lambda = {0.1};
   double alpha = 0.9, temperature = 0;
 
-  std::string device = "auto", precision = "tf32", conv = "auto";
+  std::string device = "auto", precision = "tf32", conv = "auto", disable = "none";
   std::int64_t threads = 0;
 
   std::string out;

@@ -20,9 +20,14 @@ Device open_device(const Settings& settings, const Team& team) {
     threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / team.local_size(),
                          1, omp_get_max_threads());
   }
+  FastPaths disabled;
+  for (const std::string& name : comma_separated(settings.disable)) {
+    for (std::size_t i = 0; i < disabled.size(); ++i)
+      disabled[i] = disabled[i] || name == fast_path_names[i] || name == "all";
+  }
   return Device(choices.at(settings.device),
                 {threads, settings.precision == "fp32" ? Precision::fp32 : Precision::tf32,
-                 providers.at(settings.conv), team.local_rank()});
+                 providers.at(settings.conv), team.local_rank(), disabled});
 }
 
 Network make_network(const Settings& settings, const Shape& image, int classes,
@@ -98,15 +103,15 @@ TrainingOptions training_options(const Settings& s, const Network& network) {
 }
 
 std::size_t memory_needed(const Network& network, const TrainingOptions& options, const Data& data,
-                          const Team& team) {
+                          const Team& team, const Device& device) {
   Device counter(open_counting_backend());
   Model model(counter, network);
   const ImageSet one_image(counter, data.image(), data.train.image(0), std::vector{0}, {});
   TrainingOptions local = options;
   local.batch = ceil_div(options.batch, team.size());
   Trainer(model, one_image, local).step();
-  return counter.reserved_bytes() + data.train.pixels.size() + data.test.pixels.size() +
-         data.validation.pixels.size() + data.unlabeled.pixels.size();
+  return counter.reserved_bytes() + device.backend().spare_limit() + data.train.pixels.size() +
+         data.test.pixels.size() + data.validation.pixels.size() + data.unlabeled.pixels.size();
 }
 
 }  // namespace parsimony

@@ -26,6 +26,6 @@ TrainingOptions training_options(const Settings& settings, const Network& networ
 
 // The device memory that training needs, apart from the kernels' scratch space.
 std::size_t memory_needed(const Network& network, const TrainingOptions& options, const Data& data,
-                          const Team& team);
+                          const Team& team, const Device& device);
 
 }  // namespace parsimony

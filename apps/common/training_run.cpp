@@ -56,7 +56,7 @@ class TrainingRun {
         network_(make_network(settings_, data_.image(), static_cast<int>(data_.classes.size()),
                               mean_image(data_.image(), data_.train.pixels))),
         options_(training_options(settings_, network_)),
-        memory_(memory_needed(network_, options_, data_, team)) {}
+        memory_(memory_needed(network_, options_, data_, team, device)) {}
 
   void print_plan(bool json) const { print_dry_run(network_, options_, memory_, json); }
 

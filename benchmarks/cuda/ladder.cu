@@ -86,16 +86,21 @@ void tiled(Context& context, const Assign& op) {
 }
 
 // 4. The scores |mu|^2 - 2 x.mu are a matrix product, so the tensor cores can make them.
-template <Precision P, class Problem>
-__global__ void __launch_bounds__(ScoreTile::threads)
+// 5. Hopper's wgmma makes the same product straight from shared memory, while threads do other
+// work.
+template <class Problem>
+__global__ void __launch_bounds__(ScoreTile::threads, 1)
     product_kernel(const __grid_constant__ Problem scoring) {
+  if (Problem::multiplier == Multiplier::wgmma && !compiled_with_wgmma()) return;
   const Assign& op = scoring.op;
   const int first_row = static_cast<int>(blockIdx.x) * ScoreTile::rows;
   Least best[ScoreTile::thread_rows];
   for (Least& least : best) least = {INFINITY, 0};
   for (int first = 0; first < op.k; first += ScoreTile::columns) {
-    Scores scores =
-        score_tile<P>(scoring, {0, first_row, first, 0, ceil_div(op.rows.dim, stage_depth)});
+    __syncthreads();  // the last tile's stages and norms have been read
+    Scores scores = score_tile(
+        scoring,
+        {0, first_row, first, 0, ceil_div(op.rows.dim, stage_depth_of(Problem::multiplier))});
 #pragma unroll
     for (int i = 0; i < ScoreTile::thread_rows; ++i) {
 #pragma unroll
@@ -110,23 +115,36 @@ __global__ void __launch_bounds__(ScoreTile::threads)
   }
 }
 
+template <Multiplier M>
 void product(Context& context, const Assign& op) {
-  with_scoring(op, context.precision(), [&]<class Problem, class P>(const Problem& scoring, P) {
-    launch(context, product_kernel<P::value, Problem>,
-           {dim3(ceil_div(op.rows.count, ScoreTile::rows)), ScoreTile::threads,
-            Problem::shared_floats},
-           scoring);
-  });
+  with_scoring<M>(op, Matrix::of(op.centers, op.k, op.rows.dim, op.rows.dim),
+                  [&]<class Problem>(const Problem& scoring) {
+                    launch(context, product_kernel<Problem>,
+                           {dim3(ceil_div(op.rows.count, ScoreTile::rows)), ScoreTile::threads,
+                            Problem::shared_floats},
+                           scoring);
+                  });
+}
+
+void with_mma(Context& context, const Assign& op) {
+  context.precision() == Precision::tf32 ? product<Multiplier::mma>(context, op)
+                                         : product<Multiplier::three_pass>(context, op);
+}
+
+// Without Hopper, TF32 or 16-byte vectors this is step 4 again.
+void with_wgmma(Context& context, const Assign& op) {
+  const bool vectors = packs_of_four(op.rows.dim, op.x, op.centers) &&
+                       (op.rows.interleave == 1 || op.rows.interleave % 4 == 0);
+  vectors&& context.may_use_tf32(FastPath::wgmma) ? product<Multiplier::wgmma>(context, op)
+                                                  : with_mma(context, op);
 }
 
 }  // namespace
 
 const std::vector<Rung>& ladder() {
-  static const std::vector<Rung> rungs = {{"1-naive", naive},
-                                          {"2-shared", tiled<1>},
-                                          {"3-registers", tiled<4>},
-                                          {"4-tensor-cores", product},
-                                          {"5-shipped", run}};
+  static const std::vector<Rung> rungs = {{"1-naive", naive},        {"2-shared", tiled<1>},
+                                          {"3-registers", tiled<4>}, {"4-tensor-cores", with_mma},
+                                          {"5-wgmma", with_wgmma},   {"6-shipped", run}};
   return rungs;
 }
 

@@ -1,4 +1,4 @@
-// The assignment kernel in five steps, from naive to shipped. docs/ladder.md walks through them.
+// The assignment kernel in six steps, from naive to shipped. docs/ladder.md walks through them.
 #pragma once
 
 #include <vector>

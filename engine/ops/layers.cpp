@@ -63,8 +63,10 @@ Tensor dense(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bi
                     .a_transposed = true,
                     .b = x.data(),
                     .c = dweight.data,
-                    .write = dweight.write});
-    tape.run(ColumnSum{batch, units, dy, dbias.data, dbias.write});
+                    .write = dweight.write,
+                    .a_sums = dbias.write == dweight.write ? dbias.data : nullptr});
+    if (dbias.write != dweight.write)
+      tape.run(ColumnSum{batch, units, dy, dbias.data, dbias.write});
     if (!x.needs_gradient()) return;
     const Tensor::GradientTarget dx = x.gradient_target();
     tape.run(Matmul{.rows = batch,
@@ -118,8 +120,9 @@ Tensor activate(Tape& tape, const Tensor& x, Activation function) {
   return y;
 }
 
-Tensor lrn(Tape& tape, const Tensor& x) {
-  const LrnShape s{static_cast<int>(x.size() / x.shape().c), x.shape().c};
+static Tensor normalize_locally(Tape& tape, const Tensor& x, bool relu) {
+  const LrnShape s{
+      .pixels = static_cast<int>(x.size() / x.shape().c), .channels = x.shape().c, .relu = relu};
   Tensor y(tape.device(), x.shape());
   tape.run(LrnForward{s, x.data(), y.data()});
   tape.record(y, [=, &tape](const float* dy) {
@@ -127,6 +130,9 @@ Tensor lrn(Tape& tape, const Tensor& x) {
   });
   return y;
 }
+
+Tensor lrn(Tape& tape, const Tensor& x) { return normalize_locally(tape, x, false); }
+Tensor relu_lrn(Tape& tape, const Tensor& x) { return normalize_locally(tape, x, true); }
 
 Tensor dropout(Tape& tape, const Tensor& x, float probability, const Noise& noise) {
   if (!(probability >= 0 && probability < 1))

@@ -30,6 +30,8 @@ Tensor activate(Tape& tape, const Tensor& x, Activation function);
 
 // With AlexNet's constants.
 Tensor lrn(Tape& tape, const Tensor& x);
+// lrn(relu(x)) in one pass.
+Tensor relu_lrn(Tape& tape, const Tensor& x);
 
 // What decides a dropout mask.
 struct Noise {

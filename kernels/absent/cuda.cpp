@@ -1,4 +1,6 @@
 // Stands in for the CUDA back end in a build without a toolkit.
+#define PARSIMONY_CUDA_BODY \
+  {}
 #include <stdexcept>
 
 #include "kernels/backend.h"
@@ -6,8 +8,7 @@
 namespace parsimony {
 
 std::unique_ptr<Backend> open_cuda_backend(const BackendOptions&) {
-  throw std::runtime_error(
-      "this build has no CUDA support; install the CUDA toolkit and build again");
+  throw NoGpu("this build has no CUDA support; install the CUDA toolkit and build again");
 }
 
 }  // namespace parsimony

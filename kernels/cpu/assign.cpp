@@ -218,6 +218,11 @@ PARSIMONY_DISPATCH(NearestDistance, nearest_distance)
 
 // These run once per replaced centre, and vectors would gain nothing.
 void run(Context&, const DrawRow& op) { reference::run(op); }
+
+void run(Context& context, const SeedCenters& op) {
+  const Scratch<float> distances(context, op.rows.count);
+  op.in_pieces(distances.data(), [&](const auto& piece) { run(context, piece); });
+}
 void run(Context&, const CopyRow& op) { reference::run(op); }
 }  // namespace parsimony::cpu
 #endif

@@ -25,6 +25,7 @@ class CpuBackend final : public HostBackend {
   void execute(const Operation& operation) override {
     std::visit([&](const auto& op) { cpu::run(context_, op); }, operation);
   }
+  void execute_any(const AnyOperation& operation) override { operation.cpu(context_); }
 
   cpu::Context context_;
 };

@@ -69,6 +69,7 @@ void multiply_by_depth(Context& context, const Matmul& op) {
 }
 
 void matmul(Context& context, const Matmul& op) {
+  if (op.a_sums) run(context, ColumnSum{op.depth, op.rows, op.a, op.a_sums, op.write});
   if (op.rows <= tallest_block && op.columns <= widest_block &&
       op.depth >= block_depth * context.threads())
     return multiply_by_depth(context, op);

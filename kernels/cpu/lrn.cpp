@@ -33,12 +33,18 @@ class Line {
   int window_;
 };
 
+template <class Access>
+HWY_INLINE Vec input(const LrnShape& s, const float* x, Access access) {
+  return s.relu ? relu(access.load(x)) : access.load(x);
+}
+
 // Calls body(channel, access, base, base^-beta) across one pixel.
 template <class Body>
 HWY_INLINE void for_each_factor(const LrnShape& s, const float* x, const Line& squares,
                                 const Body& body) {
   for_each_vector(s.channels, [&](Index c, auto access) {
-    store(access.load(x + c) * access.load(x + c), squares.values() + c);
+    const Vec value = input(s, x + c, access);
+    store(value * value, squares.values() + c);
   });
   for_each_vector(s.channels, [&](Index c, auto access) {
     const Vec base = hn::MulAdd(splat(s.alpha / s.size), squares.window_sum(c), splat(s.k));
@@ -56,7 +62,7 @@ void lrn_forward(Context& context, const LrnForward& op) {
     const Index end = std::min<Index>((item + 1) * pixels_per_item, s.pixels) * s.channels;
     for (Index at = item * pixels_per_item * s.channels; at < end; at += s.channels) {
       for_each_factor(s, op.x + at, squares, [&](Index c, auto access, Vec, Vec factor) {
-        access.store(access.load(op.x + at + c) * factor, op.y + at + c);
+        access.store(input(s, op.x + at + c, access) * factor, op.y + at + c);
       });
     }
   });
@@ -74,11 +80,12 @@ void lrn_backward(Context& context, const LrnBackward& op) {
       for_each_factor(s, x, squares, [&](Index c, auto access, Vec base, Vec factor) {
         const Vec direct = access.load(op.dy + at + c) * factor;
         access.store(direct, dx + c);
-        store(access.keep(direct * access.load(x + c) / base), through_base.values() + c);
+        store(access.keep(direct * input(s, x + c, access) / base), through_base.values() + c);
       });
       for_each_vector(s.channels, [&](Index c, auto access) {
-        const Vec slope = splat(2 * s.alpha * s.beta / s.size) * access.load(x + c);
-        access.store(hn::NegMulAdd(slope, through_base.window_sum(c), access.load(dx + c)), dx + c);
+        const Vec value = access.load(x + c), slope = splat(2 * s.alpha * s.beta / s.size) * value;
+        const Vec gradient = hn::NegMulAdd(slope, through_base.window_sum(c), access.load(dx + c));
+        access.store(s.relu ? hn::IfThenElseZero(value > zeros(), gradient) : gradient, dx + c);
       });
     }
   });

@@ -17,6 +17,7 @@ struct Window {
   Extent rows, columns;
   int side;
   Index pitch, channels;
+  int first_cell = 0;  // the number of the first cell inside the input
 
   HWY_INLINE Vec share() const { return splat(1.0F / static_cast<float>(rows * columns)); }
 
@@ -28,7 +29,7 @@ struct Window {
     for (int r = 0; r < height; ++r) {
 #pragma GCC unroll 3
       for (int c = 0; c < width; ++c)
-        visit(r * pitch + c * channels, splat(static_cast<float>(r * side + c)));
+        visit(r * pitch + c * channels, splat(static_cast<float>(first_cell + r * side + c)));
     }
   }
 };
@@ -41,7 +42,8 @@ HWY_INLINE void for_each_window(const PoolShape s, Index image, const Body& body
   Index out = image * out_height * out_width * s.channels;
   for (int i = 0; i < out_height; ++i) {
     for (int j = 0; j < out_width; ++j, out += s.channels) {
-      const Index in = (image * s.height + i * s.stride) * pitch + Index{j} * s.stride * s.channels;
+      const Index in = (image * s.height + s.start(i) + s.skipped(i)) * pitch +
+                       Index{s.start(j) + s.skipped(j)} * s.channels;
       const auto across_channels = [&](auto window) {
         for_each_vector(s.channels,
                         [&](Index c, auto access) { body(window, in + c, out + c, access); });
@@ -50,7 +52,8 @@ HWY_INLINE void for_each_window(const PoolShape s, Index image, const Body& body
       if (s.window == 3 && rows == 3 && columns == 3) {
         across_channels(Window<std::integral_constant<int, 3>>{{}, {}, 3, pitch, s.channels});
       } else {
-        across_channels(Window<int>{rows, columns, s.window, pitch, s.channels});
+        across_channels(Window<int>{rows, columns, s.window, pitch, s.channels,
+                                    s.skipped(i) * s.window + s.skipped(j)});
       }
     }
   }
@@ -68,7 +71,7 @@ HWY_FLATTEN void forward_image(const PoolForward op, Index image) {
   }
   for_each_window(op.shape, image, [&](auto window, Index in, Index out, auto access) {
     // Three short chains of dependence, since one through all the comparisons would be slow.
-    Vec best = splat(-INFINITY), winner = zeros(), last_nan = splat(-1);
+    Vec best = splat(-INFINITY), winner = splat(window.first_cell), last_nan = splat(-1);
     window.for_each_cell([&](Index cell, Vec number) {
       const Vec value = access.load(op.x + in + cell);
       winner = hn::IfThenElse(value > best, number, winner);

@@ -1,7 +1,10 @@
 // The CUDA back end: one stream, with captured work replayed as a graph.
 #include <nvtx3/nvToolsExt.h>
 
-#include "kernels/cuda/context.h"
+#include <optional>
+
+#include "kernels/cuda/branching_capture.h"
+#include "kernels/cuda/timing.h"
 
 namespace parsimony {
 namespace cuda {
@@ -30,11 +33,22 @@ class CudaBackend final : public Backend {
     check(cudaMemGetInfo(&free, &total), "measuring the GPU's memory");
     return free;
   }
-  void* allocate(std::size_t bytes) override { return allocate_device(bytes); }
+  void* allocate(std::size_t bytes) override {
+    if (capturing_)
+      throw std::runtime_error("captured work needs memory that its first run did not");
+    return allocate_device(bytes);
+  }
+  void* allocate_spare(std::size_t bytes) override {
+    return branching_ ? branching_->allocate_spare(bytes) : nullptr;
+  }
+  std::size_t spare_limit() const override {
+    return context_.may_use(FastPath::branches) ? std::size_t{512} << 20 : 0;
+  }
   void release(void* memory) override { release_device(memory); }
 
   void copy(void* to, const void* from, std::size_t bytes) override {
     if (bytes == 0) return;
+    if (capturing_) throw std::runtime_error("captured work cannot copy to or from the host");
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, context_.stream()),
           "copying to or from the GPU");
     synchronize();
@@ -43,60 +57,65 @@ class CudaBackend final : public Backend {
     check(cudaStreamSynchronize(context_.stream()), "waiting for the GPU");
   }
 
+  void dispatch(const AnyOperation& operation) override {
+    if (!operation.cuda) {
+      throw std::runtime_error(std::string(operation.name) +
+                               " has no CUDA kernel; give it one, or run on the CPU");
+    }
+    const ProfilerRange range(operation.name);
+    branching_ ? branching_->add(operation) : operation.cuda(context_);
+  }
+
+  // The loss's first two stages need nothing from the backward pass, and so can start earlier.
   void run(const Operation& operation) override {
-    std::visit(
-        [this](const auto& op) {
-          const ProfilerRange range(name_of(op));
-          cuda::run(context_, op);
-        },
-        operation);
+    const auto* loss = std::get_if<ClusterLoss>(&operation);
+    if (!loss) return Backend::run(operation);
+    dispatch(AnyOperation::of(loss->assign));
+    dispatch(AnyOperation::of(loss->update));
+    dispatch(AnyOperation::of(loss->pull));
   }
 
   Work capture(const Work& work) override {
     cudaStream_t stream = context_.stream();
+    // Relaxed, so that it may allocate spare memory.
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "starting a capture");
+    capturing_ = true;
+    if (spare_limit() > 0) branching_.emplace(context_, spare_limit());
+    const auto scratch = branching_ ? branching_->scratch() : nullptr;
     cudaGraph_t recorded = nullptr;
-    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a capture");
+    const auto end_capture = [&] {
+      capturing_ = false;
+      branching_.reset();
+      return cudaStreamEndCapture(stream, &recorded);
+    };
     try {
       work();
     } catch (...) {
-      if (cudaStreamEndCapture(stream, &recorded) == cudaSuccess) cudaGraphDestroy(recorded);
+      if (end_capture() == cudaSuccess) cudaGraphDestroy(recorded);
       throw;
     }
-    check(cudaStreamEndCapture(stream, &recorded), "ending a capture");
+    check(end_capture(), "ending a capture");
     const Owned<cudaGraph_t, cudaGraphDestroy> graph(recorded);
 
     cudaGraphExec_t instance = nullptr;
-    check(cudaGraphInstantiateWithFlags(&instance, graph.get(), 0), "building a graph");
-    return [stream, replay = std::shared_ptr<CUgraphExec_st>(instance, cudaGraphExecDestroy)] {
+    check(cudaGraphInstantiateWithFlags(&instance, graph.get(),
+                                        scratch ? cudaGraphInstantiateFlagUseNodePriority : 0),
+          "building a graph");
+    return [stream, scratch,
+            replay = std::shared_ptr<CUgraphExec_st>(instance, cudaGraphExecDestroy)] {
       check(cudaGraphLaunch(replay.get(), stream), "launching a graph");
     };
   }
 
-  double time(const Work& work) override {
-    const Event start = make_event(), stop = make_event();
-    check(cudaEventRecord(start.get(), context_.stream()), "recording an event");
-    work();
-    check(cudaEventRecord(stop.get(), context_.stream()), "recording an event");
-    check(cudaEventSynchronize(stop.get()), "waiting for the GPU");
-    float milliseconds = 0;
-    check(cudaEventElapsedTime(&milliseconds, start.get(), stop.get()), "reading an event");
-    return milliseconds / 1e3;
-  }
-
+  double time(const Work& work) override { return seconds_on(context_.stream(), work); }
   Index launches() const override { return context_.launches(); }
   void* native_stream() const override { return context_.stream(); }
   Context& context() { return context_; }
 
  private:
-  using Event = Owned<cudaEvent_t, cudaEventDestroy>;
-
-  static Event make_event() {
-    cudaEvent_t event = nullptr;
-    check(cudaEventCreate(&event), "creating an event");
-    return Event(event);
-  }
-
   Context context_;
+  bool capturing_ = false;
+  std::optional<BranchingCapture> branching_;
 };
 
 }  // namespace

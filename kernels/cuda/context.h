@@ -21,47 +21,88 @@ void check(cublasStatus_t status, const char* what);
 void* allocate_device(std::size_t bytes);
 void release_device(void* memory);
 
+template <auto Destroy>
+struct Destroyer {
+  template <class Handle>
+  void operator()(Handle handle) const {
+    Destroy(handle);
+  }
+};
+
 // Owns a CUDA handle, which is a pointer.
 template <class Handle, auto Destroy>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>,
-                              std::integral_constant<decltype(Destroy), Destroy>>;
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
 class Context {
  public:
   // Device memory that kernels expect to find in this state, and leave in it.
   struct Constants {
+    static constexpr int counter_count = 256;
     alignas(16) float ones[4] = {1, 1, 1, 1};
     unsigned finished_blocks = 0;
+    unsigned counters[counter_count] = {};
   };
 
   explicit Context(const BackendOptions& options);
 
   cudaStream_t stream() const { return stream_.get(); }
-  cublasHandle_t blas() const { return blas_.get(); }
+  // cuBLAS with a workspace that all its calls share.
+  cublasHandle_t blas() const;
   // Null unless it is the provider of convolution.
   Cudnn* cudnn() const { return cudnn_.get(); }
   Constants* constants() const { return constants_.get(); }
   Workspace& workspace() { return workspace_; }
+  // A zero for one kernel's blocks to count on. They take turns, so few kernels share one.
+  unsigned* next_counter();
+  // While a graph with branches is captured, it is told of memory that operations share unawares.
+  std::function<void(const Access&)> claim;
 
   const std::string& name() const { return name_; }
   Precision precision() const { return precision_; }
   int multiprocessors() const { return multiprocessors_; }
+  // The most shared memory that a kernel should plan on: a consumer card's, or less.
+  int shared_floats() const { return shared_floats_; }
+  bool may_use(FastPath path) const { return !disabled_[static_cast<int>(path)]; }
+  // The same, for paths that exist only in TF32.
+  bool may_use_tf32(FastPath path) const { return precision_ == Precision::tf32 && may_use(path); }
+
+  // Kernels on a step's critical path go before those whose results are not needed until later.
+  int priority() const { return can_wait ? 0 : urgent_priority_; }
+  bool can_wait = false;
 
   // A library call counts as one.
   void count_launch() { ++launches_; }
   Index launches() const { return launches_; }
 
  private:
+  void open_gpu(int number);
+  void open_blas();
+
   std::string name_;
   Precision precision_;
-  int multiprocessors_ = 0;
+  FastPaths disabled_;
+  int multiprocessors_ = 0, shared_floats_ = 0, urgent_priority_ = 0, counters_given_ = 0;
   Index launches_ = 0;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
   Workspace workspace_{allocate_device, release_device};
   Owned<Constants*, release_device> constants_;
-  Owned<void*, release_device> blas_workspace_;
+  Owned<char*, release_device> blas_workspace_;
   Owned<cublasHandle_t, cublasDestroy> blas_;
   std::unique_ptr<Cudnn> cudnn_;
+};
+
+// The launches in its scope have a low priority.
+class CanWait {
+ public:
+  explicit CanWait(Context& context, bool can_wait = true)
+      : context_(context), before_(std::exchange(context.can_wait, can_wait)) {}
+  CanWait(const CanWait&) = delete;
+  CanWait& operator=(const CanWait&) = delete;
+  ~CanWait() { context_.can_wait = before_; }
+
+ private:
+  Context& context_;
+  bool before_;
 };
 
 }  // namespace parsimony::cuda

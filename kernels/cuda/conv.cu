@@ -1,224 +1,169 @@
 // Convolution as implicit GEMM, in NHWC with weights in filter, row, column, channel order.
 //
-//   forward           y[pixel, f]    = sum_tap    patches[pixel, tap] * weight[f, tap]
-//   input gradient    dx[pixel, c]   = sum_(r,s,f) dy[pixel - (r, s), f] * weight[f, r, s, c]
-//   weight gradient   dweight[f, tap] = sum_pixel patches[pixel, tap] * dy[pixel, f]
+//   forward           y[pixel, f]     = sum_tap     patches[pixel, tap] * weight[f, tap]
+//   input gradient    dx[pixel, c]    = sum_(r,s,f) dy[pixel - (r, s), f] * weight[f, r, s, c]
+//   weight gradient   dweight[f, tap] = sum_pixel   patches[pixel, tap] * dy[pixel, f]
 //
-// This file only says where the elements are. tile_product.cuh says what blocks and threads do.
+// This file chooses a kernel and sets up the products. tile_product.cuh and wgmma_tile.cuh say what
+// blocks and threads do. Small images have kernels of their own: see direct_conv.h.
+#include "kernels/cuda/conv_sources.cuh"
+#include "kernels/cuda/direct_conv.h"
 #include "kernels/cuda/product.cuh"
 
 namespace parsimony::cuda {
-namespace {
 
-// An index as (outer, y, x) or (y, x, inner).
-struct Triple {
-  int first, second, third;
-};
-struct TripleDivisor {
-  Divisor by_second, by_third;
-
-  TripleDivisor(int seconds, int thirds) : by_second(seconds), by_third(thirds) {}
-  __device__ Triple split(int index) const {
-    const auto [rest, third] = by_third.divide(index);
-    const auto [first, second] = by_second.divide(rest);
-    return {first, second, third};
-  }
-};
-
-// A pixel's or a tap's share of an element's offset and of its position in the image.
-struct ImagePlace {
-  int offset, y, x;
-};
-constexpr int far_outside = -(1 << 28);
-
-__device__ bool within(int position, int size) {
-  return static_cast<unsigned>(position) < static_cast<unsigned>(size);
+// output[pixel, column] = sum_tap patches[pixel, tap] * weight[column, tap], in each group.
+void correlate(Context& context, const Patches& patches, const float* weight, int groups,
+               const ImageOutput& output) {
+  const int columns = output.group_channels, depth = patches.tap_count;
+  const Product<SumOverCells<Patches>, SumOverCells<Matrix>, ImageOutput> p{
+      .groups = groups,
+      .rows = patches.pixel_count,
+      .columns = columns,
+      .depth = depth,
+      .a = {patches},
+      .b = {Matrix::of(weight, columns, depth, depth, columns * depth)},
+      .output = output};
+  if (p.a.vectors && p.b.vectors && suits_wgmma(context, groups, p.rows, columns, depth))
+    return multiply_with_wgmma(context, p);
+  multiply(context, p);
 }
 
-// Lines are output pixels and cells are taps (r, s, c). Given `ones`, there is one more tap that
-// always reads 1, whose weight gradient is the bias's gradient.
-struct Patches {
-  using Place = ImagePlace;
-  const float *data, *ones;
-  bool vectors;
-  ConvShape s;
-  int pixel_count, tap_count, group_channels;
-  TripleDivisor pixels, taps;
+// Three channels cannot be copied 16 bytes at a time, so they are given a fourth of zeros.
+bool lacks_a_channel(const Context& context, const ConvShape& s) {
+  return context.may_use(FastPath::direct) && s.channels == 3 && s.groups == 1 &&
+         s.input_size() / 3 * 4 < max_tensor_elements;
+}
 
-  Patches(const ConvShape& s, const float* x, const float* ones = nullptr)
-      : data(x),
-        ones(ones),
-        vectors(packs_of_four(s.group_channels(), x)),
-        s(s),
-        pixel_count(s.batch * s.out_height() * s.out_width()),
-        tap_count(s.patch()),
-        group_channels(s.group_channels()),
-        pixels(s.out_height(), s.out_width()),
-        taps(s.kernel, s.group_channels()) {}
+ConvShape with_four_channels(ConvShape s) {
+  s.channels = 4;
+  return s;
+}
 
-  __device__ Place line(int group, int pixel) const {
-    if (pixel >= pixel_count) return {0, far_outside, 0};
-    const auto [image, i, j] = pixels.split(pixel);
-    const int y = i * s.stride - s.pad, x = j * s.stride - s.pad;
-    return {((image * s.height + y) * s.width + x) * s.channels + group * group_channels, y, x};
-  }
-  __device__ Place cell(int tap) const {
-    if (tap >= tap_count) return {0, far_outside, 0};
-    const auto [r, c, channel] = taps.split(tap);
-    return {(r * s.width + c) * s.channels + channel, r, c};
-  }
-  __device__ const float* at(const Place& pixel, const Place& tap) const {
-    if (within(pixel.y + tap.y, s.height) && within(pixel.x + tap.x, s.width))
-      return data + (pixel.offset + tap.offset);
-    return tap.y == far_outside ? ones : nullptr;
-  }
-};
-
-// Lines are input pixels and cells are (r, s, f): the element of dy that the pixel reached through
-// that weight, if there is one.
-struct Reached {
-  using Place = ImagePlace;
-  const float* data;
-  bool vectors;
-  ConvShape s;
-  int out_height, out_width, group_filters;
-  TripleDivisor pixels, taps;
-  Divisor stride;
-
-  Reached(const ConvShape& s, const float* dy)
-      : data(dy),
-        vectors(packs_of_four(s.group_filters(), dy)),
-        s(s),
-        out_height(s.out_height()),
-        out_width(s.out_width()),
-        group_filters(s.group_filters()),
-        pixels(s.height, s.width),
-        taps(s.kernel, s.group_filters()),
-        stride(s.stride) {}
-
-  __device__ Place line(int group, int pixel) const {
-    const auto [image, y, x] = pixels.split(pixel);
-    if (image >= s.batch) return {0, far_outside, 0};
-    return {image * out_height * out_width * s.filters + group * group_filters, y + s.pad,
-            x + s.pad};
-  }
-  __device__ Place cell(int tap) const {
-    const auto [r, c, filter] = taps.split(tap);
-    return {filter, r < s.kernel ? -r : far_outside, -c};
-  }
-  __device__ const float* at(const Place& pixel, const Place& tap) const {
-    int y = pixel.y + tap.y, x = pixel.x + tap.x;
-    if (s.stride > 1) {
-      y = output_at(y);
-      x = output_at(x);
-    }
-    if (!within(y, out_height) || !within(x, out_width)) return nullptr;
-    return data + (pixel.offset + (y * out_width + x) * s.filters + tap.offset);
-  }
-  __device__ int output_at(int position) const {
-    if (position < 0) return -1;
-    const auto [output, past] = stride.divide(position);
-    return past == 0 ? output : -1;
-  }
-};
-
-// The weights with lines (r, s, f) and cells c.
-struct WeightsByTap : SeparableSource {
-  int taps, channels, filters;
-  Divisor by_filters;
-
-  WeightsByTap(const ConvShape& s, const float* weight)
-      : SeparableSource{weight, packs_of_four(s.group_channels(), weight)},
-        taps(s.kernel * s.kernel),
-        channels(s.group_channels()),
-        filters(s.group_filters()),
-        by_filters(filters) {}
-
-  __device__ Place line(int group, int i) const {
-    const auto [tap, filter] = by_filters.divide(i);
-    return tap < taps ? ((group * filters + filter) * taps + tap) * channels : -1;
-  }
-  __device__ Place cell(int channel) const { return channel < channels ? channel : -1; }
-};
-
-// Rows are pixels, and each group fills its share of the channels.
-struct ImageOutput {
-  float* data;
-  const float* biases;
-  int channels, group_channels;
-  bool pairs;
-
-  ImageOutput(float* data, const float* biases, int channels, int groups)
-      : data(data),
-        biases(biases),
-        channels(channels),
-        group_channels(channels / groups),
-        pairs(packs_of_four(Index{2} * group_channels, data)) {}
-
-  __device__ float* at(int group, int pixel, int channel) const {
-    return data + (pixel * channels + group * group_channels + channel);
-  }
-  __device__ float bias(int group, int channel) const {
-    return biases ? biases[group * group_channels + channel] : 0;
-  }
-};
-
-// Rows are taps and then the bias; columns are a group's filters.
-struct WeightOutput {
-  static constexpr bool pairs = false;
-  float *dweight, *dbias;
-  int patch, group_filters;
-
-  __device__ float* at(int group, int tap, int column) const {
-    const int filter = group * group_filters + column;
-    return tap < patch ? dweight + (filter * patch + tap) : dbias + filter;
-  }
-  __device__ static float bias(int, int) { return 0; }
-};
-
-}  // namespace
+void add_a_channel(Context& context, const float* from, Index count, float* to) {
+  for_each(context, count / 3, [=] __device__(Index i) {
+    store(to + 4 * i, Pack<4>{{from[3 * i], from[3 * i + 1], from[3 * i + 2], 0}});
+  });
+}
 
 void run(Context& context, const ConvForward& op) {
   if (context.cudnn()) return context.cudnn()->run(op);
+  if (run_direct(context, op) || run_first_layer(context, op)) return;
   const ConvShape& s = op.shape;
-  const Patches patches(s, op.x);
-  multiply(context, Product<SumOverCells<Patches>, SumOverCells<Matrix>, ImageOutput>{
-                        .groups = s.groups,
-                        .rows = patches.pixel_count,
-                        .columns = s.group_filters(),
-                        .depth = s.patch(),
-                        .a = {patches},
-                        .b = {Matrix::of(op.weight, s.group_filters(), s.patch(), s.patch(),
-                                         s.group_filters() * s.patch())},
-                        .output = {op.y, op.bias, s.filters, s.groups}});
+  if (lacks_a_channel(context, s)) {
+    const ConvShape wider = with_four_channels(s);
+    const Scratch<float> x(context.workspace(), wider.input_size()),
+        weight(context.workspace(), wider.weight_size());
+    add_a_channel(context, op.x, s.input_size(), x.data());
+    add_a_channel(context, op.weight, s.weight_size(), weight.data());
+    return run(context, ConvForward{wider, x.data(), weight.data(), op.bias, op.y});
+  }
+  const int line = s.out_width() * s.filters;
+  correlate(context, Patches(s, op.x), op.weight, s.groups,
+            {op.y,
+             op.bias,
+             {s.out_height(), s.out_width()},
+             {s.out_height() * line, line, s.filters},
+             s.group_filters()});
+}
+
+// Along one axis, the inputs phase, phase + stride, ... are reached only by every stride-th tap.
+// For them the input gradient is a correlation of dy with those taps, last first. Taking the phases
+// one by one multiplies no zeros.
+struct Phase {
+  int last_tap;
+  Sliding over_dy;
+
+  Phase(const ConvShape& s, int phase, int inputs, int outputs) {
+    const int first_tap = (phase + s.pad) % s.stride,
+              taps = std::max(ceil_div(s.kernel - first_tap, s.stride), 0);
+    last_tap = first_tap + (taps - 1) * s.stride;
+    over_dy = {outputs, ceil_div(inputs - phase, s.stride), taps, 1,
+               (phase + s.pad) / s.stride - (taps - 1)};
+  }
+};
+
+// turned[channel, r, s, f], for a phase's taps and each group's filters.
+void turn_weights(Context& context, const ConvShape& s, const float* weight, const Phase& down,
+                  const Phase& across, float* turned) {
+  const int filters = s.group_filters(), channels = s.group_channels(),
+            taps = down.over_dy.taps * across.over_dy.taps;
+  if (taps == 0) return;
+  const TripleDivisor by_tap(taps, filters);
+  const Divisor by_channels(channels), by_columns(across.over_dy.taps);
+  for_each(context, Index{s.channels} * taps * filters, [=] __device__(Index i) {
+    const auto [line, tap, filter] = by_tap.split(static_cast<int>(i));
+    const auto [group, channel] = by_channels.divide(line);
+    const auto [r, c] = by_columns.divide(tap);
+    const int row = down.last_tap - r * s.stride, column = across.last_tap - c * s.stride;
+    turned[i] =
+        weight[(((group * filters + filter) * s.kernel + row) * s.kernel + column) * channels +
+               channel];
+  });
 }
 
 void run(Context& context, const ConvInputGradient& op) {
   if (context.cudnn()) return context.cudnn()->run(op);
+  if (run_direct(context, op)) return;
   const ConvShape& s = op.shape;
-  multiply(context, Product<SumOverCells<Reached>, SumOverLines<WeightsByTap>, ImageOutput>{
-                        .groups = s.groups,
-                        .rows = s.batch * s.height * s.width,
-                        .columns = s.group_channels(),
-                        .depth = s.kernel * s.kernel * s.group_filters(),
-                        .a = {Reached(s, op.dy)},
-                        .b = {WeightsByTap(s, op.weight)},
-                        .output = {op.dx, nullptr, s.channels, s.groups}});
+  const Scratch<float> turned(context.workspace(), s.weight_size());
+  const int line = s.width * s.channels;
+  for (int y = 0; y < std::min(s.stride, s.height); ++y) {
+    for (int x = 0; x < std::min(s.stride, s.width); ++x) {
+      const Phase down(s, y, s.height, s.out_height()), across(s, x, s.width, s.out_width());
+      turn_weights(context, s, op.weight, down, across, turned.data());
+      correlate(context, Patches(op.dy, s.batch, down.over_dy, across.over_dy, s.filters, s.groups),
+                turned.data(), s.groups,
+                {op.dx + (y * line + x * s.channels),
+                 nullptr,
+                 {down.over_dy.positions, across.over_dy.positions},
+                 {s.height * line, s.stride * line, s.stride * s.channels},
+                 s.group_channels()});
+    }
+  }
 }
 
 void run(Context& context, const ConvWeightGradient& op) {
   if (context.cudnn()) return context.cudnn()->run(op);
+  const CanWait until_the_optimizer(context);
+  if (run_direct(context, op) || run_first_layer(context, op)) return;
   const ConvShape& s = op.shape;
-  const Patches patches(s, op.x, context.constants()->ones);
+  if (lacks_a_channel(context, s)) {
+    const ConvShape wider = with_four_channels(s);
+    const Scratch<float> x(context.workspace(), wider.input_size()),
+        dweight(context.workspace(), wider.weight_size());
+    add_a_channel(context, op.x, s.input_size(), x.data());
+    run(context, ConvWeightGradient{wider, x.data(), op.dy, dweight.data(), op.dbias});
+    return for_each(context, s.weight_size(),
+                    [to = op.dweight, from = dweight.data()] __device__(Index i) {
+                      to[i] = from[i + static_cast<int>(i) / 3];
+                    });
+  }
+  const Patches patches(s, op.x, op.dbias ? context.constants()->ones : nullptr);
+  const int rows = s.patch() + (op.dbias ? 1 : 0), filters = s.group_filters(),
+            pixels = patches.pixel_count;
+  const WeightOutput output{op.dweight, op.dbias, s.patch(), filters};
+  if (patches.vectors && pixels % 4 == 0 && suits_wgmma(context, s.groups, rows, filters, pixels)) {
+    const Scratch<float> by_filter(context.workspace(), s.output_size());
+    run(context, Transpose{1, pixels, s.filters, op.dy, by_filter.data()});
+    return multiply_with_wgmma(
+        context, Product<SumOverLines<Patches>, SumOverCells<Matrix>, WeightOutput>{
+                     s.groups,
+                     rows,
+                     filters,
+                     pixels,
+                     {patches},
+                     {Matrix::of(by_filter.data(), filters, pixels, pixels, filters * pixels)},
+                     output});
+  }
   multiply(context, Product<SumOverLines<Patches>, SumOverLines<Matrix>, WeightOutput>{
-                        .groups = s.groups,
-                        .rows = s.patch() + 1,
-                        .columns = s.group_filters(),
-                        .depth = patches.pixel_count,
-                        .a = {patches},
-                        .b = {Matrix::of(op.dy, patches.pixel_count, s.group_filters(), s.filters,
-                                         s.group_filters())},
-                        .output = {op.dweight, op.dbias, s.patch(), s.group_filters()}});
+                        s.groups,
+                        rows,
+                        filters,
+                        pixels,
+                        {patches},
+                        {Matrix::of(op.dy, pixels, filters, s.filters, filters)},
+                        output});
 }
 
 }  // namespace parsimony::cuda

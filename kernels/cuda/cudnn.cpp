@@ -1,14 +1,13 @@
 #include "kernels/cuda/cudnn.h"
 
-#include <cudnn.h>
-
 #include <array>
+#include <cmath>
 #include <map>
-#include <optional>
 #include <span>
 #include <stdexcept>
 
-#include "kernels/cuda/context.h"
+#include "kernels/cuda/cudnn_plans.h"
+#include "kernels/cuda/timing.h"
 
 namespace parsimony::cuda {
 namespace {
@@ -39,24 +38,23 @@ struct TensorDescriptor : Descriptor<cudnnTensorDescriptor_t, cudnnCreateTensorD
   }
 };
 
-template <class Algorithm>
-struct Choice {
-  Algorithm algorithm;
-  std::size_t bytes;
-};
+constexpr float one = 1, zero = 0;
 
-// find(room, &count, results) times the algorithms and sorts them. measure(algorithm, &bytes)
-// also rejects those that need a lower precision than the convolution allows.
-template <class Result, class Find, class Measure>
-auto fastest(const Find& find, const Measure& measure) {
+// The legacy API's best algorithm. find(room, &count, results) times and sorts them, and
+// measure(algorithm, &bytes) also rejects those that need a lower precision than is allowed.
+template <class Result, class Find, class Measure, class Run>
+ConvPlan legacy_plan(const Find& find, const Measure& measure, const Run& run) {
   std::array<Result, 16> results{};
   int count = 0;
   require(find(static_cast<int>(results.size()), &count, results.data()));
   for (const Result& result : std::span(results.data(), count)) {
     std::size_t bytes = 0;
-    if (result.status == CUDNN_STATUS_SUCCESS &&
-        measure(result.algo, &bytes) == CUDNN_STATUS_SUCCESS)
-      return Choice<decltype(result.algo)>{result.algo, bytes};
+    if (result.status != CUDNN_STATUS_SUCCESS ||
+        measure(result.algo, &bytes) != CUDNN_STATUS_SUCCESS)
+      continue;
+    return {bytes, [=](const ConvArrays& arrays, void* scratch) {
+              return run(arrays, result.algo, scratch, bytes);
+            }};
   }
   throw std::runtime_error("cuDNN has no algorithm for this convolution");
 }
@@ -68,9 +66,7 @@ struct Convolution {
   Descriptor<cudnnConvolutionDescriptor_t, cudnnCreateConvolutionDescriptor,
              cudnnDestroyConvolutionDescriptor>
       conv;
-  std::optional<Choice<cudnnConvolutionFwdAlgo_t>> forward;
-  std::optional<Choice<cudnnConvolutionBwdDataAlgo_t>> input_gradient;
-  std::optional<Choice<cudnnConvolutionBwdFilterAlgo_t>> weight_gradient;
+  std::map<std::pair<ConvPass, bool>, ConvPlan> fastest;  // without and with a bias
 
   Convolution(const ConvShape& s, Precision precision)
       : x(s.batch, s.height, s.width, s.channels),
@@ -83,6 +79,51 @@ struct Convolution {
     require(cudnnSetConvolutionGroupCount(conv, s.groups));
     require(cudnnSetConvolutionMathType(
         conv, precision == Precision::tf32 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
+  }
+
+  ConvPlan legacy(cudnnHandle_t handle, ConvPass pass) const {
+    if (pass == ConvPass::forward) {
+      return legacy_plan<cudnnConvolutionFwdAlgoPerf_t>(
+          [&](auto... rest) {
+            return cudnnFindConvolutionForwardAlgorithm(handle, x, weight, conv, y, rest...);
+          },
+          [&](auto... rest) {
+            return cudnnGetConvolutionForwardWorkspaceSize(handle, x, weight, conv, y, rest...);
+          },
+          [this, handle](const ConvArrays& a, auto... how) {
+            auto* const out = const_cast<float*>(a.y);
+            require(cudnnConvolutionForward(handle, &one, x, a.x, weight, a.weight, conv, how...,
+                                            &zero, y, out));
+            return a.bias ? cudnnAddTensor(handle, &one, bias, a.bias, &one, y, out)
+                          : CUDNN_STATUS_SUCCESS;
+          });
+    }
+    if (pass == ConvPass::input_gradient) {
+      return legacy_plan<cudnnConvolutionBwdDataAlgoPerf_t>(
+          [&](auto... rest) {
+            return cudnnFindConvolutionBackwardDataAlgorithm(handle, weight, y, conv, x, rest...);
+          },
+          [&](auto... rest) {
+            return cudnnGetConvolutionBackwardDataWorkspaceSize(handle, weight, y, conv, x,
+                                                                rest...);
+          },
+          [this, handle](const ConvArrays& a, auto... how) {
+            return cudnnConvolutionBackwardData(handle, &one, weight, a.weight, y, a.y, conv,
+                                                how..., &zero, x, const_cast<float*>(a.x));
+          });
+    }
+    return legacy_plan<cudnnConvolutionBwdFilterAlgoPerf_t>(
+        [&](auto... rest) {
+          return cudnnFindConvolutionBackwardFilterAlgorithm(handle, x, y, conv, weight, rest...);
+        },
+        [&](auto... rest) {
+          return cudnnGetConvolutionBackwardFilterWorkspaceSize(handle, x, y, conv, weight,
+                                                                rest...);
+        },
+        [this, handle](const ConvArrays& a, auto... how) {
+          return cudnnConvolutionBackwardFilter(handle, &one, x, a.x, y, a.y, conv, how..., &zero,
+                                                weight, const_cast<float*>(a.weight));
+        });
   }
 };
 
@@ -98,7 +139,7 @@ struct Pool {
     require(cudnnSetPooling2dDescriptor(
         pool,
         s.kind == Pooling::max ? CUDNN_POOLING_MAX : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING,
-        CUDNN_PROPAGATE_NAN, s.window, s.window, 0, 0, s.stride, s.stride));
+        CUDNN_PROPAGATE_NAN, s.window, s.window, s.pad, s.pad, s.stride, s.stride));
   }
 };
 
@@ -109,62 +150,20 @@ class CudnnLibrary final : public Cudnn {
   }
 
   void run(const ConvForward& op) override {
-    Convolution& c = describe(op.shape);
-    if (!c.forward) {
-      c.forward = fastest<cudnnConvolutionFwdAlgoPerf_t>(
-          [&](auto... rest) {
-            return cudnnFindConvolutionForwardAlgorithm(handle_, c.x, c.weight, c.conv, c.y,
-                                                        rest...);
-          },
-          [&](auto... rest) {
-            return cudnnGetConvolutionForwardWorkspaceSize(handle_, c.x, c.weight, c.conv, c.y,
-                                                           rest...);
-          });
-    }
-    const auto [algorithm, bytes] = *c.forward;
-    const Scratch<char> scratch(context_.workspace(), static_cast<Index>(bytes));
-    launched(cudnnConvolutionForward(handle_, &one, c.x, op.x, c.weight, op.weight, c.conv,
-                                     algorithm, scratch.data(), bytes, &zero, c.y, op.y));
-    launched(cudnnAddTensor(handle_, &one, c.bias, op.bias, &one, c.y, op.y));
+    convolve(op.shape, ConvPass::forward, {op.x, op.weight, op.y, op.bias});
   }
 
   void run(const ConvInputGradient& op) override {
-    Convolution& c = describe(op.shape);
-    if (!c.input_gradient) {
-      c.input_gradient = fastest<cudnnConvolutionBwdDataAlgoPerf_t>(
-          [&](auto... rest) {
-            return cudnnFindConvolutionBackwardDataAlgorithm(handle_, c.weight, c.y, c.conv, c.x,
-                                                             rest...);
-          },
-          [&](auto... rest) {
-            return cudnnGetConvolutionBackwardDataWorkspaceSize(handle_, c.weight, c.y, c.conv, c.x,
-                                                                rest...);
-          });
-    }
-    const auto [algorithm, bytes] = *c.input_gradient;
-    const Scratch<char> scratch(context_.workspace(), static_cast<Index>(bytes));
-    launched(cudnnConvolutionBackwardData(handle_, &one, c.weight, op.weight, c.y, op.dy, c.conv,
-                                          algorithm, scratch.data(), bytes, &zero, c.x, op.dx));
+    convolve(op.shape, ConvPass::input_gradient, {op.dx, op.weight, op.dy});
   }
 
+  // cuDNN's own bias gradient can take longer than the weight's, so the peer gets ours.
   void run(const ConvWeightGradient& op) override {
-    Convolution& c = describe(op.shape);
-    if (!c.weight_gradient) {
-      c.weight_gradient = fastest<cudnnConvolutionBwdFilterAlgoPerf_t>(
-          [&](auto... rest) {
-            return cudnnFindConvolutionBackwardFilterAlgorithm(handle_, c.x, c.y, c.conv, c.weight,
-                                                               rest...);
-          },
-          [&](auto... rest) {
-            return cudnnGetConvolutionBackwardFilterWorkspaceSize(handle_, c.x, c.y, c.conv,
-                                                                  c.weight, rest...);
-          });
-    }
-    const auto [algorithm, bytes] = *c.weight_gradient;
-    const Scratch<char> scratch(context_.workspace(), static_cast<Index>(bytes));
-    launched(cudnnConvolutionBackwardFilter(handle_, &one, c.x, op.x, c.y, op.dy, c.conv, algorithm,
-                                            scratch.data(), bytes, &zero, c.weight, op.dweight));
-    launched(cudnnConvolutionBackwardBias(handle_, &one, c.y, op.dy, &zero, c.bias, op.dbias));
+    const ConvShape& s = op.shape;
+    convolve(s, ConvPass::weight_gradient, {op.x, op.dweight, op.dy});
+    if (op.dbias)
+      cuda::run(context_, ColumnSum{static_cast<int>(s.output_size() / s.filters), s.filters, op.dy,
+                                    op.dbias});
   }
 
   void run(const PoolForward& op) override {
@@ -179,13 +178,49 @@ class CudnnLibrary final : public Cudnn {
   }
 
  private:
-  static constexpr float one = 1, zero = 0;
-
-  Convolution& describe(const ConvShape& s) {
+  void convolve(const ConvShape& s, ConvPass pass, const ConvArrays& arrays) {
     const std::array key{s.batch,  s.height, s.width, s.channels, s.filters,
                          s.kernel, s.stride, s.pad,   s.groups};
-    return convolutions_.try_emplace(key, s, context_.precision()).first->second;
+    Convolution& c = convolutions_.try_emplace(key, s, context_.precision()).first->second;
+    ConvPlan& plan = c.fastest[{pass, arrays.bias != nullptr}];
+    if (!plan.run) {
+      std::vector<ConvPlan> plans =
+          graph_plans(handle_, s, pass, arrays.bias != nullptr, context_.precision());
+      plans.push_back(c.legacy(handle_, pass));
+      plan = fastest_of(plans, arrays);
+    }
+    // The handle has memory of its own, so its calls take turns.
+    if (context_.claim) context_.claim(Access().writes(this));
+    const Scratch<char> scratch(context_.workspace(), static_cast<Index>(plan.scratch_bytes));
+    launched(plan.run(arrays, scratch.data()));
   }
+
+  // A later plan must win by 3%, so that noise does not change the choice between processes.
+  ConvPlan fastest_of(const std::vector<ConvPlan>& plans, const ConvArrays& arrays) {
+    const ConvPlan* best = &plans.back();
+    double least = INFINITY;
+    for (const ConvPlan& plan : plans) {
+      if (const double seconds = best_time(plan, arrays); seconds < 0.97 * least) {
+        best = &plan;
+        least = seconds;
+      }
+    }
+    return *best;
+  }
+
+  double best_time(const ConvPlan& plan, const ConvArrays& arrays) {
+    double least = INFINITY;
+    if (plan.scratch_bytes > std::size_t{1} << 30) return least;
+    const Owned<void*, release_device> scratch(allocate_device(plan.scratch_bytes));
+    if (plan.run(arrays, scratch.get()) != CUDNN_STATUS_SUCCESS) return least;
+    for (int round = 0; round < 5; ++round) {
+      least = std::min(least, seconds_on(context_.stream(), [&] {
+                         for (int i = 0; i < 4; ++i) require(plan.run(arrays, scratch.get()));
+                       }));
+    }
+    return least;
+  }
+
   void launched(cudnnStatus_t status) {
     require(status);
     context_.count_launch();

@@ -1,5 +1,6 @@
-// Row-major matrix operations. Products go to cuBLAS; elsewhere a thread takes one element.
+// Row-major matrix operations. Large products go to cuBLAS; elsewhere a thread takes one element.
 #include "kernels/cuda/reduce.cuh"
+#include "kernels/cuda/small_matmul.h"
 
 namespace parsimony::cuda {
 namespace {
@@ -13,7 +14,9 @@ __global__ void __launch_bounds__(usual_threads) transpose_kernel(Transpose op) 
   const Index matrix = Index{block / across / down} * op.rows * op.columns;
   constexpr int warps = usual_threads / warp_size;
 
-  for (int i = warp_id(); i < warp_size; i += warps) {
+#pragma unroll
+  for (int n = 0; n < warp_size / warps; ++n) {
+    const int i = n * warps + warp_id();
     if (top + i < op.rows && left + lane_id() < op.columns)
       tile[i][lane_id()] = op.x[matrix + Index{top + i} * op.columns + left + lane_id()];
   }
@@ -27,6 +30,8 @@ __global__ void __launch_bounds__(usual_threads) transpose_kernel(Transpose op) 
 }  // namespace
 
 void run(Context& context, const Matmul& op) {
+  if (run_small_matmul(context, op)) return;
+  if (op.a_sums) run(context, ColumnSum{op.depth, op.rows, op.a, op.a_sums, op.write});
   if (op.bias) {
     const Divisor by_columns(op.columns);
     for_each(context, Index{op.rows} * op.columns, [=] __device__(Index i) {

@@ -18,6 +18,7 @@ inline constexpr int usual_blocks = 4;  // per multiprocessor; aiming for more, 
 __device__ inline int thread_id() { return static_cast<int>(threadIdx.x); }
 __device__ inline int block_threads() { return static_cast<int>(blockDim.x); }
 __device__ inline int lane_id() { return thread_id() % warp_size; }
+__device__ inline int block_id() { return static_cast<int>(blockIdx.x); }
 __device__ inline int warp_id() { return thread_id() / warp_size; }
 
 struct Geometry {
@@ -34,6 +35,11 @@ void launch(Context& context, void (*kernel)(Parameters...), const Geometry& geo
   config.blockDim = dim3(geometry.threads);
   config.dynamicSmemBytes = geometry.shared_floats * sizeof(float);
   config.stream = context.stream();
+  cudaLaunchAttribute priority{};
+  priority.id = cudaLaunchAttributePriority;
+  priority.val.priority = context.priority();
+  config.attrs = &priority;
+  config.numAttrs = context.claim ? 1 : 0;  // it matters only between a graph's branches
   // Static and dynamic shared memory may pass 48 KiB together only on request.
   if (config.dynamicSmemBytes > 32 << 10) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -45,24 +51,26 @@ void launch(Context& context, void (*kernel)(Parameters...), const Geometry& geo
 }
 
 // Enough blocks of usual_threads to give each item a thread, or to fill the GPU.
-inline int blocks_for(const Context& context, Index items) {
+inline int blocks_for(const Context& context, Index items, int per_multiprocessor = usual_blocks) {
   return static_cast<int>(std::clamp<Index>(ceil_div<Index>(items, usual_threads), 1,
-                                            Index{usual_blocks} * context.multiprocessors()));
+                                            Index{per_multiprocessor} * context.multiprocessors()));
 }
 
 __device__ inline Index first_item() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline Index item_stride() { return Index{gridDim.x} * blockDim.x; }
 
-template <class Body>
-__global__ void __launch_bounds__(usual_threads, usual_blocks)
+template <int Blocks, class Body>
+__global__ void __launch_bounds__(usual_threads, resident_blocks(Blocks))
     for_each_kernel(Index count, Body body) {
   for (Index i = first_item(); i < count; i += item_stride()) body(i);
 }
 
 // Runs body(0..count-1). With count = rows * warp_size, whole warps share row i / warp_size.
-template <class Body>
+// A body that needs many registers asks for fewer `Blocks` on a multiprocessor.
+template <int Blocks = usual_blocks, class Body>
 void for_each(Context& context, Index count, const Body& body) {
-  launch(context, for_each_kernel<Body>, {dim3(blocks_for(context, count))}, count, body);
+  launch(context, for_each_kernel<Blocks, Body>, {dim3(blocks_for(context, count, Blocks))}, count,
+         body);
 }
 
 // Division of 0 <= n < 2^31 by a constant, as a multiplication and a shift.
@@ -86,6 +94,10 @@ class Divisor {
   unsigned magic_, shift_ = 0;
 };
 
+__device__ inline bool within(int position, int size) {
+  return static_cast<unsigned>(position) < static_cast<unsigned>(size);
+}
+
 // Neighbouring values that move in one instruction.
 template <int Width, class T = float>
 struct alignas(Width * sizeof(T)) Pack {
@@ -95,6 +107,22 @@ struct alignas(Width * sizeof(T)) Pack {
   __device__ T operator[](int i) const { return values[i]; }
 };
 
+// Values as the tensor cores take them.
+template <int Width>
+using Tf32 = Pack<Width, std::uint32_t>;
+
+template <int Width>
+__device__ Tf32<Width> rounded(const Pack<Width>& values) {
+  Tf32<Width> result;
+#pragma unroll
+  for (int i = 0; i < Width; ++i) result[i] = round_for_mma(values[i]);
+  return result;
+}
+
+__device__ inline float squared_norm(const Pack<4>& v) {
+  return v[0] * v[0] + v[1] * v[1] + v[2] * v[2] + v[3] * v[3];
+}
+
 // Whether runs of `length` floats from these addresses divide into aligned packs of four.
 template <class... T>
 bool packs_of_four(Index length, const T*... addresses) {
@@ -103,7 +131,7 @@ bool packs_of_four(Index length, const T*... addresses) {
 }
 
 template <int Width>
-__device__ void store(float* to, Pack<Width> values, Write write) {
+__device__ __forceinline__ void store(float* to, Pack<Width> values, Write write) {
   if (write == Write::accumulate) {
     const auto old = load<Pack<Width>>(to);
 #pragma unroll

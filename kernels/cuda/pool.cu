@@ -1,7 +1,9 @@
-// Max and average pooling in NHWC. A thread takes four channels of one pixel: of the output going
-// forward, and of the input going backward, where it gathers from the windows that cover it. The
+// Max and average pooling in NHWC. A thread takes four channels: of one output pixel going forward,
+// and going backward of the input pixels, where it gathers from the windows that cover them. The
 // ReLU before the pool and the clustering gradient ride along, so neither needs a pass of its own.
-#include "kernels/cuda/pull.cuh"
+//
+// The usual window, 3 x 3 at stride 2, is unrolled so that a thread's loads are in flight together.
+#include "kernels/cuda/penalty.cuh"
 
 namespace parsimony::cuda {
 
@@ -10,9 +12,9 @@ struct Element {
   int image, y, x, channel;
 };
 
-class PoolGeometry {
+class PoolGrid {
  public:
-  explicit PoolGeometry(const PoolShape& s, int height, int width)
+  PoolGrid(const PoolShape& s, int height, int width)
       : by_channels_(s.channels), by_width_(width), by_height_(height) {}
 
   __device__ Element locate(int offset) const {
@@ -26,10 +28,11 @@ class PoolGeometry {
   Divisor by_channels_, by_width_, by_height_;
 };
 
-template <int Width>
+// A `Window` of 0 stands for any.
+template <int Width, int Window>
 struct PoolForwardBody {
   PoolForward op;
-  PoolGeometry outputs;
+  PoolGrid outputs{op.shape, op.shape.out_height(), op.shape.out_width()};
 
   __device__ float rectified(float x) const { return op.shape.relu && x < 0 ? 0 : x; }
 
@@ -37,25 +40,30 @@ struct PoolForwardBody {
     const PoolShape& s = op.shape;
     const int offset = static_cast<int>(item) * Width;
     const Element at = outputs.locate(offset);
-    const int rows = s.extent(at.y, s.height), columns = s.extent(at.x, s.width);
+    const int top = s.skipped(at.y), left = s.skipped(at.x), rows = s.extent(at.y, s.height),
+              columns = s.extent(at.x, s.width);
     const float* corner =
-        op.x + (((at.image * s.height + at.y * s.stride) * s.width + at.x * s.stride) * s.channels +
+        op.x + (((at.image * s.height + s.start(at.y) + top) * s.width + s.start(at.x) + left) *
+                    s.channels +
                 at.channel);
     const bool is_max = s.kind == Pooling::max;
 
-    Pack<Width> result = is_max ? load<Pack<Width>>(corner) : Pack<Width>{};
-    Pack<Width, std::uint8_t> winners{};
-    for (int r = 0; r < rows; ++r) {
-      for (int c = 0; c < columns; ++c) {
-        const auto x = load<Pack<Width>>(corner + (r * s.width + c) * s.channels);
+    Pack<Width> result;
+    Pack<Width, std::uint8_t> winners;
+#pragma unroll
+    for (int i = 0; i < Width; ++i)
+      result[i] = is_max ? -INFINITY : 0, winners[i] = top * s.window + left;
+#pragma unroll
+    for (int r = 0; r < (Window > 0 ? Window : rows); ++r) {
+#pragma unroll
+      for (int c = 0; c < (Window > 0 ? Window : columns); ++c) {
+        const bool inside = r < rows && c < columns;
+        const auto x = load<Pack<Width>>(corner + (inside ? (r * s.width + c) * s.channels : 0));
 #pragma unroll
         for (int i = 0; i < Width; ++i) {
-          if (!is_max) {
-            result[i] += rectified(x[i]);
-          } else if (x[i] > result[i] || isnan(x[i])) {
-            result[i] = x[i];
-            winners[i] = r * s.window + c;
-          }
+          const bool wins = is_max && inside && (x[i] > result[i] || isnan(x[i]));
+          winners[i] = wins ? (top + r) * s.window + left + c : winners[i];
+          result[i] = wins ? x[i] : result[i] + (!is_max && inside ? rectified(x[i]) : 0);
         }
       }
     }
@@ -67,98 +75,168 @@ struct PoolForwardBody {
   }
 };
 
+// One window's gradient, on its way to its cells.
 template <int Width>
-struct PoolGradient {
-  PoolShape s;
-  const float* dy;
-  const std::uint8_t* winners;
-  int out_height, out_width;
-  PoolGeometry inputs;
-  Divisor by_stride;
+struct FromWindow {
+  Pack<Width> dy = {};
+  Pack<Width, std::uint8_t> winners = {};
 
-  explicit PoolGradient(const PoolBackward& op)
-      : s(op.shape),
-        dy(op.dy),
-        winners(op.winners),
-        out_height(s.out_height()),
-        out_width(s.out_width()),
-        inputs(s, s.height, s.width),
-        by_stride(s.stride) {}
-
-  __device__ int first_window(int position) const {
-    return position < s.window ? 0 : by_stride.divide(position - s.window).quotient + 1;
-  }
-
-  // The gradient of the input elements x at `offset`.
-  __device__ Pack<Width> at(int offset, const Pack<Width>& x) const {
-    const Element in = inputs.locate(offset);
-    Pack<Width> gradient{};
-    for (int i = first_window(in.y); i < out_height && i * s.stride <= in.y; ++i) {
-      for (int j = first_window(in.x); j < out_width && j * s.stride <= in.x; ++j) {
-        const int output = ((in.image * out_height + i) * out_width + j) * s.channels + in.channel;
-        const auto from_above = load<Pack<Width>>(dy + output);
-        if (s.kind == Pooling::max) {
-          const int cell = (in.y - i * s.stride) * s.window + in.x - j * s.stride;
-          const auto winner = load<Pack<Width, std::uint8_t>>(winners + output);
+  __device__ void add_to(Pack<Width>& gradient, const PoolShape& s, int cell) const {
 #pragma unroll
-          for (int c = 0; c < Width; ++c) gradient[c] += winner[c] == cell ? from_above[c] : 0;
-        } else {
-          const float share =
-              1.0F / static_cast<float>(s.extent(i, s.height) * s.extent(j, s.width));
-#pragma unroll
-          for (int c = 0; c < Width; ++c) gradient[c] += share * from_above[c];
-        }
-      }
-    }
-#pragma unroll
-    for (int c = 0; c < Width; ++c) gradient[c] = s.relu && !(x[c] > 0) ? 0 : gradient[c];
-    return gradient;
+    for (int c = 0; c < Width; ++c)
+      gradient[c] += s.kind != Pooling::max || winners[c] == cell ? dy[c] : 0;
   }
 };
 
-template <int Width>
-void pool_forward(Context& context, const PoolForward& op) {
-  const PoolShape& s = op.shape;
-  for_each(context, s.output_size() / Width,
-           PoolForwardBody<Width>{op, PoolGeometry(s, s.out_height(), s.out_width())});
-}
+// Each kind of thread below returns the clustering penalty's terms, if there is one.
+template <int Width, bool Clustered>
+struct PoolGradient {
+  PoolShape s;
+  const float *x, *dy;
+  const std::uint8_t* winners;
+  float* dx;
+  Penalty penalty;
+  int out_height = s.out_height(), out_width = s.out_width();
+  Divisor by_stride{s.stride};
 
-template <int Width>
-void pool_backward(Context& context, const PoolBackward& op) {
-  const PoolGradient<Width> pool(op);
-  const Index count = op.shape.input_size() / Width;
-  const float* const x = op.x;
-  float* const dx = op.dx;
-  if (!op.pull) {
-    return for_each(context, count, [=] __device__(Index i) {
-      const int offset = static_cast<int>(i) * Width;
-      store(dx + offset,
-            pool.at(offset, pool.s.relu ? load<Pack<Width>>(x + offset) : Pack<Width>{}));
-    });
+  explicit PoolGradient(const PoolBackward& op)
+      : s(op.shape),
+        x(op.x),
+        dy(op.dy),
+        winners(op.winners),
+        dx(op.dx),
+        penalty(op.pull.value_or(
+            ClusterPenalty{{1, 1}, nullptr, nullptr, nullptr, 0, nullptr, nullptr})) {}
+
+  // Zeros for a window that does not exist.
+  __device__ FromWindow<Width> window(const Element& in, int i, int j) const {
+    FromWindow<Width> from;
+    if (!within(i, out_height) || !within(j, out_width)) return from;
+    const int output = ((in.image * out_height + i) * out_width + j) * s.channels + in.channel;
+    from.dy = load<Pack<Width>>(dy + output);
+    if (s.kind == Pooling::max) from.winners = load<Pack<Width, std::uint8_t>>(winners + output);
+    return from;
   }
-  const Pull pull(*op.pull);
-  sum_over(
-      context, count,
-      [=] __device__(Index i) {
-        const int offset = static_cast<int>(i) * Width;
-        const auto values = load<Pack<Width>>(x + offset);
-        Pack<Width> gradient = pool.at(offset, values);
-        const float squares = pull.add(offset, values, gradient);
-        store(dx + offset, gradient);
-        return squares;
-      },
-      pull);
+  __device__ void share_out(FromWindow<Width>& from, int i, int j) const {
+    if (s.kind == Pooling::max) return;
+    const float share =
+        1.0F / static_cast<float>(max(s.extent(i, s.height) * s.extent(j, s.width), 1));
+#pragma unroll
+    for (int c = 0; c < Width; ++c) from.dy[c] *= share;
+  }
+  __device__ Pack<Width> input(int offset) const {
+    return Clustered || s.relu ? load<Pack<Width>>(x + offset) : Pack<Width>{};
+  }
+  __device__ float finish(int offset, const Pack<Width>& values, Pack<Width>& gradient) const {
+#pragma unroll
+    for (int c = 0; c < Width; ++c) gradient[c] = s.relu && !(values[c] > 0) ? 0 : gradient[c];
+    return Clustered ? penalty.add(offset, values, gradient) : 0;
+  }
+};
+
+// A thread takes one pixel.
+template <int Width, bool Clustered>
+struct AnyWindowGradient : PoolGradient<Width, Clustered> {
+  using PoolGradient<Width, Clustered>::PoolGradient;
+  static constexpr int blocks = usual_blocks;
+  PoolGrid inputs{this->s, this->s.height, this->s.width};
+
+  Index items() const { return this->s.input_size() / Width; }
+  __device__ int first_window(int position) const {
+    const int past = position + this->s.pad - this->s.window;
+    return past < 0 ? 0 : this->by_stride.divide(past).quotient + 1;
+  }
+  __device__ float operator()(Index item) const {
+    const PoolShape& s = this->s;
+    const int offset = static_cast<int>(item) * Width;
+    const Element in = inputs.locate(offset);
+    const Pack<Width> values = this->input(offset);
+    Pack<Width> gradient{};
+    for (int i = first_window(in.y); s.start(i) <= in.y; ++i) {
+      for (int j = first_window(in.x); s.start(j) <= in.x; ++j) {
+        FromWindow<Width> from = this->window(in, i, j);
+        this->share_out(from, i, j);
+        from.add_to(gradient, s, (in.y - s.start(i)) * s.window + in.x - s.start(j));
+      }
+    }
+    const float squares = this->finish(offset, values, gradient);
+    store(this->dx + offset, gradient);
+    return squares;
+  }
+};
+
+// A thread takes the first 2 x 2 pixels of a window. Only that window and the three above it and
+// to its left reach them.
+template <bool Clustered>
+struct ThreeByTwoGradient : PoolGradient<4, Clustered> {
+  using PoolGradient<4, Clustered>::PoolGradient;
+  static constexpr int blocks = Clustered ? 2 : 3;
+  int down = ceil_div(this->s.height + this->s.pad, 2),
+      across = ceil_div(this->s.width + this->s.pad, 2);
+  PoolGrid squares_of{this->s, down, across};
+
+  Index items() const { return Index{this->s.batch} * down * across * this->s.channels / 4; }
+  __device__ float operator()(Index item) const {
+    const PoolShape& s = this->s;
+    const Element at = squares_of.locate(4 * static_cast<int>(item));
+    FromWindow<4> windows[4];
+    Pack<4> values[4], gradients[4] = {};
+    int offsets[4];  // negative outside the input
+#pragma unroll
+    for (int n = 0; n < 4; ++n) {
+      const int y = s.start(at.y) + n / 2, x = s.start(at.x) + n % 2;
+      const bool inside = within(y, s.height) && within(x, s.width);
+      offsets[n] =
+          inside ? ((at.image * s.height + y) * s.width + x) * s.channels + at.channel : -1;
+      values[n] = this->input(max(offsets[n], 0));
+      windows[n] = this->window(at, at.y - n / 2, at.x - n % 2);
+    }
+#pragma unroll
+    for (int w = 3; w >= 0; --w) {
+      this->share_out(windows[w], at.y - w / 2, at.x - w % 2);
+#pragma unroll
+      for (int n = 0; n < 4; ++n) {
+        const int r = w / 2 * 2 + n / 2, c = w % 2 * 2 + n % 2;
+        if (r < 3 && c < 3) windows[w].add_to(gradients[n], s, 3 * r + c);
+      }
+    }
+    float squares = 0;
+#pragma unroll
+    for (int n = 0; n < 4; ++n) {
+      const float more = this->finish(max(offsets[n], 0), values[n], gradients[n]);
+      squares += offsets[n] >= 0 ? more : 0;
+    }
+#pragma unroll
+    for (int n = 0; n < 4; ++n) {
+      if (offsets[n] >= 0) store(this->dx + offsets[n], gradients[n]);
+    }
+    return squares;
+  }
+};
+
+template <class Plain, class Clustered>
+void pool_backward(Context& context, const PoolBackward& op) {
+  if (!op.pull) return for_each<Plain::blocks>(context, Plain(op).items(), Plain(op));
+  const Clustered gradient(op);
+  sum_over<double, Clustered::blocks>(context, gradient.items(), gradient, gradient.penalty);
 }
 
 void run(Context& context, const PoolForward& op) {
-  packs_of_four(op.shape.channels, op.x, op.y, op.winners) ? pool_forward<4>(context, op)
-                                                           : pool_forward<1>(context, op);
+  const Index count = op.shape.output_size();
+  if (!packs_of_four(op.shape.channels, op.x, op.y, op.winners))
+    return for_each(context, count, PoolForwardBody<1, 0>{op});
+  if (op.shape.window == 3 && context.may_use(FastPath::pool))
+    return for_each<3>(context, count / 4, PoolForwardBody<4, 3>{op});
+  for_each(context, count / 4, PoolForwardBody<4, 0>{op});
 }
 
 void run(Context& context, const PoolBackward& op) {
-  const bool packs = packs_of_four(op.shape.channels, op.x, op.dy, op.winners, op.dx) &&
-                     (!op.pull || Pull::suits_packs(*op.pull));
-  packs ? pool_backward<4>(context, op) : pool_backward<1>(context, op);
+  if (!packs_of_four(op.shape.channels, op.x, op.dy, op.winners, op.dx) ||
+      (op.pull && !Penalty::suits_packs(*op.pull)))
+    return pool_backward<AnyWindowGradient<1, false>, AnyWindowGradient<1, true>>(context, op);
+  if (op.shape.window == 3 && op.shape.stride == 2 && context.may_use(FastPath::pool))
+    return pool_backward<ThreeByTwoGradient<false>, ThreeByTwoGradient<true>>(context, op);
+  pool_backward<AnyWindowGradient<4, false>, AnyWindowGradient<4, true>>(context, op);
 }
 
 }  // namespace parsimony::cuda

@@ -1,11 +1,13 @@
 // Everything that only a GPU can do: inline PTX, shared memory and aligned vector access.
-// The emulator in tests/simt replaces this one header, and tests/kernels/ptx_test.cpp checks each
-// wrapper on both.
+// The emulator in tests/simt replaces this header and wgmma_ptx.cuh, and tests/kernels/ptx_test.cpp
+// checks each wrapper on both.
 #pragma once
 
 #include <cuda_runtime.h>
 
 #include <cstdint>
+
+#include "kernels/cuda/ptx_fallback.cuh"
 
 namespace parsimony::cuda {
 
@@ -32,6 +34,16 @@ __device__ void store(void* to, const Vector& value) {
   *static_cast<Vector*>(to) = value;
 }
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+using namespace fallback;
+
+// The fallbacks need more registers, so there a kernel gets all that it wants.
+constexpr int resident_blocks(int) { return 1; }
+#else
+
+// How many of a kernel's blocks the compiler should fit on a multiprocessor.
+constexpr int resident_blocks(int wanted) { return wanted; }
+
 // Starts a copy of 1 or 4 floats from global to shared memory, or of zeros unless `valid`.
 template <int Floats>
 __device__ void copy_async(float* to, const float* from, bool valid) {
@@ -57,6 +69,17 @@ __device__ inline std::uint32_t to_tf32(float value) {
   return bits;
 }
 
+// The same, but ties may go to even: on sm_90 that is one instruction instead of three.
+__device__ inline std::uint32_t round_for_mma(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  std::uint32_t bits;
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  return bits;
+#else
+  return to_tf32(value);
+#endif
+}
+
 // One warp: c[16 x 8] += a[16 x 8] * b[8 x 8]. Lane 4 g + t holds
 //   a[g, t], a[g + 8, t], a[g, t + 4], a[g + 8, t + 4];   b[t, g], b[t + 4, g];
 //   c[g, 2 t], c[g, 2 t + 1], c[g + 8, 2 t], c[g + 8, 2 t + 1].
@@ -68,5 +91,7 @@ __device__ inline void mma(float (&c)[4], const std::uint32_t (&a)[4],
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
+
+#endif
 
 }  // namespace parsimony::cuda

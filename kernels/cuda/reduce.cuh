@@ -58,55 +58,67 @@ __device__ T block_total(T value) {
   return value;
 }
 
-// Each block leaves its total. The last to finish adds them up, which saves a second launch.
-template <class T, class Term, class Finish>
-__global__ void __launch_bounds__(usual_threads, usual_blocks)
-    sum_kernel(Index count, Term term, Finish finish, T* of_block, unsigned* finished_blocks) {
+// Each block leaves its total. The last to finish adds them up, which saves a second launch, and
+// one of its threads calls finish(the total of all).
+template <class T>
+struct GridTotal {
+  T* of_block;
+  unsigned* finished_blocks;
+
+  template <class Finish>
+  __device__ __forceinline__ void add(T sum, const Finish& finish) const {
+    sum = block_total(sum);
+    bool& is_last = block_shared<bool>();
+    if (thread_id() == 0) {
+      of_block[blockIdx.x] = sum;
+      __threadfence();  // the total is visible before the count says so
+      is_last = atomicInc(finished_blocks, gridDim.x - 1) == gridDim.x - 1;  // wraps to 0
+      __threadfence();
+    }
+    __syncthreads();
+    if (!is_last) return;
+
+    sum = {};
+    for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x)
+      sum += of_block[block];
+    sum = block_total(sum);
+    if (thread_id() == 0) finish(sum);
+  }
+};
+
+template <int Blocks, class T, class Term, class Finish>
+__global__ void __launch_bounds__(usual_threads, resident_blocks(Blocks))
+    sum_kernel(Index count, Term term, Finish finish, GridTotal<T> total) {
   T sum{};
   for (Index i = first_item(); i < count; i += item_stride()) sum += term(i);
-  sum = block_total(sum);
-
-  bool& is_last = block_shared<bool>();
-  if (thread_id() == 0) {
-    of_block[blockIdx.x] = sum;
-    __threadfence();  // the total is visible before the count says so
-    is_last = atomicInc(finished_blocks, gridDim.x - 1) == gridDim.x - 1;  // wraps to 0
-    __threadfence();
-  }
-  __syncthreads();
-  if (!is_last) return;
-
-  sum = {};
-  for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x) sum += of_block[block];
-  sum = block_total(sum);
-  if (thread_id() == 0) finish(sum);
+  total.add(sum, finish);
 }
 
 // Like for_each, and then one thread calls finish(the sum of what term returned).
-template <class T = double, class Term, class Finish>
+template <class T = double, int Blocks = usual_blocks, class Term, class Finish>
 void sum_over(Context& context, Index count, const Term& term, const Finish& finish) {
-  const int blocks = blocks_for(context, count);
+  const int blocks = blocks_for(context, count, Blocks);
   const Scratch<T> of_block(context.workspace(), blocks);
-  launch(context, sum_kernel<T, Term, Finish>, {dim3(blocks)}, count, term, finish, of_block.data(),
-         &context.constants()->finished_blocks);
+  launch(context, sum_kernel<Blocks, T, Term, Finish>, {dim3(blocks)}, count, term, finish,
+         GridTotal<T>{of_block.data(), context.next_counter()});
 }
 
-// `teams` threads share a column's rows, and neighbouring threads take neighbouring columns.
+// `slices` threads share a column's rows, and neighbouring threads take neighbouring columns.
 template <class T, class Term, class Finish>
 __global__ void __launch_bounds__(usual_threads)
-    sum_columns_kernel(int rows, Index columns, int teams, Term term, Finish finish) {
+    sum_columns_kernel(int rows, Index columns, int slices, Term term, Finish finish) {
   auto& parts = block_shared<T[usual_threads]>();
-  const int width = usual_threads / teams;
+  const int width = usual_threads / slices;
   const Index column = Index{blockIdx.x} * width + thread_id() % width;
   T sum{};
   if (column < columns) {
 #pragma unroll 4
-    for (int row = thread_id() / width; row < rows; row += teams) sum += term(row, column);
+    for (int row = thread_id() / width; row < rows; row += slices) sum += term(row, column);
   }
   parts[thread_id()] = sum;
   __syncthreads();
   if (thread_id() >= width || column >= columns) return;
-  for (int team = 1; team < teams; ++team) sum += parts[team * width + thread_id()];
+  for (int slice = 1; slice < slices; ++slice) sum += parts[slice * width + thread_id()];
   finish(column, sum);
 }
 
@@ -114,9 +126,9 @@ __global__ void __launch_bounds__(usual_threads)
 template <class T = float, class Term, class Finish>
 void sum_columns(Context& context, int rows, Index columns, const Term& term,
                  const Finish& finish) {
-  const int teams = rows >= 128 ? 32 : rows >= 16 ? 8 : 1;
+  const int slices = rows >= 128 ? 32 : rows >= 16 ? 8 : 1;
   launch(context, sum_columns_kernel<T, Term, Finish>,
-         {dim3(ceil_div<Index>(columns, usual_threads / teams))}, rows, columns, teams, term,
+         {dim3(ceil_div<Index>(columns, usual_threads / slices))}, rows, columns, slices, term,
          finish);
 }
 

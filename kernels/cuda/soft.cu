@@ -5,14 +5,14 @@
 namespace parsimony::cuda {
 namespace {
 
-// A row of store_scores' output.
 struct ScoredRow {
   const float* scores;
-  int k;
+  int k, norm_column;
 
-  __device__ ScoredRow(const float* all, Index row, int k) : scores(all + row * (k + 1)), k(k) {}
+  __device__ ScoredRow(const ScoreTable& table, Index row)
+      : scores(table.line(static_cast<int>(row))), k(table.k), norm_column(table.norm_column()) {}
   __device__ float distance(int center) const {
-    const float sum = scores[center] + scores[k];
+    const float sum = scores[center] + scores[norm_column];
     return sum < 0 ? 0 : sum;
   }
   __device__ Least nearest() const {
@@ -61,17 +61,16 @@ __global__ void __launch_bounds__(usual_threads) update_backward_kernel(SoftUpda
 }  // namespace
 
 void run(Context& context, const SoftAssign& op) {
-  const Scratch<float> scratch(context.workspace(), Index{op.rows} * (op.k + 1));
-  const float* const scores = scratch.data();
+  const Scratch<float> scratch(context.workspace(), ScoreTable{op.rows, op.k}.part_size());
+  const ScoreTable scores{op.rows, op.k, scratch.data()};
   // A low temperature magnifies every error in a distance, so these are never rounded to TF32.
-  store_scores(context, {{op.rows, op.dim}, op.k, op.x, op.centers, nullptr}, Precision::fp32,
-               scratch.data());
+  store_scores(context, {{op.rows, op.dim}, op.k, op.x, op.centers, nullptr}, scores);
 
   const Index lanes = Index{op.rows} * warp_size;
   sum_over(
       context, lanes,
       [=] __device__(Index i) {
-        const Least nearest = ScoredRow(scores, i / warp_size, op.k).nearest();
+        const Least nearest = ScoredRow(scores, i / warp_size).nearest();
         return lane_id() == 0 ? nearest.value : 0;
       },
       [=] __device__(double total) {
@@ -81,8 +80,7 @@ void run(Context& context, const SoftAssign& op) {
   sum_over(
       context, lanes,
       [=] __device__(Index i) {
-        return assign_softly(op, ScoredRow(scores, i / warp_size, op.k),
-                             op.p + i / warp_size * op.k);
+        return assign_softly(op, ScoredRow(scores, i / warp_size), op.p + i / warp_size * op.k);
       },
       [=] __device__(double cost) { *op.cost = static_cast<float>(cost); });
   run(context, ColumnSum{op.rows, op.k, op.p, op.weights});

@@ -5,22 +5,29 @@
 namespace parsimony::cuda {
 namespace {
 
-// The grid is (images, parts of an image), and a thread takes every few elements of its part.
+// The grid is (images, parts of an image). A thread loads four elements before it stores any, and
+// works out the block's image for itself, which is no slower than waiting for another to.
 __global__ void __launch_bounds__(usual_threads)
-    gather_kernel(GatherBatch op, Divisor by_channels, Divisor by_width) {
-  auto& pick = block_shared<GatherBatch::Pick>();
-  const int slot = static_cast<int>(blockIdx.x);
-  if (thread_id() == 0) {
-    pick = op.pick(slot);
-    if (blockIdx.y == 0) op.batch_labels[slot] = op.labels[pick.image];
+    gather_kernel(const __grid_constant__ GatherBatch op, Divisor by_channels, Divisor by_width) {
+  const GatherBatch::Pick pick = op.pick(block_id());
+  const int label = op.labels[pick.image];
+  float* const x = op.x + Index{block_id()} * op.image_size();
+  for (int first = static_cast<int>(blockIdx.y) * 4 * usual_threads + thread_id();
+       first < op.image_size(); first += static_cast<int>(gridDim.y) * 4 * usual_threads) {
+    float values[4];
+#pragma unroll
+    for (int n = 0; n < 4; ++n) {
+      const auto [pixel, channel] =
+          by_channels.divide(min(first + n * usual_threads, op.image_size() - 1));
+      const auto [row, column] = by_width.divide(pixel);
+      values[n] = op.value(pick, row, column, channel);
+    }
+#pragma unroll
+    for (int n = 0; n < 4; ++n) {
+      if (first + n * usual_threads < op.image_size()) x[first + n * usual_threads] = values[n];
+    }
   }
-  __syncthreads();
-  for (int at = static_cast<int>(blockIdx.y) * usual_threads + thread_id(); at < op.image_size();
-       at += static_cast<int>(gridDim.y) * usual_threads) {
-    const auto [pixel, channel] = by_channels.divide(at);
-    const auto [row, column] = by_width.divide(pixel);
-    op.x[Index{slot} * op.image_size() + at] = op.value(pick, row, column, channel);
-  }
+  if (blockIdx.y == 0 && thread_id() == 0) op.batch_labels[block_id()] = label;
 }
 
 template <int Width>
@@ -57,7 +64,8 @@ __global__ void finish_kernel(FinishStep op) {
 }  // namespace
 
 void run(Context& context, const GatherBatch& op) {
-  const int parts = std::min(ceil_div(op.image_size(), 4 * usual_threads), 32);
+  const int parts = std::min(ceil_div(op.image_size(), 4 * usual_threads),
+                             ceil_div(8 * context.multiprocessors(), op.batch));
   launch(context, gather_kernel, {dim3(op.batch, parts)}, op, Divisor(op.channels),
          Divisor(op.width));
 }

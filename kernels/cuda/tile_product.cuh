@@ -154,8 +154,8 @@ struct Split {
   __device__ explicit Split(const Pack<4>& fragment) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      high[i] = to_tf32(fragment[i]);
-      low[i] = to_tf32(fragment[i] - __uint_as_float(high[i]));
+      high[i] = round_for_mma(fragment[i]);
+      low[i] = round_for_mma(fragment[i] - __uint_as_float(high[i]));
     }
   }
 };
@@ -205,11 +205,18 @@ struct TilePosition {
 struct DepthSplit {
   int total_stages, parts;
 
-  static DepthSplit of(int depth, Index tiles, int wanted_blocks) {
-    constexpr int least_stages = 4;  // fewer would spend their time filling the pipeline
-    const int total = ceil_div(depth, stage_depth);
-    return {total, static_cast<int>(std::clamp<Index>(ceil_div<Index>(wanted_blocks, tiles), 1,
-                                                      std::max(total / least_stages, 1)))};
+  // Blocks run in waves of `at_once`, and a wave takes as long if it is nearly empty. A part also
+  // costs about four stages' time, to fill its pipeline and to have its sums added.
+  static DepthSplit of(int total_stages, Index tiles, int at_once) {
+    const auto cost = [&](int parts) {
+      return ceil_div<Index>(tiles * parts, at_once) * (ceil_div(total_stages, parts) + 4);
+    };
+    int best = 1;
+    for (int parts = 2;
+         tiles < at_once && tiles * parts <= 3 * at_once && 4 * parts <= total_stages; ++parts) {
+      if (1.02 * cost(parts) < cost(best)) best = parts;
+    }
+    return {total_stages, best};
   }
   __device__ int start(int part) const {
     return static_cast<int>(Index{total_stages} * part / parts);

@@ -87,4 +87,9 @@ void run(const CopyRow& op) {
   for (int d = 0; d < op.rows.dim; ++d) op.to[d] = op.x[op.rows.offset(op.row, d)];
 }
 
+void run(const SeedCenters& op) {
+  std::vector<float> distances(op.rows.count);
+  op.in_pieces(distances.data(), [](const auto& piece) { run(piece); });
+}
+
 }  // namespace parsimony::reference

@@ -32,7 +32,7 @@ void for_each_term(const ConvShape& s, Term term) {
 
 void run(const ConvForward& op) {
   std::vector<double> sums(op.shape.output_size());
-  for (std::size_t y = 0; y < sums.size(); ++y) sums[y] = op.bias[y % op.shape.filters];
+  for (std::size_t y = 0; op.bias && y < sums.size(); ++y) sums[y] = op.bias[y % op.shape.filters];
   for_each_term(op.shape,
                 [&](Index x, Index w, Index y) { sums[y] += double{op.x[x]} * op.weight[w]; });
   store(sums, op.y);
@@ -50,7 +50,8 @@ void run(const ConvWeightGradient& op) {
   std::vector<double> sums(s.weight_size());
   for_each_term(s, [&](Index x, Index w, Index y) { sums[w] += double{op.dy[y]} * op.x[x]; });
   store(sums, op.dweight);
-  run(ColumnSum{s.batch * s.out_height() * s.out_width(), s.filters, op.dy, op.dbias});
+  if (op.dbias)
+    run(ColumnSum{s.batch * s.out_height() * s.out_width(), s.filters, op.dy, op.dbias});
 }
 
 }  // namespace parsimony::reference

@@ -16,6 +16,7 @@ void run(const Matmul& op) {
       store(sum, op.c[i * op.columns + j], op.write);
     }
   }
+  if (op.a_sums) run(ColumnSum{op.depth, op.rows, op.a, op.a_sums, op.write});
 }
 
 void run(const ColumnSum& op) {

@@ -15,9 +15,11 @@ void for_each_neighbor(const LrnShape& s, Index i, Visit visit) {
   for (Index j = std::max(i - s.size / 2, pixel); j <= last; ++j) visit(j);
 }
 
+double input(const LrnShape& s, const float* x, Index i) { return s.relu && x[i] < 0 ? 0 : x[i]; }
+
 double base(const LrnShape& s, const float* x, Index i) {
   double squares = 0;
-  for_each_neighbor(s, i, [&](Index j) { squares += double{x[j]} * x[j]; });
+  for_each_neighbor(s, i, [&](Index j) { squares += input(s, x, j) * input(s, x, j); });
   return s.k + squares * s.alpha / s.size;
 }
 
@@ -26,7 +28,7 @@ double base(const LrnShape& s, const float* x, Index i) {
 void run(const LrnForward& op) {
   const LrnShape& s = op.shape;
   for (Index i = 0; i < Index{s.pixels} * s.channels; ++i)
-    store(op.x[i] * std::pow(base(s, op.x, i), -s.beta), op.y[i]);
+    store(input(s, op.x, i) * std::pow(base(s, op.x, i), -s.beta), op.y[i]);
 }
 
 void run(const LrnBackward& op) {
@@ -36,11 +38,11 @@ void run(const LrnBackward& op) {
     const double b = base(s, op.x, i);
     const double direct = op.dy[i] * std::pow(b, -s.beta);
     dx[i] += direct;
-    const double through_base = -s.beta * direct * op.x[i] / b;
+    const double through_base = -s.beta * direct * input(s, op.x, i) / b;
     for_each_neighbor(s, i,
                       [&](Index j) { dx[j] += through_base * 2 * op.x[j] * s.alpha / s.size; });
   }
-  store(dx, op.dx);
+  for (Index i = 0; i < std::ssize(dx); ++i) store(s.relu && !(op.x[i] > 0) ? 0 : dx[i], op.dx[i]);
 }
 
 }  // namespace parsimony::reference

@@ -14,11 +14,12 @@ struct Cell {
 std::vector<Cell> window_of(const PoolShape& s, Index y) {
   const Index pixel = y / s.channels;
   const Index image = pixel / s.out_width() / s.out_height();
-  const Index top = pixel / s.out_width() % s.out_height() * s.stride;
-  const Index left = pixel % s.out_width() * s.stride;
+  const Index top = pixel / s.out_width() % s.out_height() * s.stride - s.pad;
+  const Index left = pixel % s.out_width() * s.stride - s.pad;
   std::vector<Cell> cells;
   for (int r = 0; r < s.window && top + r < s.height; ++r) {
     for (int c = 0; c < s.window && left + c < s.width; ++c) {
+      if (top + r < 0 || left + c < 0) continue;
       const Index input_pixel = (image * s.height + top + r) * s.width + left + c;
       cells.push_back({input_pixel * s.channels + y % s.channels, r * s.window + c});
     }

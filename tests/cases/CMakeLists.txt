@@ -1,7 +1,7 @@
 # What the tests and the benchmarks share: inputs, comparisons, and the shipped kernels' rivals.
 add_library(parsimony_cases OBJECT cases.cpp operands.cpp)
 target_include_directories(parsimony_cases PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(parsimony_cases PUBLIC fmt::fmt)
+target_link_libraries(parsimony_cases PUBLIC fmt::fmt OpenMP::OpenMP_CXX)
 
 if(parsimony_has_cuda)
   add_library(parsimony_rival_kernels OBJECT ../../benchmarks/cuda/ladder.cu ../../benchmarks/cuda/unfused.cu)

@@ -34,7 +34,8 @@ Case matmul(const Product& p) {
                   p.b_transposed,
                   p.bias ? o.normal(p.columns) : nullptr,
                   o.output("c", Index{p.rows} * p.columns, p.write),
-                  p.write};
+                  p.write,
+                  p.a_transposed && !p.bias ? o.output("a_sums", p.rows, p.write) : nullptr};
   };
 }
 
@@ -59,9 +60,15 @@ Case pool_backward(const PoolShape& s, std::optional<Rows> pull, int k) {
     if (!pull) return op;
     std::vector<int> labels(pull->count);
     for (int i = 0; i < pull->count; ++i) labels[i] = Random{}.below(i, k);
-    op.pull = {
-        *pull, op.x, o.normal(Index{k} * pull->dim), o.input(labels), 0.5F, o.output("penalty", 1),
-        op.dx};
+    op.pull = {*pull,
+               op.x,
+               o.normal(Index{k} * pull->dim),
+               o.input(labels),
+               0.5F,
+               o.output("penalty", 1),
+               op.dx,
+               Write::overwrite,
+               k};
     return op;
   };
 }
@@ -70,6 +77,7 @@ ClusteredRows clustered_rows(const Clustering& c) {
   ClusteredRows made{normal_values(c.rows.size(), 1, c.noise),
                      normal_values(Index{c.k} * c.rows.dim, 2), std::vector<int>(c.rows.count)};
   for (float& value : made.centers) value += 1;
+#pragma omp parallel for if (c.rows.size() > 1 << 20)
   for (int i = 0; i < c.rows.count; ++i) {
     made.labels[i] = Random{3}.below(i, c.used);
     float* row = &made.x[c.rows.start(i)];
@@ -111,7 +119,8 @@ Case penalty(const Clustering& c) {
                           0.5F,
                           o.output("penalty", 1),
                           o.output("dx", c.rows.size(), c.write),
-                          c.write};
+                          c.write,
+                          c.k};
   };
 }
 
@@ -125,7 +134,7 @@ ClusterLoss cluster_loss_on(Operands& o, const Rows& rows, const std::vector<flo
           {rows, k, on_x, labels, smoothing, on_centers, o.output<int>("counts", k),
            o.state("hits", std::vector<Index>(k))},
           {rows, on_x, on_centers, labels, 1.0F / static_cast<float>(rows.size()),
-           o.output("penalty", 1), o.output("dx", rows.size(), write), write}};
+           o.output("penalty", 1), o.output("dx", rows.size(), write), write, k}};
 }
 
 Case cluster_loss(const Clustering& c) {

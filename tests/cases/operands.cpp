@@ -11,6 +11,7 @@ std::vector<float> normal_values(Index count, std::uint64_t seed, float deviatio
   // Four uniform values add up to nearly a normal one, far sooner than a logarithm and a cosine.
   const Random random = Random{seed}.fork(0);
   std::vector<float> values(count);
+#pragma omp parallel for if (count > 1 << 20)
   for (Index i = 0; i < count; ++i) {
     const std::uint64_t bits = random.bits(i);
     const auto sum = static_cast<float>((bits & 0xFFFF) + (bits >> 16 & 0xFFFF) +
@@ -23,13 +24,13 @@ std::vector<float> normal_values(Index count, std::uint64_t seed, float deviatio
 double relative_error(std::span<const float> actual, std::span<const float> expected) {
   if (actual.size() != expected.size()) return INFINITY;
   double error = 0, largest = 1e-30;
+#pragma omp parallel for reduction(max : error, largest) if (actual.size() > 1 << 20)
   for (std::size_t i = 0; i < actual.size(); ++i) {
     const double difference = std::abs(double{actual[i]} - expected[i]);
-    if (!std::isfinite(difference)) return INFINITY;
-    error = std::max(error, difference);
+    error = std::isfinite(difference) ? std::max(error, difference) : INFINITY;
     largest = std::max<double>(largest, std::abs(expected[i]));
   }
-  return error / largest;
+  return std::isfinite(error) ? error / largest : INFINITY;
 }
 
 std::vector<float> Operands::result(const std::string& name) const {

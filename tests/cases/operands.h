@@ -32,6 +32,7 @@ class Operands {
     const Buffer<T>& buffer = *std::static_pointer_cast<Buffer<T>>(
         buffers_.emplace_back(std::make_shared<Buffer<T>>(device_, shift_ + std::ssize(values))));
     buffer.upload(values, shift_);
+    arrays_.push_back(std::as_writable_bytes(std::span(buffer.data() + shift_, values.size())));
     return buffer.data() + shift_;
   }
   float* normal(Index count, float deviation = 1) { return input(random(count, deviation)); }
@@ -59,6 +60,8 @@ class Operands {
     return write == Write::overwrite ? output(name, count) : state(name, random(count));
   }
 
+  // All of them, in device memory.
+  const std::vector<std::span<std::byte>>& arrays() const { return arrays_; }
   // Throws if a guard has changed.
   std::vector<float> result(const std::string& name) const;
   // Empty, or which result is further than `tolerance` from the expected one. Integers must match.
@@ -75,6 +78,7 @@ class Operands {
   int shift_;
   std::uint64_t draws_ = 0;
   std::vector<std::shared_ptr<void>> buffers_;
+  std::vector<std::span<std::byte>> arrays_;
   std::map<std::string, Result> results_;
 };
 

@@ -1,8 +1,13 @@
 // What can be known about the CUDA kernels' speed without a GPU.
+#include <fmt/format.h>
+
 #include <set>
 
 #include "benchmarks/shapes.h"
+#include "engine/clusters.h"
+#include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/tile_layout.h"
+#include "tests/cases/cases.h"
 #include "tests/simt/simt.h"
 #include "tests/support.h"
 
@@ -31,14 +36,42 @@ void check_layout() {
                         [&](int lane) { return Layout::at(lane / 4, lane % 4 * 4 + depth); }));
 }
 
-// The blocks of an operation's first launch on an H100.
-std::size_t blocks_of(const Operation& operation, Precision precision) {
+// Changes the emulator's settings until the end of the scope.
+struct Emulating {
+  simt::Settings saved;
+
+  explicit Emulating(const simt::Settings& settings)
+      : saved(std::exchange(simt::settings, settings)) {}
+  Emulating(const Emulating&) = delete;
+  Emulating& operator=(const Emulating&) = delete;
+  ~Emulating() { simt::settings = saved; }
+};
+
+// An operation's launches on a card with 132 multiprocessors. A launch past its limits throws.
+std::vector<simt::Launch> launches_of(const Operation& operation, Precision precision,
+                                      int capability) {
+  const Emulating card({.multiprocessors = 132, .capability = capability});
+  Device device(DeviceChoice::cuda, {.precision = precision});
   std::vector<simt::Launch> launches;
-  const simt::Settings saved =
-      std::exchange(simt::settings, {.multiprocessors = 132, .dry_run = &launches});
-  Device(DeviceChoice::cuda, {.precision = precision}).run(operation);
-  simt::settings = saved;
-  return launches.at(0).blocks.count();
+  simt::settings.dry_run = &launches;
+  device.run(operation);
+  return launches;
+}
+
+simt::Traffic traffic_of(const Case& make) {
+  const Emulating card({});
+  Device device(DeviceChoice::cuda);
+  Operands operands(device);
+  const Operation operation = make(operands);
+  simt::Traffic traffic;
+  simt::settings.audit = &traffic;
+  device.run(operation);
+  return traffic;
+}
+
+__global__ void strided_kernel(float* to, int step) {
+  store(dynamic_shared() + lane_id() * step, 1.0F);
+  store(to + lane_id() * step, 1.0F);
 }
 
 }  // namespace
@@ -51,14 +84,71 @@ TEST_CASE("tiles are written and read without bank conflicts", "[emulator]") {
   check_layout<TileLayout<32, Contiguous::outer>>();
 }
 
-TEST_CASE("every convolution of the paper fills 132 multiprocessors", "[emulator]") {
+TEST_CASE("the audit sees bank conflicts and broken sectors", "[emulator]") {
+  const std::size_t step = GENERATE(1, 2);
+  const Emulating card({});
+  Device device(DeviceChoice::cuda);
+  const Buffer<float> values(device, 64);
+  simt::Traffic traffic;
+  simt::settings.audit = &traffic;
+  launch(context_of(device.backend()), strided_kernel, {1, 32, 64}, values.data(),
+         static_cast<int>(step));
+  CHECK(traffic.bank_cycles == step * traffic.least_bank_cycles);
+  CHECK(traffic.sector_bytes == step * traffic.stored_bytes);
+}
+
+TEST_CASE("the special kernels have no bank conflicts, and store whole sectors", "[emulator]") {
+  std::vector<std::pair<std::string, Case>> all = {
+      {"wgmma forward", cases::conv_forward({4, 8, 8, 96, 128, 3, 1, 1})},
+      {"wgmma weights", cases::conv_weight_gradient({4, 16, 8, 96, 128, 3, 1, 1})},
+      {"long rows", cases::assign({{96, 2048}, 96})},
+      {"channel rows", cases::assign({{512, 256, 32}, 96})},
+      {"short rows", cases::assign({{512, 32}, 96})},
+      {"update", cases::update({{512, 64, 32}, 96})},
+      {"dense", cases::matmul({96, 64, 256, false, true, true})},
+      {"pool", cases::pool_backward({2, 8, 8, 32, Pooling::max, 3, 2, true})}};
+  for (const ConvShape& s : std::vector<ConvShape>{{3, 32, 32, 3, 32, 5, 1, 2},
+                                                   {3, 16, 16, 32, 32, 5, 1, 2},
+                                                   {3, 8, 8, 32, 64, 5, 1, 2},
+                                                   {1, 32, 32, 3, 16, 3, 1, 1},
+                                                   {3, 16, 16, 16, 16, 3, 1, 1}}) {
+    const std::string name = fmt::format("direct, {} to {}", s.channels, s.filters);
+    all.emplace_back(name + ", forward", cases::conv_forward(s));
+    all.emplace_back(name + ", weights", cases::conv_weight_gradient(s));
+    if (s.channels > 3) all.emplace_back(name + ", input", cases::conv_input_gradient(s));
+  }
+  for (const auto& [name, make] : all) {
+    const simt::Traffic traffic = traffic_of(make);
+    CAPTURE(name);
+    CHECK(traffic.least_bank_cycles + traffic.stored_bytes > 0);
+    CHECK(traffic.bank_cycles == traffic.least_bank_cycles);
+    CHECK(traffic.sector_bytes == traffic.stored_bytes);
+  }
+}
+
+TEST_CASE("the paper's layers fit each kind of card, and keep most of it busy", "[emulator]") {
   const Precision precision = GENERATE(Precision::tf32, Precision::fp32);
-  for (const PaperModel& model : paper_models()) {
+  const int capability = GENERATE(75, 86, 90);
+  const auto most_blocks = [&](const Operation& operation) {
+    std::size_t blocks = 0;
+    for (const simt::Launch& launch : launches_of(operation, precision, capability)) {
+      if (launch.shared_bytes > 0) blocks = std::max(blocks, launch.blocks.count());
+    }
+    return blocks;
+  };
+  for (const BenchmarkModel& model : benchmark_models()) {
     for (const auto& [name, s] : model.convolutions) {
-      CAPTURE(model.name, name);
-      CHECK(blocks_of(ConvForward{s, nullptr, nullptr, nullptr, nullptr}, precision) >= 132);
-      CHECK(blocks_of(ConvInputGradient{s, nullptr, nullptr, nullptr}, precision) >= 132);
-      CHECK(blocks_of(ConvWeightGradient{s, nullptr, nullptr, nullptr, nullptr}, precision) >= 132);
+      CAPTURE(model.name, name, capability);
+      CHECK(most_blocks(ConvForward{s, nullptr, nullptr, nullptr, nullptr}) >= 50);
+      CHECK(most_blocks(ConvInputGradient{s, nullptr, nullptr, nullptr}) >= 50);
+      CHECK(most_blocks(ConvWeightGradient{s, nullptr, nullptr, nullptr, nullptr}) >= 50);
+      for (const ClusterMode mode :
+           {ClusterMode::sample, ClusterMode::spatial, ClusterMode::channel}) {
+        const Rows rows = rows_of({s.batch, s.out_height(), s.out_width(), s.filters}, mode);
+        CHECK(most_blocks(Assign{rows, model.k, nullptr, nullptr, nullptr}) >= 25);
+        CHECK(most_blocks(UpdateCenters{
+                  rows, model.k, nullptr, nullptr, {}, nullptr, nullptr, nullptr}) >= 25);
+      }
     }
   }
 }

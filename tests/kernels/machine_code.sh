@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What the compiler made of the CUDA kernels: no local memory anywhere, and tensor-core
-# instructions and 16-byte copies in the tile products.
+# instructions and 16-byte copies in the tile products: HMMA for sm_80, and also HGMMA for sm_90a.
 #
 # usage: machine_code.sh LIBRARY
 set -euo pipefail
@@ -12,12 +12,20 @@ cuobjdump --dump-resource-usage "$1" | awk '
   END { print kernels, "kernels"; exit bad > 0 || kernels == 0 }'
 
 cuobjdump --dump-sass "$1" | awk '
-  /Function :/ { name = $3; ++kernel; if (name ~ /(product|assign|scores)_kernel/) products[kernel] = name }
-  /HMMA\.1688\.F32\.TF32/ { hmma[kernel] = 1 }
+  /^arch = / { arch = $3 }
+  /Function :/ {
+    name = $3; ++kernel
+    on_wgmma = name ~ /wgmma_product_kernel|scores_kernel.*MultiplierE2/
+    if (on_wgmma && arch == "sm_90a") wanted[kernel] = "HGMMA"
+    if (!on_wgmma && arch != "sm_75" && name ~ /(product|scores|correlate|weight_sums)_kernel/) wanted[kernel] = "HMMA"
+    names[kernel] = arch " " name
+  }
+  /HMMA\.1688\.F32\.TF32/ { has[kernel, "HMMA"] = 1 }
+  /HGMMA\..*TF32/ { has[kernel, "HGMMA"] = 1; ++hgmma }
   /LDGSTS.*\.128/ { wide[kernel] = 1 }
   /LDG\.E\.128/ { ++wide_loads }
   END {
-    for (k in products) { ++count; if (!hmma[k] || !wide[k]) { print "no HMMA or no 16-byte copy in", products[k]; ++bad } }
-    print count, "tile products;", wide_loads, "16-byte loads in other kernels"
+    for (k in wanted) { ++count; if (!has[k, wanted[k]] || !wide[k]) { print "no", wanted[k], "or no 16-byte copy in", names[k]; ++bad } }
+    print count, "tile products;", hgmma + 0, "HGMMA;", wide_loads, "16-byte loads in other kernels"
     exit bad > 0 || count == 0 || wide_loads == 0
   }'

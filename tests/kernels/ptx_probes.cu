@@ -1,4 +1,6 @@
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/wgmma_layout.h"
+#include "kernels/cuda/wgmma_ptx.cuh"
 #include "tests/kernels/ptx_probes.h"
 
 namespace parsimony::cuda {
@@ -33,7 +35,58 @@ __global__ void mma_kernel(const float* a, const float* b, float* c) {
   store(mine + 64, Pack<2>{{sums[2], sums[3]}});
 }
 
+template <bool InRegisters, Omission Omitted>
+__global__ void __launch_bounds__(256, 1) wgmma_kernel(const float* a, const float* b, float* c) {
+  if (!compiled_with_wgmma()) return;
+  float* const lines = dynamic_shared() + -shared_address(dynamic_shared()) % 1024 / 4;
+  for (int i = 4 * thread_id(); i < 192 * 32; i += 4 * block_threads())
+    copy_async<4>(lines + swizzled(i / 32, i % 32), i < 128 * 32 ? a + i : b + (i - 128 * 32),
+                  true);
+  commit_copies();
+  wait_for_copies<0>();
+  if (Omitted != Omission::publish) publish_to_wgmma();
+  __syncthreads();
+  const int row = 16 * warp_id() + lane_id() / 4, t = lane_id() % 4;
+  std::uint32_t fragments[4][4];
+#pragma unroll
+  for (int n = 0; n < 16; ++n)
+    fragments[n / 4][n % 4] = to_tf32(a[(row + n % 2 * 8) * 32 + n / 4 * 8 + n % 4 / 2 * 4 + t]);
+  float sums[8][4] = {};
+  begin_wgmma();
+#pragma unroll
+  for (int step = 0; step < 4; ++step) {
+    const auto named = [&](int line) {
+      return descriptor(shared_address(lines + line * 32 + 8 * step));
+    };
+    if constexpr (InRegisters) {
+      wgmma(sums, fragments[step], named(128));
+    } else {
+      wgmma(sums, named(warp_id() / 4 * 64), named(128));
+    }
+  }
+  commit_wgmma();
+  if (Omitted != Omission::wait) wait_for_wgmma();
+  pin(sums);
+#pragma unroll
+  for (int n = 0; n < 32; ++n)
+    c[(row + n % 4 / 2 * 8) * 64 + n / 4 * 8 + 2 * t + n % 2] = sums[n / 4][n % 4];
+}
+
 }  // namespace
+
+bool probe_wgmma(Backend& backend, const float* a, const float* b, float* c, bool a_in_registers,
+                 [[maybe_unused]] Omission omission) {
+  Context& context = context_of(backend);
+  if (!context.may_use(FastPath::wgmma)) return false;
+  auto kernel = a_in_registers ? wgmma_kernel<true, Omission::nothing>
+                               : wgmma_kernel<false, Omission::nothing>;
+#ifndef __CUDACC__
+  if (omission == Omission::publish) kernel = wgmma_kernel<false, Omission::publish>;
+  if (omission == Omission::wait) kernel = wgmma_kernel<false, Omission::wait>;
+#endif
+  launch(context, kernel, {dim3(1), 256, 192 * 32 + 256}, a, b, c);
+  return true;
+}
 
 void probe_copy(Backend& backend, bool vectors, const float* from, float* to) {
   launch(context_of(backend), vectors ? copy_kernel<4> : copy_kernel<1>, {dim3(1), warp_size, 128},

@@ -12,4 +12,10 @@ void probe_rounding(Backend& backend, float* values);
 // c[16 x 8] += a[16 x 8] * b[8 x 8], all row-major.
 void probe_mma(Backend& backend, const float* a, const float* b, float* c);
 
+// What a warpgroup's product may be missing, for the emulator's own tests.
+enum class Omission { nothing, publish, wait };
+// c[128 x 64] = a[128 x 32] * b[64 x 32]. False if the card has no wgmma.
+bool probe_wgmma(Backend& backend, const float* a, const float* b, float* c, bool a_in_registers,
+                 Omission omission = Omission::nothing);
+
 }  // namespace parsimony::cuda

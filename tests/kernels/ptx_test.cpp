@@ -6,6 +6,36 @@
 
 namespace parsimony {
 
+namespace {
+
+std::vector<float> integers(int count) {
+  std::vector<float> values(count);
+  for (int i = 0; i < count; ++i)
+    values[i] = static_cast<float>(Random{1}.below(count + i, 19) - 9);
+  return values;
+}
+
+}  // namespace
+
+TEST_CASE("wgmma has the documented descriptors, swizzle and fragment layout", "[ptx]") {
+  Device device(DeviceChoice::cuda);
+  std::vector<float> a = integers(128 * 32), b = integers(64 * 32), c(128 * 64);
+  const Buffer<float> on_a(device, a), on_b(device, b), on_c(device, c);
+  if (!cuda::probe_wgmma(device.backend(), on_a.data(), on_b.data(), on_c.data(),
+                         GENERATE(false, true))) {
+    WARN("skipped: this card has no wgmma");
+    return;
+  }
+  reference::run(Matmul{.rows = 128,
+                        .columns = 64,
+                        .depth = 32,
+                        .a = a.data(),
+                        .b = b.data(),
+                        .b_transposed = true,
+                        .c = c.data()});
+  CHECK(on_c.download() == c);
+}
+
 TEST_CASE("cp.async copies, or fills with zeros", "[ptx]") {
   Device device(DeviceChoice::cuda);
   std::vector<float> values(128);
@@ -30,12 +60,6 @@ TEST_CASE("cvt.rna.tf32 rounds to 11 bits, ties away from zero", "[ptx]") {
 
 TEST_CASE("mma.sync has the documented fragment layout", "[ptx]") {
   Device device(DeviceChoice::cuda);
-  const auto integers = [](int count) {
-    std::vector<float> values(count);
-    for (int i = 0; i < count; ++i)
-      values[i] = static_cast<float>(Random{1}.below(count + i, 19) - 9);
-    return values;
-  };
   std::vector<float> a = integers(128), b = integers(64), c = a;
   const Buffer<float> on_a(device, a), on_b(device, b), on_c(device, c);
   cuda::probe_mma(device.backend(), on_a.data(), on_b.data(), on_c.data());

@@ -2,20 +2,10 @@
 // ragged, and large enough to reuse each buffer and to take each path.
 #include <fmt/format.h>
 
-#include <set>
-
-#include "tests/cases/cases.h"
-#include "tests/support.h"
+#include "tests/kernels/table.h"
 
 namespace parsimony {
 namespace {
-
-struct Row {
-  std::string name;
-  Case make;
-  bool has_products = false;  // so that TF32 changes it
-};
-using Table = std::vector<Row>;
 
 constexpr std::array writes = {Write::overwrite, Write::accumulate};
 
@@ -31,7 +21,20 @@ void add_convolutions(Table& table) {
                                                    {3, 7, 6, 6, 9, 3, 2, 1, 3},
                                                    {5, 17, 16, 4, 4, 1},
                                                    {2, 6, 6, 1, 7, 2, 3, 2},
-                                                   {1, 1, 1, 1, 1, 1}}) {
+                                                   {1, 1, 1, 1, 1, 1},
+                                                   {2, 9, 8, 8, 12, 1, 2},
+                                                   // For the GPU's direct kernels.
+                                                   {3, 16, 16, 32, 32, 5, 1, 2},
+                                                   {1, 28, 28, 16, 16, 3, 1, 1},
+                                                   {3, 14, 14, 16, 48, 5, 1, 2},
+                                                   {5, 7, 7, 64, 64, 3, 1, 1},
+                                                   {5, 37, 35, 3, 16, 3, 1, 1},
+                                                   {1, 28, 28, 1, 64, 5, 1, 2},
+                                                   // For wgmma's three widths.
+                                                   {4, 9, 8, 32, 160, 5, 1, 2, 2},
+                                                   {4, 9, 10, 52, 124, 3, 1, 1},
+                                                   {4, 35, 31, 3, 64, 7, 2, 3},
+                                                   {4, 17, 17, 64, 100, 3, 2, 1}}) {
     const std::string name = fmt::format("{} x {} x {} x {} to {}, kernel {}", s.batch, s.height,
                                          s.width, s.channels, s.filters, s.kernel);
     for (const auto make :
@@ -81,7 +84,12 @@ void add_pools(Table& table) {
                                                      {2, 6, 7, 3, kind, 1, 2, true},
                                                      {1, 2, 1, 67, kind, 3, 2},
                                                      {2, 11, 6, 96, kind, 4, 1, true},
-                                                     {2, 13, 13, 16, kind, 3, 2, true}}) {
+                                                     {2, 13, 13, 16, kind, 3, 2, true},
+                                                     {2, 8, 7, 8, kind, 3, 2, true, 1, false},
+                                                     {2, 6, 5, 3, kind, 3, 2, false, 1},
+                                                     {1, 8, 9, 4, kind, 2, 2, false, 0, false},
+                                                     {1, 8, 8, 4, kind, 3, 2, false, 0, false},
+                                                     {1, 7, 6, 4, kind, 5, 3, false, 2}}) {
       const std::string name =
           fmt::format("{} x {} x {}, window {}", s.height, s.width, s.channels, s.window);
       const int pixels = s.height * s.width;
@@ -131,7 +139,9 @@ void add_elementwise(Table& table) {
                                       o.state("weights", o.random(n))};
                      }});
   }
-  for (const LrnShape s : {LrnShape{7, 96}, LrnShape{3, 2}, LrnShape{5, 19, 3, 0.5F, 0.6F, 2}}) {
+  for (const LrnShape s : {LrnShape{7, 96}, LrnShape{3, 2}, LrnShape{5, 19, 3, 0.5F, 0.6F, 2},
+                           LrnShape{.pixels = 9, .channels = 12, .relu = true},
+                           LrnShape{.pixels = 2, .channels = 7, .relu = true}}) {
     const Index n = Index{s.pixels} * s.channels;
     table.push_back({"", [=](Operands& o) {
                        return LrnForward{s, o.normal(n, 50), o.output("y", n)};
@@ -224,7 +234,10 @@ void add_clustering(Table& table) {
                                {{96, 169, 32}, 20, 20, 6},
                                {{64, 1024, 32}, 10, 3},
                                {{35, 300, 7}, 6, 6, 9, EmptyRule::keep, Write::accumulate},
-                               {{640, 64, 64}, 30}}) {
+                               {{640, 64, 64}, 30},
+                               {{300, 50, 12}, 41, 41, 6},
+                               {{140, 600}, 150, 150, 20},
+                               {{5000, 8}, 3}}) {
     const std::string name = fmt::format("{} rows of {}, interleave {}, k {}", c.rows.count,
                                          c.rows.dim, c.rows.interleave, c.k);
     table.push_back({name, cases::assign(c), true});
@@ -237,6 +250,18 @@ void add_clustering(Table& table) {
                              rows, o.normal(rows.size()), o.normal(rows.dim), first,
                              o.state("distances",
                                      std::vector(rows.count, 2.0F * static_cast<float>(rows.dim)))};
+                       }});
+    }
+    const int few = std::min(c.k, rows.size() > 30000 ? 3 : 37);
+    for (const int kept_every : {3, 100}) {
+      std::vector<bool> replace(few);
+      for (int k = 0; k < few; ++k) replace[k] = k % kept_every != kept_every - 1;
+      table.push_back({name, [=](Operands& o) {
+                         return SeedCenters{rows,
+                                            o.normal(rows.size()),
+                                            replace,
+                                            {7},
+                                            o.state("centers", o.random(Index{few} * rows.dim))};
                        }});
     }
     table.push_back(
@@ -303,36 +328,72 @@ void add_soft(Table& table) {
   }
 }
 
-// Returns the kinds of operation that it ran.
-std::set<std::size_t> check_table(const Table& table, const BackendOptions& options, int shift) {
-  std::set<std::size_t> kinds;
-  for (const Row& row : table) {
-    if (options.precision == Precision::tf32 && !row.has_products) continue;
-    Device oracle(open_reference_backend()), device = test_device(options);
-    Operands expected(oracle), actual(device, shift);
-    const Operation operation = row.make(actual);
-    oracle.run(row.make(expected));
-    device.run(operation);
-    INFO(std::visit([](const auto& op) { return name_of(op); }, operation)
-         << ": " << row.name << ", " << device.backend().description() << ", shift " << shift);
-    CHECK(actual.difference_from(expected, tolerance_of(options.precision)) == "");
-    kinds.insert(operation.index());
-  }
-  return kinds;
+Table whole_table() {
+  Table table;
+  for (const auto add : {add_convolutions, add_dense, add_pools, add_elementwise, add_losses,
+                         add_step_ends, add_clustering, add_soft})
+    add(table);
+  return table;
 }
 
 }  // namespace
 
 TEST_CASE("every operation matches the reference", "[device][table]") {
-  Table table;
-  for (const auto add : {add_convolutions, add_dense, add_pools, add_elementwise, add_losses,
-                         add_step_ends, add_clustering, add_soft})
-    add(table);
-  // DrawRow answers on the host, and has a test of its own.
-  CHECK(check_table(table, {.precision = Precision::fp32}, 0).size() ==
-        std::variant_size_v<Operation> - 1);
+  const Table table = whole_table();
+  check_table(table, {.precision = Precision::fp32}, 0);
   check_table(table, {.precision = test_precisions().back()}, 1);
   if (testing_cuda()) check_table(table, {.precision = Precision::tf32}, 0);
+}
+
+TEST_CASE("every operation has a row, and touches only what it says") {
+  std::set<std::string> names = {"DrawRow"};  // it answers on the host, and has a test of its own
+  for (const Row& row : whole_table()) {
+    Device device(open_reference_backend());
+    Operands operands(device);
+    const std::string name = row.make(operands).name;
+    names.insert(name);
+    CAPTURE(name, row.name);
+    CHECK(undeclared_access(row) == "");
+  }
+  CHECK(names == std::set<std::string>{PARSIMONY_OPERATIONS});
+}
+
+TEST_CASE("an access that leaves out an array is found") {
+  const auto declaring = [](bool reads, bool writes) {
+    return undeclared_access(
+        {"", [=](Operands& o) {
+           const Scale op{.count = 9, .x = o.normal(9), .y = o.output("y", 9)};
+           AnyOperation any = AnyOperation::of(op);
+           any.access = Access().reads(op.x, reads ? 9 : 8).writes(op.y, writes ? 9 : 8);
+           return any;
+         }});
+  };
+  CHECK(declaring(true, true) == "");
+  CHECK(declaring(false, true) == "a read");
+  CHECK(declaring(true, false) == "a write");
+}
+
+TEST_CASE("the GPU's general kernels match the reference", "[.general]") {
+  Table table;
+  for (const auto add : {add_convolutions, add_dense, add_pools, add_elementwise, add_clustering})
+    add(table);
+  for (Row& row : table) row.has_products = true;
+  check_table(table, {.precision = Precision::tf32, .disabled = FastPaths().set()}, 0);
+}
+
+TEST_CASE("each family of kernels runs on a card before Ampere", "[.turing]") {
+  Table table;
+  for (const ConvShape& s : std::vector<ConvShape>{
+           {1, 7, 7, 16, 32, 3, 1, 1}, {1, 6, 6, 3, 32, 5, 1, 2}, {1, 5, 5, 4, 72, 2, 2}}) {
+    for (const auto make :
+         {cases::conv_forward, cases::conv_input_gradient, cases::conv_weight_gradient})
+      table.push_back({"", make(s), true});
+  }
+  for (const Rows rows : {Rows{70, 16}, Rows{20, 80, 4}})
+    table.push_back({"", cases::cluster_loss({rows, 9}), true});
+  table.push_back({"", cases::matmul({37, 10, 65}), true});
+  for (const Precision precision : test_precisions())
+    check_table(table, {.precision = precision}, 0);
 }
 
 TEST_CASE("misaligned arrays give the same results", "[device][table]") {

@@ -48,6 +48,10 @@ class SharedArray {
       fail("a write past the end of shared memory");
   }
   void* data() { return memory_.data(); }
+  std::size_t size() const { return bytes_; }
+  bool holds(const void* address) const {
+    return address >= memory_.data() && address < &memory_[bytes_];
+  }
 
  private:
   static constexpr std::size_t guard_bytes = 256;
@@ -59,7 +63,7 @@ std::deque<Thread> threads;
 Thread* current = nullptr;
 const std::function<void()>* current_kernel = nullptr;
 std::map<const void*, SharedArray> shared_arrays;
-void* current_dynamic_shared = nullptr;
+SharedArray* current_dynamic_shared = nullptr;
 
 void pause_as(State state) {
   current->state = state;
@@ -71,15 +75,6 @@ void thread_body() {
     (*current_kernel)();
     current->copies.clear();
   }
-}
-
-std::vector<std::size_t> turns(std::size_t count) {
-  static std::mt19937 generator(1);
-  std::vector<std::size_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  if (settings.order == Order::reverse) std::ranges::reverse(order);
-  if (settings.order == Order::random) std::ranges::shuffle(order, generator);
-  return order;
 }
 
 void run_warp(std::size_t first) {
@@ -96,6 +91,7 @@ void run_warp(std::size_t first) {
       operands[lane] = current->operand;
       waiting += current->state == State::in_collective ? 1 : 0;
     }
+    if (settings.audit) audit_warp();
     if (waiting == 0) return;
     for (Thread* lane : lanes) {
       if (lane->state != State::in_collective || lane->complete != lanes[0]->complete)
@@ -108,7 +104,7 @@ void run_warp(std::size_t first) {
 
 void run_block(const Launch& launch) {
   SharedArray dynamic(launch.shared_bytes);
-  current_dynamic_shared = dynamic.data();
+  current_dynamic_shared = &dynamic;
   const auto begin = threads.begin(), end = begin + launch.threads.x;
   for (State released = State::done;
        std::any_of(begin, end, [&](const Thread& t) { return t.state == released; });
@@ -118,9 +114,20 @@ void run_block(const Launch& launch) {
     for (const std::size_t warp : turns(launch.threads.x / warp_size)) run_warp(warp * warp_size);
   }
   shared_arrays.clear();
+  current_dynamic_shared = nullptr;
+  end_warpgroups();
 }
 
 }  // namespace
+
+std::vector<std::size_t> turns(std::size_t count) {
+  static std::mt19937 generator(1);
+  std::vector<std::size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  if (settings.order == Order::reverse) std::ranges::reverse(order);
+  if (settings.order == Order::random) std::ranges::shuffle(order, generator);
+  return order;
+}
 
 void fail(const std::string& reason) {
   std::cerr << "emulated GPU: " << reason << " (block " << block_index.x << ", thread "
@@ -155,7 +162,14 @@ void* shared_array(const void* key, std::size_t bytes) {
   return shared_arrays.try_emplace(key, bytes).first->second.data();
 }
 
-void* dynamic_shared() { return current_dynamic_shared; }
+void* dynamic_shared() { return current_dynamic_shared->data(); }
+std::size_t dynamic_shared_bytes() { return current_dynamic_shared->size(); }
+
+bool is_shared(const void* address) {
+  return current_dynamic_shared->holds(address) ||
+         std::ranges::any_of(shared_arrays,
+                             [&](const auto& entry) { return entry.second.holds(address); });
+}
 
 void start_copy(void* to, const void* from, std::size_t bytes, bool valid) {
   require_aligned(to, bytes);
@@ -171,6 +185,7 @@ void wait_for_copies(int pending) {
        !copies.empty() && copies.front().group < current->groups - pending; copies.pop_front()) {
     const Copy& copy = copies.front();
     copy.from ? std::memcpy(copy.to, copy.from, copy.bytes) : std::memset(copy.to, 0, copy.bytes);
+    note_arrival(copy.to);
   }
 }
 

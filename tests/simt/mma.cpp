@@ -33,6 +33,7 @@ void multiply(void* const* lanes) {
 }  // namespace
 
 void mma(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2]) {
+  if (before_ampere()) return fallback::mma(c, a, b);
   Fragments mine{c, a, b};
   simt::collective(&mine, multiply);
 }

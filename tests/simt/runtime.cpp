@@ -6,25 +6,53 @@
 #include <cstring>
 #include <map>
 #include <memory>
+#include <set>
 
 // NOLINTBEGIN(readability-identifier-naming): these are CUDA's names
 struct CUstream_st {};
 struct CUevent_st {
   std::chrono::steady_clock::time_point time;
 };
+struct CUgraphNode_st {
+  std::function<void()> work;
+  std::vector<cudaGraphNode_t> after;
+};
 struct CUgraph_st {
-  std::vector<std::function<void()>> nodes;
-  bool invalidated = false;
+  std::vector<std::shared_ptr<CUgraphNode_st>> nodes;
+  std::vector<cudaGraphNode_t> pending;  // what the next node follows
+  bool relaxed = false, invalidated = false;
 };
 struct CUgraphExec_st : CUgraph_st {};
 
 namespace {
 
-// The least that any supported GPU offers: compute capability 8.6's.
-constexpr std::size_t most_shared_bytes = 99 << 10, default_shared_bytes = 48 << 10;
+constexpr std::size_t default_shared_bytes = 48 << 10;
+
+// The least that a card of each kind offers.
+std::size_t most_shared_bytes() {
+  const int capability = simt::settings.capability;
+  return std::size_t{capability >= 90 ? 227U : capability >= 80 ? 99U : 64U} << 10;
+}
 
 std::unique_ptr<CUgraph_st> capture;
 std::map<const void*, std::size_t> allowed_shared_bytes;
+
+// Any node whose edges allow it may run next.
+void replay(const CUgraph_st& graph) {
+  std::vector<cudaGraphNode_t> left;
+  for (const auto& node : graph.nodes) left.push_back(node.get());
+  std::set<cudaGraphNode_t> done;
+  while (!left.empty()) {
+    for (const std::size_t i : simt::turns(left.size())) {
+      if (!std::ranges::all_of(left[i]->after, [&](auto node) { return done.contains(node); }))
+        continue;
+      left[i]->work();
+      done.insert(left[i]);
+      left.erase(left.begin() + static_cast<std::ptrdiff_t>(i));
+      break;
+    }
+  }
+}
 
 cudaError_t unless_capturing() {
   if (!capture) return cudaSuccess;
@@ -51,15 +79,20 @@ namespace simt {
 bool capturing() { return capture != nullptr; }
 
 void enqueue(const std::function<void()>& work) {
-  if (capture) return capture->nodes.push_back(work);
+  if (capture) {
+    capture->nodes.push_back(
+        std::make_shared<CUgraphNode_st>(CUgraphNode_st{work, capture->pending}));
+    capture->pending = {capture->nodes.back().get()};
+    return;
+  }
   if (settings.dry_run) return;
   const Access access;
   work();
 }
 
 cudaError_t allow_shared_memory(const void* kernel, std::size_t bytes) {
-  return bytes > most_shared_bytes ? cudaErrorInvalidValue
-                                   : give(&allowed_shared_bytes[kernel], bytes);
+  return bytes > most_shared_bytes() ? cudaErrorInvalidValue
+                                     : give(&allowed_shared_bytes[kernel], bytes);
 }
 
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
@@ -91,15 +124,21 @@ const char* cudaGetErrorString(cudaError_t error) {
 
 cudaError_t cudaGetDeviceCount(int* count) { return give(count, 1); }
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
-  return give(properties, {"emulated GPU", 9, simt::settings.multiprocessors});
+  return give(properties,
+              {"emulated GPU", simt::settings.capability / 10, simt::settings.capability % 10,
+               simt::settings.multiprocessors, most_shared_bytes()});
 }
 cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidValue; }
+cudaError_t cudaDeviceGetStreamPriorityRange(int* lowest, int* highest) {
+  *lowest = 0;
+  return give(highest, -5);
+}
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   return give(free, *total = std::size_t{8} << 30);
 }
 
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
-  if (capture) return unless_capturing();
+  if (capture && !capture->relaxed) return unless_capturing();
   *memory = simt::allocate(bytes);
   return *memory ? cudaSuccess : cudaErrorMemoryAllocation;
 }
@@ -123,10 +162,25 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy(stream); }
 cudaError_t cudaStreamSynchronize(cudaStream_t) { return unless_capturing(); }
 
-cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
+cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode mode) {
   if (capture) return unless_capturing();
   capture = std::make_unique<CUgraph_st>();
+  capture->relaxed = mode == cudaStreamCaptureModeRelaxed;
   return cudaSuccess;
+}
+
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t, cudaStreamCaptureStatus* status,
+                                     unsigned long long*, cudaGraph_t*,
+                                     const cudaGraphNode_t** nodes, std::size_t* count) {
+  *status = cudaStreamCaptureStatusActive;
+  *nodes = capture->pending.data();
+  return give(count, capture->pending.size());
+}
+
+cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t, cudaGraphNode_t* nodes,
+                                                std::size_t count, unsigned) {
+  capture->pending.assign(nodes, nodes + count);
+  return std::set(nodes, nodes + count).size() == count ? cudaSuccess : cudaErrorInvalidValue;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
@@ -143,9 +197,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* instance, cudaGraph_t
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance) { return destroy(instance); }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t) {
-  simt::enqueue([instance] {
-    for (const auto& node : instance->nodes) node();
-  });
+  simt::enqueue([instance] { replay(*instance); });
   return cudaSuccess;
 }
 

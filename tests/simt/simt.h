@@ -23,12 +23,21 @@ struct Launch {
   std::size_t shared_bytes;
 };
 
-// In which order blocks, warps and lanes take their turns.
+// In which order a graph's ready nodes, blocks, warps and lanes take their turns.
 enum class Order { forward, reverse, random };
+
+// What the warps' accesses would cost, beside the least that their bytes could.
+struct Traffic {
+  std::size_t bank_cycles = 0, least_bank_cycles = 0;  // in shared memory
+  std::size_t sector_bytes = 0, stored_bytes = 0;      // of stores to device memory
+};
 
 struct Settings {
   Order order = Order::forward;
   int multiprocessors = 4;  // few, so that small tests reach the paths for large problems
+  int capability = 90;      // 75 runs the plain fallbacks in 64 KiB, and only 90 has wgmma
+  // If set, vector accesses and copies are counted here.
+  Traffic* audit = nullptr;
   // If set, launches are listed here instead of run, and new memory is left untouched.
   std::vector<Launch>* dry_run = nullptr;
 };
@@ -52,6 +61,8 @@ class Access {
 // Runs `work` with access to device memory: now or, during a capture, at each replay.
 void enqueue(const std::function<void()>& work);
 bool capturing();
+// 0..count-1, in the order of `settings`.
+std::vector<std::size_t> turns(std::size_t count);
 
 // Runs `kernel` once for each thread.
 void run_grid(const Launch& launch, const std::function<void()>& kernel);
@@ -65,11 +76,31 @@ void collective(void* mine, void (*complete)(void* const* lanes));
 // The block's array called `key`: its own NaN-filled allocation.
 void* shared_array(const void* key, std::size_t bytes);
 void* dynamic_shared();
+std::size_t dynamic_shared_bytes();
+bool is_shared(const void* address);
 
 // The destination is NaN from the start of a copy until it is waited for.
 void start_copy(void* to, const void* from, std::size_t bytes, bool valid);
 void commit_copies();
 void wait_for_copies(int pending);
+
+// A line of source, by default the caller's.
+struct Place {
+  const char* file;
+  int line;
+
+  explicit Place(const char* file = __builtin_FILE(), int line = __builtin_LINE())
+      : file(file), line(line) {}
+};
+
+// Tells the audit of an access. Lanes that are at the same `place` for the same time are together.
+void note_access(const void* address, std::size_t bytes, bool is_store, Place place);
+// Adds up what a warp has done since it last came together.
+void audit_warp();
+
+// For wgmma.cpp: a copy has arrived, and a block has ended.
+void note_arrival(const void* to);
+void end_warpgroups();
 
 void require_aligned(const void* address, std::size_t bytes);
 

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "kernels/cuda/launch.cuh"
+#include "tests/kernels/ptx_probes.h"
 #include "tests/support.h"
 
 namespace parsimony::cuda {
@@ -87,6 +88,19 @@ TEST_CASE_METHOD(Emulated, "a copy that is not waited for gives NaN", "[emulator
   const auto value = Buffer<float>::zeros(device, 1);
   launch(context, copy_kernel, {1, 32, 1}, value.data(), wait);
   CHECK(std::isnan(value.download()[0]) == !wait);
+}
+
+TEST_CASE_METHOD(Emulated, "wgmma needs its operands published and its sums waited for",
+                 "[emulator]") {
+  const auto zeros = Buffer<float>::zeros(device, 128 * 32),
+             c = Buffer<float>::zeros(device, 128 * 64);
+  const auto multiply = [&](Omission omission) {
+    probe_wgmma(device.backend(), zeros.data(), zeros.data(), c.data(), false, omission);
+    return c.download()[0];
+  };
+  CHECK(multiply(Omission::nothing) == 0);
+  CHECK(std::isnan(multiply(Omission::wait)));
+  CHECK_FALSE(survives([&] { multiply(Omission::publish); }));
 }
 
 TEST_CASE_METHOD(Emulated, "bad accesses stop the program", "[emulator]") {

@@ -5,6 +5,8 @@
 
 #include <cstring>
 
+#include "kernels/cuda/ptx_fallback.cuh"
+
 namespace parsimony::cuda {
 
 template <class T>
@@ -16,34 +18,43 @@ T& block_shared() {
 inline float* dynamic_shared() { return static_cast<float*>(simt::dynamic_shared()); }
 
 template <class Vector>
-Vector load(const void* from) {
+Vector load(const void* from, simt::Place place = simt::Place()) {
   simt::require_aligned(from, sizeof(Vector));
+  if (simt::settings.audit) simt::note_access(from, sizeof(Vector), false, place);
   Vector value;
   std::memcpy(&value, from, sizeof value);
   return value;
 }
 
 template <class Vector>
-void store(void* to, const Vector& value) {
+void store(void* to, const Vector& value, simt::Place place = simt::Place()) {
   simt::require_aligned(to, sizeof value);
+  if (simt::settings.audit) simt::note_access(to, sizeof value, true, place);
   std::memcpy(to, &value, sizeof value);
 }
 
+inline bool before_ampere() { return simt::settings.capability < 80; }
+
 template <int Floats>
-void copy_async(float* to, const float* from, bool valid) {
+void copy_async(float* to, const float* from, bool valid, simt::Place place = simt::Place()) {
+  if (simt::settings.audit) simt::note_access(to, Floats * sizeof(float), true, place);
+  if (before_ampere()) return fallback::copy_async<Floats>(to, from, valid);
   simt::start_copy(to, from, Floats * sizeof(float), valid);
 }
 
-inline void commit_copies() { simt::commit_copies(); }
+inline void commit_copies() { before_ampere() ? fallback::commit_copies() : simt::commit_copies(); }
 
 template <int Pending>
 void wait_for_copies() {
-  simt::wait_for_copies(Pending);
+  before_ampere() ? fallback::wait_for_copies<Pending>() : simt::wait_for_copies(Pending);
 }
 
-inline std::uint32_t to_tf32(float value) {
+using fallback::to_tf32;
+
+inline std::uint32_t round_for_mma(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
-  return (std::isfinite(value) ? bits + 0x1000 : bits) & ~0x1FFFU;
+  if (simt::settings.capability < 90 || !std::isfinite(value)) return to_tf32(value);
+  return (bits + 0xFFF + (bits >> 13 & 1)) & ~0x1FFFU;
 }
 
 void mma(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2]);

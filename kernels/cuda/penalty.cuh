@@ -5,15 +5,16 @@
 
 namespace parsimony::cuda {
 
-class Pull {
+class Penalty {
  public:
-  explicit Pull(const ClusterPenalty& op)
+  explicit Penalty(const ClusterPenalty& op)
       : op_(op), by_dim_(op.rows.dim), by_interleave_(op.rows.interleave) {}
 
   // Whether four neighbouring elements are always one row's, or one column of four rows.
   static bool suits_packs(const ClusterPenalty& op) {
     return packs_of_four(op.rows.interleave > 1 ? op.rows.interleave : op.rows.dim, op.x,
-                         op.centers, op.dx);
+                         op.centers, op.dx) &&
+           (op.rows.interleave == 1 || packs_of_four(4, op.labels));
   }
 
   // Adds the gradient of the elements x at `offset`, and returns their squared distances.
@@ -30,15 +31,6 @@ class Pull {
     return squares;
   }
 
-  // The same, from and to memory.
-  template <int Width>
-  __device__ float apply(int offset) const {
-    Pack<Width> gradient{};
-    const float squares = add(offset, load<Pack<Width>>(op_.x + offset), gradient);
-    store(op_.dx + offset, gradient, op_.write);
-    return squares;
-  }
-
   // Turns the sum of all the squares into the penalty.
   __device__ void operator()(double squares) const {
     *op_.penalty = static_cast<float>(squares / (2.0 * op_.rows.size()));
@@ -52,9 +44,10 @@ class Pull {
     const int* labels = op_.labels + (group * op_.rows.interleave + channel);
     if (op_.rows.interleave == 1)
       return load<Pack<Width>>(op_.centers + (*labels * op_.rows.dim + column));
+    const auto owners = load<Pack<Width, int>>(labels);
     Pack<Width> centers;
 #pragma unroll
-    for (int i = 0; i < Width; ++i) centers[i] = op_.centers[labels[i] * op_.rows.dim + column];
+    for (int i = 0; i < Width; ++i) centers[i] = op_.centers[owners[i] * op_.rows.dim + column];
     return centers;
   }
 

@@ -1,0 +1,58 @@
+// |x - mu|^2 measured directly, which is accurate however far both are from the origin.
+#pragma once
+
+#include "kernels/cuda/reduce.cuh"
+
+namespace parsimony::cuda {
+
+// Values `step` floats apart: a row, or a centre.
+struct Strided {
+  const float* values;
+  int step = 1;
+
+  PARSIMONY_HD static Strided row(const Rows& rows, const float* x, int row) {
+    return {x + rows.start(row), rows.interleave};
+  }
+};
+
+// One thread's terms, when `threads` share them. With `packs` both are contiguous, in aligned
+// fours. Equal distances come out equal, since every pair of vectors has the same order of sums.
+__device__ inline float distance_terms(Strided a, Strided b, int dim, bool packs, int thread,
+                                       int threads) {
+  float sum = 0;
+  if (packs) {
+#pragma unroll 4
+    for (int d = 4 * thread; d < dim; d += 4 * threads) {
+      const auto x = load<Pack<4>>(a.values + d), y = load<Pack<4>>(b.values + d);
+      sum += squared_norm({{x[0] - y[0], x[1] - y[1], x[2] - y[2], x[3] - y[3]}});
+    }
+    return sum;
+  }
+#pragma unroll 8
+  for (int d = thread; d < dim; d += threads) {
+    const float difference = a.values[d * a.step] - b.values[d * b.step];
+    sum += difference * difference;
+  }
+  return sum;
+}
+
+inline bool measured_in_packs(const Rows& rows, const float* x, const float* centers) {
+  return rows.interleave == 1 && packs_of_four(rows.dim, x, centers);
+}
+
+// An assignment's distances.
+struct Distances {
+  Assign op;
+  bool packs = measured_in_packs(op.rows, op.x, op.centers);
+
+  __device__ float terms(int row, int center, int thread, int threads) const {
+    return distance_terms(Strided::row(op.rows, op.x, row), {op.centers + center * op.rows.dim},
+                          op.rows.dim, packs, thread, threads);
+  }
+};
+
+// Special kernels for Assign, in assign_small.cu. False, with nothing done, for other shapes.
+bool assign_few_rows(Context& context, const Assign& op);
+bool assign_short_rows(Context& context, const Assign& op);
+
+}  // namespace parsimony::cuda
