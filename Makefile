@@ -5,14 +5,14 @@ JOBS ?= $(shell nproc)
 .PHONY: demo build test
 
 demo:
-	@scripts/install_packages.sh build
-	@test -e $(BUILD)/build.ninja || cmake --preset release
+	@scripts/install_packages.sh demo
+	@test -e $(BUILD)/build.ninja || { echo "The first build takes a few minutes."; cmake --preset release -DPARSIMONY_DEMO=ON; }
 	cmake --build $(BUILD) --parallel $(JOBS) --target parsimony-classify parsimony-inspect
 	$(BUILD)/bin/parsimony-classify --preset demo --out runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
 build:
 	@scripts/install_packages.sh build
-	@test -e $(BUILD)/build.ninja || cmake --preset release
+	@grep -qs PARSIMONY_DEMO:BOOL=OFF $(BUILD)/CMakeCache.txt && test -e $(BUILD)/build.ninja || cmake --preset release -DPARSIMONY_DEMO=OFF
 	cmake --build $(BUILD) --parallel $(JOBS)
 
 test:

@@ -3,7 +3,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/parsimony)
 
 install(TARGETS parsimony EXPORT parsimony-targets)
 install(DIRECTORY kernels engine models datasets DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/parsimony
-  FILES_MATCHING PATTERN *.h PATTERN sample EXCLUDE PATTERN absent EXCLUDE)
+  FILES_MATCHING PATTERN *.h PATTERN decode EXCLUDE PATTERN sample EXCLUDE PATTERN absent EXCLUDE)
 install(EXPORT parsimony-targets NAMESPACE parsimony:: DESTINATION ${package_folder})
 configure_file(cmake/parsimony-config.cmake.in parsimony-config.cmake @ONLY)
 write_basic_package_version_file(parsimony-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -2,7 +2,7 @@
 # can link it to the emulated device instead.
 file(GLOB core_sources CONFIGURE_DEPENDS
   kernels/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp
-  engine/*.cpp engine/ops/*.cpp models/*.cpp datasets/*.cpp)
+  engine/*.cpp engine/ops/*.cpp models/*.cpp datasets/*.cpp datasets/decode/*.cpp)
 file(GLOB sample_files CONFIGURE_DEPENDS datasets/sample/*.gz datasets/sample/*.txt)
 file(GLOB parsimony_cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
 
@@ -12,7 +12,7 @@ parsimony_embed(parsimony_core embedded_data_files ${sample_files})
 target_include_directories(parsimony_core PUBLIC ${PROJECT_SOURCE_DIR})
 set(private_dependencies
   nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB
-  PkgConfig::parsimony_hwy PkgConfig::parsimony_stb)
+  PkgConfig::parsimony_hwy PkgConfig::parsimony_images)
 target_link_libraries(parsimony_core PUBLIC fmt::fmt ${private_dependencies})
 
 # The kernels keep vectors in arrays, which rules out SVE and RVV. The other targets left out would

@@ -60,7 +60,7 @@ CubIndex parse_cub_index(const fs::path& folder,
       std::string& name =
           index.classes[line.integer(1, static_cast<int>(lines.size()), "class") - 1];
       if (!name.empty()) fail("line {}: this class is listed twice", line.number());
-      name = line.name();
+      name = as_utf8(std::string(line.name()));
     }
   });
   std::map<int, int> position_of;

@@ -1,5 +1,7 @@
 #include "datasets/dataset.h"
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <cmath>
 #include <random>
@@ -48,6 +50,17 @@ void refuse_archive(const fs::path& path) {
   });
 }
 
+void note_images_beside(const fs::path& taken, const fs::path& folder,
+                        std::vector<std::string>& notes) {
+  if (taken == folder) return;
+  notes.push_back("taken from " + taken.string());
+  std::vector<fs::path> others;
+  for (const ImageFile& file : find_images(folder)) {
+    if (*file.path.lexically_relative(taken).begin() == "..") others.push_back(file.path);
+  }
+  if (!others.empty()) notes.push_back("not used, being outside it: " + list_of(others));
+}
+
 Dataset read_any(const fs::path& folder, const ReadOptions& options) {
   if (!fs::exists(folder)) fail("{}: no such folder", folder.string());
   if (!fs::is_directory(folder)) {
@@ -58,8 +71,12 @@ Dataset read_any(const fs::path& folder, const ReadOptions& options) {
   if (found.size() > 1)
     fail("{}: holds several data sets, such as {} and {}; give one of them", folder.string(),
          found[0].string(), found[1].string());
-  if (found.size() == 1) return reader_for(found[0])(found[0], options);
-  if (holds_class_folders(folder)) return read_class_folders(folder, options);
+  if (found.size() == 1) {
+    Dataset data = reader_for(found[0])(found[0], options);
+    note_images_beside(found[0], folder, data.notes);
+    return data;
+  }
+  if (!find_images(folder).empty()) return read_class_folders(folder, options);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder))
     refuse_archive(entry.path());
   fail("{}: holds no IDX, CIFAR or CUB-200-2011 files, and no class folders with images",
@@ -68,19 +85,36 @@ Dataset read_any(const fs::path& folder, const ReadOptions& options) {
 
 }  // namespace
 
+std::uint32_t Images::checksum(std::size_t i) const {
+  return streamed() ? checksums[i] : crc32_z(0, image(i).data(), image_size());
+}
+
 Images Images::select(std::span<const int> indices) const {
-  Images result{height, width, channels};
-  result.pixels.reserve(indices.size() * image_size());
+  Images result{.height = height, .width = width, .channels = channels, .decoding = decoding};
+  result.pixels.reserve(streamed() ? 0 : indices.size() * image_size());
   for (const int i : indices) {
-    result.pixels.insert(result.pixels.end(), image(i).begin(), image(i).end());
+    if (!streamed()) result.pixels.insert(result.pixels.end(), image(i).begin(), image(i).end());
     result.labels.push_back(labels[i]);
+    if (std::ssize(files) != count()) continue;
+    result.files.push_back(files[i]);
+    result.checksums.push_back(checksums[i]);
   }
   return result;
 }
 
 void Images::append(const Images& more) {
-  pixels.insert(pixels.end(), more.pixels.begin(), more.pixels.end());
-  labels.insert(labels.end(), more.labels.begin(), more.labels.end());
+  const bool keeps_pixels = !streamed() && !more.streamed();
+  const auto extend = [](auto& to, const auto& from) {
+    to.insert(to.end(), from.begin(), from.end());
+  };
+  keeps_pixels ? extend(pixels, more.pixels) : void(pixels = {});
+  extend(labels, more.labels);
+  extend(files, more.files);
+  extend(checksums, more.checksums);
+  if (std::ssize(files) == count()) return;
+  if (!keeps_pixels) fail("images from arrays cannot join files that are too many for memory");
+  files = {};
+  checksums = {};
 }
 
 Dataset read_dataset(const fs::path& folder, const ReadOptions& options) {
@@ -88,6 +122,7 @@ Dataset read_dataset(const fs::path& folder, const ReadOptions& options) {
   if (data.train.count() == 0 || data.test.count() == 0)
     fail("{}: has no {} images", folder.string(), data.train.count() == 0 ? "training" : "test");
   fit_to_options(data, options);
+  std::ranges::transform(data.classes, data.classes.begin(), as_utf8);
   return data;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,16 +14,40 @@ namespace parsimony {
 inline constexpr int max_image_side = 16384;
 inline constexpr int max_classes = 32768;
 
+struct Box {
+  double left, top, width, height;
+};
+
+struct ImageFile {
+  std::filesystem::path path;
+  int label = -1;
+  std::optional<Box> box = std::nullopt;  // clipped to the image
+};
+
+// How a file becomes pixels of the wanted size.
+struct Decoding {
+  // As version 1 read folders and files, faults included, for the runs that it stored.
+  bool as_version_1 = false;
+  // Resize with Pillow's bicubic filter, as torchvision's weights expect, instead of stb's.
+  bool bicubic = false;
+};
+
 struct Images {
   int height = 0, width = 0, channels = 0;
-  std::vector<std::uint8_t> pixels = {};  // image, row, column, channel; RGB or grey
-  std::vector<int> labels = {};           // -1: unlabelled
+  std::vector<std::uint8_t> pixels = {};      // image, row, column, channel; RGB or grey
+  std::vector<int> labels = {};               // -1: unlabelled
+  std::vector<ImageFile> files = {};          // where each image came from; none for arrays
+  std::vector<std::uint32_t> checksums = {};  // of each file's pixels
+  Decoding decoding = {};
 
   int count() const { return static_cast<int>(labels.size()); }
   std::size_t image_size() const { return static_cast<std::size_t>(height) * width * channels; }
   std::span<const std::uint8_t> image(std::size_t i) const {
     return {pixels.data() + i * image_size(), image_size()};
   }
+  // A set that is too large for memory has its files and no pixels. See load_images.
+  bool streamed() const { return pixels.empty() && !files.empty(); }
+  std::uint32_t checksum(std::size_t i) const;
   Images select(std::span<const int> indices) const;
   void append(const Images& more);
 };
@@ -31,6 +56,8 @@ struct Dataset {
   std::string format;
   std::vector<std::string> classes;
   Images train = {}, test = {};
+  Images validation = {};               // if the folder has one beside its test images
+  std::vector<std::string> notes = {};  // what was taken as what, and what was left out
 };
 
 struct ReadOptions {
@@ -40,6 +67,9 @@ struct ReadOptions {
   std::size_t max_bytes = SIZE_MAX;
   int threads = 0;  // 0: OpenMP's default
   std::function<void(int done, int total)> progress = {};
+  Decoding decoding = {};
+  bool skip_bad_images = false;
+  bool may_stream = false;  // past max_bytes, check image files but keep no pixels
 
   int side() const { return image_size > 0 ? image_size : default_image_size; }
 };

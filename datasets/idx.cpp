@@ -2,7 +2,8 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <optional>
+#include <map>
+#include <regex>
 
 #include "datasets/formats.h"
 #include "datasets/input.h"
@@ -39,18 +40,40 @@ std::string_view payload(Cursor& cursor, const Header& header) {
   return bytes;
 }
 
-std::optional<fs::path> find_file(const fs::path& folder, std::string_view stem, int rank) {
-  for (const char* pattern :
-       {"{}-idx{}-ubyte", "{}.idx{}-ubyte", "{}-idx{}-ubyte.gz", "{}.idx{}-ubyte.gz"}) {
-    const fs::path path = folder / fmt::format(fmt::runtime(pattern), stem, rank);
-    if (fs::is_regular_file(path)) return path;
+// Also with a prefix, as EMNIST's are, or alone in a folder of its own name.
+std::vector<fs::path> find_files(const fs::path& folder, const std::string& stem, int rank) {
+  const std::string either = stem.starts_with("t10k") ? "(?:t10k|test)" + stem.substr(4) : stem;
+  const std::string pattern = fmt::format("(.*[-_])?{}[-.]idx{}-ubyte(\\.gz)?", either, rank);
+  std::map<std::string, fs::path> by_prefix;
+  const auto consider = [&](const fs::path& path) {
+    const std::string name = path.filename();
+    std::smatch parts;
+    if (is_clutter(path) || name.find("-ubyte") == std::string::npos ||
+        !std::regex_match(name, parts, std::regex(pattern)))
+      return false;
+    if (!is_regular_file(path)) return is_directory(path);
+    fs::path& known = by_prefix[parts[1]];
+    if (known.empty() || path.string().size() < known.string().size()) known = path;
+    return false;
+  };
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (!consider(entry.path())) continue;
+    for (const fs::directory_entry& inner : fs::directory_iterator(entry.path()))
+      consider(inner.path());
   }
-  return std::nullopt;
+  if (by_prefix.contains("")) return {by_prefix[""]};
+  std::vector<fs::path> found;
+  for (const auto& [prefix, path] : by_prefix) found.push_back(path);
+  return found;
 }
 
 fs::path require_file(const fs::path& folder, const std::string& stem, int rank) {
-  if (const auto path = find_file(folder, stem, rank)) return *path;
-  fail("{}: {}-idx{}-ubyte is missing", folder.string(), stem, rank);
+  const std::vector<fs::path> found = find_files(folder, stem, rank);
+  if (found.empty()) fail("{}: {}-idx{}-ubyte is missing", folder.string(), stem, rank);
+  if (found.size() > 1)
+    fail("{}: holds several data sets ({}); put one's four files in a folder of their own",
+         folder.string(), list_of(found));
+  return found[0];
 }
 
 // Reads no more than the header promises, however much the file would unzip to.
@@ -102,7 +125,8 @@ std::vector<int> parse_idx_labels(std::string_view bytes) {
 }
 
 bool holds_idx(const fs::path& folder) {
-  return find_file(folder, "train-images", 3) || find_file(folder, "t10k-images", 3);
+  return !find_files(folder, "train-images", 3).empty() ||
+         !find_files(folder, "t10k-images", 3).empty();
 }
 
 Dataset read_idx(const fs::path& folder, const ReadOptions& options) {
@@ -110,15 +134,14 @@ Dataset read_idx(const fs::path& folder, const ReadOptions& options) {
       "IDX", {}, read_split(folder, "train", options), read_split(folder, "t10k", options)};
   if (data.train.height != data.test.height || data.train.width != data.test.width)
     fail("{}: the training and test images differ in size", folder.string());
-  // IDX has no list of classes. They end where the training labels do, and a gap before the
-  // largest label that is wider than all the classes in use marks a stray value.
-  const int largest = std::ranges::max(data.train.labels);
-  std::vector<bool> used(largest + 1);
-  for (const int label : data.train.labels) used[label] = true;
-  if (const auto in_use = std::count(used.begin(), used.end(), true);
-      largest >= std::max<long>(2 * in_use, 10)) {
+  // IDX has no list of classes. They end where the training labels do, but a label that stands
+  // alone, far past all the others, is a stray value.
+  std::vector<int> sorted = data.train.labels;
+  std::ranges::sort(sorted, std::greater{});
+  const int largest = sorted[0];
+  if (sorted.size() > 2 && largest >= std::max(2 * (sorted[1] + 1), 10)) {
     fail("{}: label {} is out of range for {} classes",
-         require_file(folder, "train-labels", 1).string(), largest, in_use - 1);
+         require_file(folder, "train-labels", 1).string(), largest, sorted[1] + 1);
   }
   if (const int label = std::ranges::max(data.test.labels); label > largest) {
     fail("{}: label {} is out of range: the training labels end at {}",

@@ -1,16 +1,17 @@
 #include "datasets/image_files.h"
 
+#include <fmt/ranges.h>
 #include <omp.h>
-#include <stb_image.h>
-#include <stb_image_resize.h>
 #include <stb_image_write.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <memory>
-#include <set>
 
+#include "datasets/decode/picture.h"
+#include "datasets/decode/resize.h"
+#include "datasets/folder_tree.h"
 #include "datasets/input.h"
 
 namespace parsimony {
@@ -19,141 +20,163 @@ namespace {
 
 constexpr std::size_t max_image_file_bytes = std::size_t{1} << 30;
 
-bool is_image_name(const fs::path& path) {
-  // Formats that stb cannot read count too: an error is better than training without them.
-  static const std::set<std::string> extensions = {".jpg", ".jpeg", ".jfif", ".png", ".bmp",
-                                                   ".gif", ".tga",  ".ppm",  ".pgm", ".webp",
-                                                   ".tif", ".tiff", ".heic", ".avif"};
-  std::string extension = path.extension().string();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char c) { return std::tolower(c); });
-  return extensions.contains(extension);
-}
-
-void resize_into(const std::uint8_t* from, int width, int height, int pitch, const Images& like,
-                 std::uint8_t* to) {
-  if (width == like.width && height == like.height) {
-    const std::size_t line = static_cast<std::size_t>(width) * like.channels;
-    for (std::size_t row = 0; row < static_cast<std::size_t>(height); ++row)
-      std::copy_n(from + row * pitch, line, to + row * line);
-  } else if (stbir_resize_uint8(from, width, height, pitch, to, like.width, like.height, 0,
-                                like.channels) == 0) {
-    fail("there is no memory to resize an image of {} x {}", width, height);
-  }
-}
-
-void decode_into(std::string_view bytes, const std::optional<Box>& box, const Images& like,
-                 std::uint8_t* to) {
-  const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
-  const int size = static_cast<int>(bytes.size());
-  int width = 0, height = 0, channels = 0;
-  if (stbi_info_from_memory(data, size, &width, &height, &channels) == 0) {
-    refuse_web_page(bytes);
-    fail(
-        "cannot be decoded: it is not a JPEG, PNG, BMP, GIF, TGA or PNM image within the limit of "
-        "{} a side",
-        max_image_side);
-  }
-  if (std::max(width, std::abs(height)) > max_image_side)
-    fail("is {} x {}, and the limit is {} a side", width, height, max_image_side);
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_memory(data, size, &width, &height, &channels, like.channels),
-      stbi_image_free);
-  if (!pixels) fail("cannot be decoded: it is damaged or cut off ({})", stbi_failure_reason());
-
-  const Box area = box.value_or(Box{0, 0, 1.0 * width, 1.0 * height});
-  const auto clip = [](double position, int limit) {
-    return static_cast<int>(std::clamp<double>(std::round(position), 0, limit));
-  };
-  const int left = clip(area.left, width), right = clip(area.left + area.width, width);
-  const int top = clip(area.top, height), bottom = clip(area.top + area.height, height);
-  if (left >= right || top >= bottom)
-    fail("its bounding box holds none of its {} x {} pixels", width, height);
-  resize_into(pixels.get() + (static_cast<std::size_t>(top) * width + left) * like.channels,
-              right - left, bottom - top, width * like.channels, like, to);
+bool fits(std::size_t count, const Images& like, const ReadOptions& options) {
+  return static_cast<double>(count) * like.image_size() <= static_cast<double>(options.max_bytes);
 }
 
 void check_fits(std::size_t count, const Images& like, const ReadOptions& options) {
-  const double bytes = static_cast<double>(count) * like.image_size();
-  if (bytes <= static_cast<double>(options.max_bytes)) return;
+  // Streaming holds a few batches, so it is no help if a few images are already too many.
+  if (fits(options.may_stream ? std::min<std::size_t>(count, 16) : count, like, options)) return;
   fail(
       "{} images of {} x {} take {:.0f} MB, and memory has room for {:.0f} MB of images; "
       "--image-size {} would fit",
-      count, like.width, like.height, bytes / 1e6, options.max_bytes / 1e6,
+      count, like.width, like.height, 1e-6 * count * like.image_size(), options.max_bytes / 1e6,
       static_cast<int>(std::sqrt(options.max_bytes / count / like.channels)));
 }
 
-}  // namespace
-
-Images decode_images(std::span<const ImageFile> files, const Images& like,
-                     const ReadOptions& options) {
-  check_fits(files.size(), like, options);
+Images decode_or_check(std::span<const ImageFile> files, const Images& like,
+                       const ReadOptions& options, bool keep_pixels,
+                       std::vector<std::string>& problems) {
+  const int count = static_cast<int>(files.size());
+  const std::size_t size = like.image_size();
   Images images{like.height, like.width, like.channels,
-                std::vector<std::uint8_t>(files.size() * like.image_size())};
-  for (const ImageFile& file : files) images.labels.push_back(file.label);
-  const int count = images.count();
-  std::atomic<int> done = 0, first_bad = count;
-  std::exception_ptr error;
+                std::vector<std::uint8_t>(keep_pixels ? count * size : 0)};
+  images.decoding = options.decoding;
+  std::vector<std::string> errors(count);
+  std::vector<std::uint32_t> checksums(count);
+  std::atomic<int> done = 0;
 #pragma omp parallel for schedule(dynamic) \
     num_threads(options.threads > 0 ? options.threads : omp_get_max_threads())
   for (int i = 0; i < count; ++i) {
-    if (i > first_bad) continue;
     try {
-      parse_file(files[i].path, max_image_file_bytes, [&](std::string_view bytes) {
-        decode_into(bytes, files[i].box, like, &images.pixels[i * like.image_size()]);
-      });
-    } catch (const std::exception&) {
-#pragma omp critical
-      if (i < first_bad) {
-        first_bad = i;
-        error = std::current_exception();
-      }
+      std::vector<std::uint8_t> passing(keep_pixels ? 0 : size);
+      std::uint8_t* const to = keep_pixels ? &images.pixels[i * size] : passing.data();
+      decode_file(files[i], images, to);
+      checksums[i] = crc32_z(0, to, size);
+    } catch (const std::bad_alloc&) {
+      errors[i] = files[i].path.string() + ": there is no memory to decode it";
+    } catch (const std::exception& error) {
+      errors[i] = error.what();
     }
     ++done;
     if (options.progress && omp_get_thread_num() == 0) options.progress(done, count);
   }
-  if (error) std::rethrow_exception(error);
   if (options.progress) options.progress(count, count);
+  for (int i = 0; i < count; ++i) {
+    if (!errors[i].empty()) {
+      problems.push_back(as_utf8(errors[i]));
+      continue;
+    }
+    if (keep_pixels && images.count() < i)
+      std::copy_n(&images.pixels[i * size], size, &images.pixels[images.count() * size]);
+    images.labels.push_back(files[i].label);
+    images.files.push_back(files[i]);
+    images.checksums.push_back(checksums[i]);
+  }
+  images.pixels.resize(keep_pixels ? images.count() * size : 0);
+  return images;
+}
+
+void refuse_bad_files(const std::vector<std::string>& problems) {
+  if (problems.size() == 1) fail("{} (--skip-bad-images leaves it out)", problems[0]);
+  if (!problems.empty())
+    fail("{} images are bad (--skip-bad-images leaves them out): {}", problems.size(),
+         fmt::join(problems, "; "));
+}
+
+}  // namespace
+
+void decode_file(const ImageFile& file, const Images& like, std::uint8_t* to) {
+  if (is_symlink(file.path) && !exists(file.path))
+    fail("{}: is a link that leads nowhere", file.path.string());
+  parse_file(file.path, max_image_file_bytes, [&](std::string_view bytes) {
+    Picture picture =
+        (like.decoding.as_version_1 ? decode_as_version_1 : decode_picture)(bytes, like.channels);
+    const int width = picture.width, height = picture.height;
+    const Box area = file.box.value_or(Box{0, 0, 1.0 * width, 1.0 * height});
+    const auto clip = [](double position, int limit) {
+      return static_cast<int>(std::clamp<double>(std::round(position), 0, limit));
+    };
+    const int left = clip(area.left, width), right = clip(area.left + area.width, width);
+    const int top = clip(area.top, height), bottom = clip(area.top + area.height, height);
+    if (left >= right || top >= bottom)
+      fail("its bounding box holds none of its {} x {} pixels", width, height);
+    resize_into({picture.at(top, left), right - left, bottom - top,
+                 static_cast<std::size_t>(width) * like.channels},
+                like, to);
+  });
+}
+
+Images decode_good_images(std::span<const ImageFile> files, const Images& like,
+                          const ReadOptions& options, std::vector<std::string>& problems) {
+  check_fits(files.size(), like, options);
+  return decode_or_check(files, like, options, fits(files.size(), like, options), problems);
+}
+
+Images decode_images(std::span<const ImageFile> files, const Images& like,
+                     const ReadOptions& options) {
+  std::vector<std::string> problems;
+  Images images = decode_good_images(files, like, options, problems);
+  refuse_bad_files(problems);
   return images;
 }
 
 void decode_dataset(std::span<const ImageFile> train, std::span<const ImageFile> test,
-                    const ReadOptions& options, Dataset& data) {
+                    const ReadOptions& options, Dataset& data,
+                    std::span<const ImageFile> validation) {
   const Images like{options.side(), options.side(), 3};
-  const int total = static_cast<int>(train.size() + test.size());
+  const int total = static_cast<int>(train.size() + test.size() + validation.size());
   check_fits(total, like, options);
-  ReadOptions counting_both = options;
-  counting_both.progress = [&](int done, int) {
-    if (options.progress) options.progress(data.train.count() + done, total);
+  std::vector<std::string> problems;
+  int before = 0;
+  ReadOptions counting_all = options;
+  counting_all.progress = [&](int done, int) {
+    if (options.progress) options.progress(before + done, total);
   };
-  data.train = decode_images(train, like, counting_both);
-  data.test = decode_images(test, like, counting_both);
+  for (const auto& [files, images] :
+       {std::pair{train, &data.train}, std::pair{validation, &data.validation},
+        std::pair{test, &data.test}}) {
+    *images = decode_or_check(files, like, counting_all, fits(total, like, options), problems);
+    before += static_cast<int>(files.size());
+  }
+  if (!options.skip_bad_images) refuse_bad_files(problems);
+  for (const std::string& problem : problems) data.notes.push_back("skipped " + problem);
+}
+
+void load_image(const Images& images, int i, std::uint8_t* to) {
+  decode_file(images.files[i], images, to);
+  if (crc32_z(0, to, images.image_size()) != images.checksums[i])
+    fail("{}: has changed since the data was read", images.files[i].path.string());
+}
+
+Images load_images(Images images) {
+  if (!images.streamed()) return images;
+  std::vector<std::uint8_t> pixels(images.count() * images.image_size());
+  for (int i = 0; i < images.count(); ++i) load_image(images, i, &pixels[i * images.image_size()]);
+  images.pixels = std::move(pixels);
+  return images;
 }
 
 std::vector<ImageFile> find_images(const fs::path& folder, int label) {
-  std::vector<ImageFile> files;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
-    if (is_clutter(entry->path())) {
-      entry.disable_recursion_pending();
-    } else if (is_image_name(entry->path()) && !entry->is_directory()) {
-      files.push_back({entry->path(), label});
-    }
-  }
-  std::ranges::sort(files, {}, &ImageFile::path);
-  return files;
+  return FolderTree::scan(folder).all_images(label);
 }
 
 void fit_to_options(Dataset& data, const ReadOptions& options) {
-  Images like{data.train.height, data.train.width, data.train.channels};
+  if (!data.train.files.empty()) return;
+  Images like{.height = data.train.height,
+              .width = data.train.width,
+              .channels = data.train.channels,
+              .decoding = options.decoding};
   if (options.image_size > 0) like.height = like.width = options.image_size;
-  check_fits(data.train.count() + data.test.count(), like, options);
+  check_fits(data.train.count() + data.test.count(), like, {.max_bytes = options.max_bytes});
   for (Images* images : {&data.train, &data.test}) {
     if (images->height == like.height && images->width == like.width) continue;
     Images resized{like.height, like.width, like.channels,
                    std::vector<std::uint8_t>(images->count() * like.image_size()), images->labels};
     for (int i = 0; i < images->count(); ++i) {
-      resize_into(images->image(i).data(), images->width, images->height,
-                  images->width * like.channels, like, &resized.pixels[i * like.image_size()]);
+      resize_into({images->image(i).data(), images->width, images->height,
+                   static_cast<std::size_t>(images->width) * like.channels},
+                  like, &resized.pixels[i * like.image_size()]);
     }
     *images = std::move(resized);
   }

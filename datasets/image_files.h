@@ -1,31 +1,31 @@
-// Image files, through stb.
+// Image files as images of one size.
 #pragma once
-
-#include <optional>
 
 #include "datasets/dataset.h"
 
 namespace parsimony {
 
-struct Box {
-  double left, top, width, height;
-};
+// Writes like.image_size() bytes. An error names the file.
+void decode_file(const ImageFile& file, const Images& like, std::uint8_t* to);
 
-struct ImageFile {
-  std::filesystem::path path;
-  int label = -1;
-  std::optional<Box> box = std::nullopt;  // clipped to the image
-};
-
-// Decodes in parallel, to the size and channels of `like`. An error names the first bad file.
+// Decodes in parallel, to the size and channels of `like`. An error lists every bad file.
 Images decode_images(std::span<const ImageFile> files, const Images& like,
                      const ReadOptions& options = {});
+// The same, but a bad file is left out, and a line about it is added to `problems`.
+Images decode_good_images(std::span<const ImageFile> files, const Images& like,
+                          const ReadOptions& options, std::vector<std::string>& problems);
 
-// Decodes the images of both splits to RGB, once it is known that they fit in memory.
+// Decodes the images of each split to RGB, once it is known that they fit in memory.
 void decode_dataset(std::span<const ImageFile> train, std::span<const ImageFile> test,
-                    const ReadOptions& options, Dataset& data);
+                    const ReadOptions& options, Dataset& data,
+                    std::span<const ImageFile> validation = {});
 
-// The image files anywhere under a folder, sorted.
+// Writes image i of a streamed set. Throws if its file has changed since the set was read.
+void load_image(const Images& images, int i, std::uint8_t* to);
+// With their pixels, if they were streamed.
+Images load_images(Images images);
+
+// The image files anywhere under a folder, sorted. Links are followed.
 std::vector<ImageFile> find_images(const std::filesystem::path& folder, int label = -1);
 
 // Applies options.image_size and options.max_bytes to a data set that was read as arrays.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <nlohmann/json.hpp>
 
 namespace parsimony {
 namespace fs = std::filesystem;
@@ -47,6 +48,25 @@ void refuse_web_page(std::string_view bytes) {
   }
 }
 
+std::string as_utf8(const std::string& text) try {
+  (void)nlohmann::json(text).dump();
+  return text;
+} catch (const nlohmann::json::type_error&) {
+  std::string result;
+  for (const unsigned char c : text) {
+    if (c >= 0x80) result += static_cast<char>(0xC0 | c >> 6);
+    result += static_cast<char>(c >= 0x80 ? c & 0xBF : c);
+  }
+  return result;
+}
+
+std::string list_of(const std::vector<fs::path>& paths, std::size_t most) {
+  std::string text;
+  for (std::size_t i = 0; i < std::min(paths.size(), most); ++i)
+    text += (i > 0 ? ", " : "") + as_utf8(paths[i]);
+  return paths.size() > most ? fmt::format("{} and {} more", text, paths.size() - most) : text;
+}
+
 bool is_clutter(const fs::path& path) {
   const std::string name = path.filename().string();
   return name.starts_with('.') || name == "__MACOSX" || name == "__pycache__" || name == "@eaDir" ||
@@ -56,7 +76,9 @@ bool is_clutter(const fs::path& path) {
 std::vector<fs::path> subfolders(const fs::path& folder) {
   std::vector<fs::path> result;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (!is_clutter(entry.path()) && entry.is_directory()) result.push_back(entry.path());
+    std::error_code leads_nowhere;
+    if (!is_clutter(entry.path()) && entry.is_directory(leads_nowhere))
+      result.push_back(entry.path());
   }
   std::ranges::sort(result);
   return result;

@@ -38,6 +38,12 @@ auto parse_file(const std::filesystem::path& path, std::size_t limit, const Pars
 // A failed download often leaves the server's error page under the file's name.
 void refuse_web_page(std::string_view bytes);
 
+// Text that is not UTF-8 is taken as Latin-1.
+std::string as_utf8(const std::string& text);
+
+// "a, b, c and 7 more".
+std::string list_of(const std::vector<std::filesystem::path>& paths, std::size_t most = 5);
+
 // Hidden files, and what file managers and notebooks leave behind.
 bool is_clutter(const std::filesystem::path& path);
 // Sorted, without clutter.

@@ -46,6 +46,8 @@ class Backend {
   // How many kernels run() has started.
   virtual Index launches() const { return 0; }
 
+  // The same for all the processes that use one GPU; 0 elsewhere.
+  virtual std::uint32_t gpu_identity() const { return 0; }
   // The cudaStream_t that work is queued on, for libraries that must queue theirs in order.
   virtual void* native_stream() const { return nullptr; }
 };

@@ -1,11 +1,8 @@
 // Cache-line-aligned host memory.
 #pragma once
 
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include <algorithm>
 #include <cstddef>
+#include <filesystem>
 #include <new>
 
 namespace parsimony {
@@ -15,13 +12,12 @@ inline void* allocate_host(std::size_t bytes) {
 }
 inline void release_host(void* memory) { ::operator delete (memory, std::align_val_t{64}); }
 
-// The machine's memory, or `ulimit -v` or `-d` if that is less.
-inline std::size_t host_memory_limit() {
-  rlimit addresses{}, data{};
-  getrlimit(RLIMIT_AS, &addresses);
-  getrlimit(RLIMIT_DATA, &data);
-  const std::size_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::min<std::size_t>({physical, addresses.rlim_cur, data.rlim_cur});
-}
+// The least of the machine's memory, `ulimit -v` and `-d`, and a container's or Slurm job's limit.
+std::size_t host_memory_limit();
+// The same, less what this process already holds.
+std::size_t host_memory_left();
+
+// The lowest limit on this process's control groups or those above them. `root` is / but in tests.
+std::size_t cgroup_memory_limit(const std::filesystem::path& root = "/");
 
 }  // namespace parsimony

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # Installs the missing Debian or Ubuntu packages of the named groups.
 #
-# usage: scripts/install_packages.sh build|test|mpi|checks...
+# usage: scripts/install_packages.sh demo|build|test|mpi|checks...
 set -euo pipefail
+demo="g++ cmake ninja-build pkg-config curl ca-certificates libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev
+      libtomlplusplus-dev zlib1g-dev libstb-dev libjpeg-dev libexif-dev libwebp-dev libtiff-dev"
 declare -A groups=(
-  [build]="g++ cmake ninja-build pkg-config libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev libstb-dev
-           zlib1g-dev catch2 libbenchmark-dev libboost-context-dev"
+  [demo]="$demo"
+  [build]="$demo catch2 libbenchmark-dev libboost-context-dev"
   [test]="python3-pytest python3-numpy python3-pil git dpkg-dev file"
   [mpi]="libopenmpi-dev openmpi-bin"
   [checks]="clang-format clang-tidy libomp-dev chromium ccache python3-venv"

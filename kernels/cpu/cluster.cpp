@@ -46,17 +46,59 @@ void sum_rows(const UpdateCenters& op, Range groups, float* sums) {
   }
 }
 
+// A running sum of equal values rounds the same way each time, so their mean drifts from them.
+// Where a mean is within that drift of the first member, its columns are summed again in double.
+class ExactMeans {
+ public:
+  ExactMeans(const UpdateCenters& op, int k) : op_(op), k_(k), members_(op.counts[k]) {
+    if (members_ > 2)
+      first_ = static_cast<int>(std::find(op.labels, op.labels + op.rows.count, k) - op.labels);
+  }
+
+  bool needed(Range columns, const float* sums) const {
+    const float drift = 0x1p-23F * static_cast<float>(std::min(members_, 8192));
+    for (Index d = 0; members_ > 2 && d < columns.size(); ++d) {
+      const float value = op_.x[op_.rows.offset(first_, columns.begin + d)];
+      if (!(std::abs(sums[d] / members_ - value) <= drift * std::abs(value))) return false;
+    }
+    return members_ > 2;
+  }
+
+  void smooth(Range columns, float* center) const {
+    constexpr Index width = 256;
+    const double alpha = op_.smoothing.alpha;
+    for (Index begin = 0; begin < columns.size(); begin += width) {
+      const Index count = std::min(width, columns.size() - begin);
+      double sums[width] = {};
+      for (int i = first_; i < op_.rows.count; ++i) {
+        const float* x = op_.x + op_.rows.offset(i, columns.begin + begin);
+        for (Index d = 0; op_.labels[i] == k_ && d < count; ++d)
+          sums[d] += x[d * op_.rows.interleave];
+      }
+      for (Index d = 0; d < count; ++d)
+        center[begin + d] =
+            static_cast<float>(alpha * sums[d] / members_ + (1 - alpha) * center[begin + d]);
+    }
+  }
+
+ private:
+  const UpdateCenters& op_;
+  int k_, members_, first_ = 0;
+};
+
 // Smooths a range of centre k's columns, from `parts` sums that lie `part_stride` apart.
-void smooth(const UpdateCenters& op, Index k, Range columns, const float* sums, int parts,
+void smooth(const UpdateCenters& op, Index k, Range columns, float* sums, int parts,
             Index part_stride) {
   const int members = op.counts[k];
   if (!op.smoothing.moves(members)) return;
+  for (int part = 1; members > 0 && part < parts; ++part)
+    add(sums + part * part_stride, columns.size(), sums);
   float* center = op.centers + k * op.rows.dim + columns.begin;
+  if (const ExactMeans exact(op, k); exact.needed(columns, sums))
+    return exact.smooth(columns, center);
   const Vec of_sum = splat(op.smoothing.of_sum(members)), of_old = splat(1 - op.smoothing.alpha);
   for_each_vector(columns.size(), [&](Index d, auto access) {
-    Vec sum = zeros();
-    for (int part = 0; members > 0 && part < parts; ++part)
-      sum += access.load(sums + part * part_stride + d);
+    const Vec sum = members > 0 ? access.load(sums + d) : zeros();
     access.store(hn::MulAdd(of_sum, sum, of_old * access.load(center + d)), center + d);
   });
 }

@@ -109,6 +109,13 @@ class CudaBackend final : public Backend {
 
   double time(const Work& work) override { return seconds_on(context_.stream(), work); }
   Index launches() const override { return context_.launches(); }
+  std::uint32_t gpu_identity() const override {
+    int gpu = 0;
+    cudaDeviceProp properties{};
+    check(cudaGetDevice(&gpu), "asking for the GPU");
+    check(cudaGetDeviceProperties(&properties, gpu), "reading the GPU's properties");
+    return std::hash<std::string_view>{}({properties.uuid.bytes, sizeof properties.uuid}) | 1;
+  }
   void* native_stream() const override { return context_.stream(); }
   Context& context() { return context_; }
 

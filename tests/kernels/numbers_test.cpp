@@ -40,6 +40,20 @@ Pooled pool(const PoolShape& s, const Floats& cells) {
 
 }  // namespace
 
+TEST_CASE("the centre of equal rows is that row", "[device]") {
+  const float value = GENERATE(1234567.0F, 100.1F);
+  const Rows rows = GENERATE(Rows{2048, 1}, Rows{2048, 37}, Rows{500, 20}, Rows{2048, 9, 32});
+  Device device = test_device();
+  const Buffer<float> x(device, std::vector(rows.size(), value)),
+      centers = Buffer<float>::zeros(device, rows.dim);
+  const Buffer<int> labels = Buffer<int>::zeros(device, rows.count), counts(device, 1);
+  const Buffer<Index> hits = Buffer<Index>::zeros(device, 1);
+  device.run(UpdateCenters{
+      rows, 1, x.data(), labels.data(), {1}, centers.data(), counts.data(), hits.data()});
+  for (const float center : centers.download())
+    CHECK(std::abs(center - value) <= 2 * (std::nextafter(value, INFINITY) - value));
+}
+
 TEST_CASE("the worked example of docs/method.md", "[device]") {
   const Clustered result({3, 1}, {0, 2, 10}, {1, 8}, {0.5F});
   CHECK(result["centers"] == Floats{1, 9});

@@ -100,6 +100,9 @@ struct cudaDeviceProp {
   const char* name;
   int major, minor, multiProcessorCount;
   std::size_t sharedMemPerBlockOptin;
+  struct {
+    char bytes[16];
+  } uuid = {};
 };
 
 struct cudaLaunchAttribute {
@@ -126,6 +129,10 @@ inline cudaError_t cudaDriverGetVersion(int* version) {
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaSetDevice(int device);
+inline cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
 cudaError_t cudaDeviceGetStreamPriorityRange(int* lowest, int* highest);
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total);
 cudaError_t cudaMalloc(void** memory, std::size_t bytes);

@@ -1,0 +1,88 @@
+// JPEG by libjpeg-turbo, which is also Pillow's decoder.
+#include <csetjmp>
+#include <cstdio>
+// It needs <cstdio> first.
+#include <jerror.h>
+#include <jpeglib.h>
+
+#include "datasets/decode/picture.h"
+#include "datasets/input.h"
+
+namespace parsimony {
+namespace {
+
+// libjpeg's errors cannot return, and an exception may not cross its frames, so they jump.
+class JpegReader {
+ public:
+  JpegReader() {
+    jpeg.err = jpeg_std_error(&errors_);
+    jpeg.client_data = this;
+    errors_.error_exit = [](j_common_ptr common) {
+      std::longjmp(static_cast<JpegReader*>(common->client_data)->escape_, 1);
+    };
+    errors_.emit_message = [](j_common_ptr common, int) {
+      auto& self = *static_cast<JpegReader*>(common->client_data);
+      const int code = common->err->msg_code;
+      self.ended_ = self.ended_ || code == JWRN_JPEG_EOF;
+      // Stray bytes and a missing end marker lose nothing. These would leave a part grey or
+      // blurred.
+      if (code == JWRN_HIT_MARKER || (self.ended_ && self.jpeg.progressive_mode != 0))
+        common->err->error_exit(common);
+    };
+    jpeg_create_decompress(&jpeg);
+  }
+  JpegReader(const JpegReader&) = delete;
+  JpegReader& operator=(const JpegReader&) = delete;
+  ~JpegReader() { jpeg_destroy_decompress(&jpeg); }
+
+  // `calls` must own nothing that has a destructor.
+  template <class Calls>
+  void run(const Calls& calls) {
+    if (setjmp(escape_) == 0) return calls();
+    if (ended_) fail("it is cut off");
+    char reason[JMSG_LENGTH_MAX];
+    errors_.format_message(reinterpret_cast<j_common_ptr>(&jpeg), reason);
+    fail("it is a damaged JPEG, or of a kind that is not read ({})", reason);
+  }
+
+  jpeg_decompress_struct jpeg{};
+
+ private:
+  jpeg_error_mgr errors_{};
+  std::jmp_buf escape_{};
+  bool ended_ = false;
+};
+
+}  // namespace
+
+StoredPicture decode_jpeg(std::string_view bytes) {
+  JpegReader reader;
+  jpeg_decompress_struct& jpeg = reader.jpeg;
+  reader.run([&] {
+    jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xFFFF);
+    jpeg_read_header(&jpeg, TRUE);
+  });
+  StoredPicture stored{Picture::of_size(jpeg.image_width, jpeg.image_height)};
+  for (jpeg_saved_marker_ptr marker = jpeg.marker_list; marker; marker = marker->next) {
+    const std::string_view data(reinterpret_cast<char*>(marker->data), marker->data_length);
+    if (data.starts_with("Exif") && stored.orientation == 1)
+      stored.orientation = exif_orientation(data);
+  }
+  const bool inks = jpeg.num_components == 4;
+  jpeg.out_color_space = inks ? JCS_CMYK : JCS_RGB;
+  std::vector<std::uint8_t> cmyk(std::size_t{4} * jpeg.image_width);
+  reader.run([&] {
+    jpeg_start_decompress(&jpeg);
+    for (int row = 0; row < stored.picture.height; ++row) {
+      std::uint8_t* const rgb = stored.picture.at(row, 0);
+      std::uint8_t* line = inks ? cmyk.data() : rgb;
+      jpeg_read_scanlines(&jpeg, &line, 1);
+      for (int i = 0; inks && i < 3 * stored.picture.width; ++i)  // inks are stored inverted
+        rgb[i] = (line[i / 3 * 4 + i % 3] * line[i / 3 * 4 + 3] + 127) / 255;
+    }
+  });
+  return stored;
+}
+
+}  // namespace parsimony

@@ -1,0 +1,132 @@
+#include "datasets/decode/picture.h"
+
+#include <libexif/exif-data.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "datasets/dataset.h"
+#include "datasets/input.h"
+
+namespace parsimony {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Format {
+  std::string_view name, signature;
+  std::size_t at;
+  StoredPicture (*decode)(std::string_view);  // null: recognised, but not read
+};
+
+constexpr Format formats[] = {{"JPEG", "\xFF\xD8\xFF", 0, decode_jpeg},
+                              {"PNG", "\x89PNG", 0, decode_with_stb},
+                              {"GIF", "GIF8", 0, decode_with_stb},
+                              {"WebP", "WEBPVP8", 8, decode_webp},
+                              {"TIFF", "II*\0"sv, 0, decode_tiff},
+                              {"TIFF", "MM\0*"sv, 0, decode_tiff},
+                              {"TIFF", "II+\0"sv, 0, decode_tiff},
+                              {"TIFF", "MM\0+"sv, 0, decode_tiff},
+                              {"AVIF", "ftypavi", 4, nullptr},
+                              {"HEIC", "ftyphe", 4, nullptr},
+                              {"HEIC", "ftypmif1", 4, nullptr},
+                              {"HEIC", "ftypmsf1", 4, nullptr},
+                              {"JPEG XL", "\xFF\x0A", 0, nullptr},
+                              {"JPEG XL", "JXL \r\n", 4, nullptr},
+                              {"JPEG 2000", "jP  \r\n", 4, nullptr},
+                              {"JPEG 2000", "\xFF\x4F\xFF\x51", 0, nullptr},
+                              {"PAM", "P7\n", 0, nullptr}};
+
+Format format_of(std::string_view bytes) {
+  for (const Format& format : formats) {
+    if (bytes.size() > format.at && bytes.substr(format.at).starts_with(format.signature))
+      return format;
+  }
+  // These two signatures are short enough to start a text.
+  if (bytes.starts_with("BM") && bytes.size() > 17 && bytes.substr(15, 3) == "\0\0\0"sv)
+    return {"BMP", "", 0, decode_with_stb};
+  if (bytes.size() > 2 && bytes[0] == 'P' && bytes[1] >= '1' && bytes[1] <= '6' &&
+      " \t\r\n#"sv.find(bytes[2]) != std::string_view::npos)
+    return {"PNM", "", 0, decode_pnm};
+  return {"", "", 0, decode_with_stb};  // TGA has none
+}
+
+Picture upright(StoredPicture stored) {
+  Picture& from = stored.picture;
+  const int how = stored.orientation;
+  if (how < 2 || how > 8) return std::move(from);
+  const bool swapped = how >= 5, mirrored = how == 2 || how == 3 || how >= 7,
+             upside_down = how == 3 || how == 4 || how == 6 || how == 7;
+  Picture to = swapped ? Picture::of_size(from.height, from.width)
+                       : Picture::of_size(from.width, from.height);
+  for (int i = 0; i < from.height; ++i) {
+    for (int j = 0; j < from.width; ++j) {
+      std::copy_n(from.at(upside_down ? from.height - 1 - i : i, mirrored ? from.width - 1 - j : j),
+                  3, swapped ? to.at(j, i) : to.at(i, j));
+    }
+  }
+  return to;
+}
+
+Picture as_grey(Picture picture) {
+  std::vector<std::uint8_t>& p = picture.pixels;
+  for (std::size_t i = 0; 3 * i < p.size(); ++i)
+    p[i] = (77 * p[3 * i] + 150 * p[3 * i + 1] + 29 * p[3 * i + 2]) >> 8;
+  p.resize(p.size() / 3);
+  picture.channels = 1;
+  return picture;
+}
+
+}  // namespace
+
+Picture Picture::of_size(std::int64_t width, std::int64_t height) {
+  if (std::max(width, height) > max_image_side)
+    fail("it is {} x {}, and the limit is {} a side", width, height, max_image_side);
+  if (std::min(width, height) < 1) fail("it has no pixels");
+  return {static_cast<int>(width), static_cast<int>(height), 3,
+          std::vector<std::uint8_t>(3 * width * height)};
+}
+
+Picture Picture::over_white(int width, int height, const std::uint8_t* rgba, bool premultiplied) {
+  Picture picture = of_size(width, height);
+  for (std::size_t at = 0; at < picture.pixels.size(); at += 3, rgba += 4) {
+    for (int c = 0; c < 3; ++c) {
+      const int colour = premultiplied ? rgba[c] : (rgba[c] * rgba[3] + 127) / 255;
+      picture.pixels[at + c] = std::min(colour + 255 - rgba[3], 255);
+    }
+  }
+  return picture;
+}
+
+int exif_orientation(std::string_view exif) {
+  constexpr std::string_view header = "Exif\0\0"sv;
+  const std::string block = std::string(exif.starts_with(header) ? "" : header).append(exif);
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
+      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()), block.size()),
+      exif_data_unref);
+  const ExifEntry* entry =
+      data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  if (!entry || entry->size < 2) return 1;
+  const ExifByteOrder order = exif_data_get_byte_order(data.get());
+  return entry->size >= 4 && entry->format != EXIF_FORMAT_SHORT
+             ? static_cast<int>(exif_get_long(entry->data, order))
+             : exif_get_short(entry->data, order);
+}
+
+std::string_view image_format_of(std::string_view start) { return format_of(start).name; }
+
+Picture decode_picture(std::string_view bytes, int channels) {
+  const Format format = format_of(bytes);
+  if (format.name.empty()) refuse_web_page(bytes);
+  try {
+    if (bytes.empty()) fail("it is empty");
+    if (!format.decode)
+      fail("it is a {} image, which is not read; convert it to JPEG or PNG", format.name);
+    Picture picture = upright(format.decode(bytes));
+    return channels == 1 ? as_grey(std::move(picture)) : picture;
+  } catch (const std::runtime_error& error) {
+    fail("cannot be decoded: {}", error.what());
+  }
+}
+
+}  // namespace parsimony

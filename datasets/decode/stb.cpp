@@ -1,0 +1,92 @@
+// PNG, BMP, GIF and TGA by stb_image.
+#include <arpa/inet.h>
+#include <stb_image.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "datasets/dataset.h"
+#include "datasets/decode/picture.h"
+#include "datasets/input.h"
+
+namespace parsimony {
+namespace {
+
+using StbPixels = std::unique_ptr<stbi_uc, void (*)(void*)>;
+
+// Past a file's end stb reads zeros and says nothing, so its reads are watched.
+struct WatchedBytes {
+  std::string_view rest;
+  bool ran_out = false;
+
+  static WatchedBytes& of(void* user) { return *static_cast<WatchedBytes*>(user); }
+  void drop(std::size_t count) { rest.remove_prefix(std::min(count, rest.size())); }
+
+  static constexpr stbi_io_callbacks callbacks{
+      [](void* user, char* to, int wanted) {
+        constexpr int read_ahead = 128;  // stb's buffer, which need not be filled
+        const auto got = static_cast<int>(of(user).rest.copy(to, wanted));
+        of(user).drop(got);
+        if (got < wanted && (got == 0 || wanted != read_ahead)) of(user).ran_out = true;
+        return got;
+      },
+      [](void* user, int count) { of(user).drop(count); },
+      [](void* user) { return of(user).rest.empty() ? 1 : 0; }};
+};
+
+int png_orientation(std::string_view png) {
+  for (Cursor cursor(png.substr(8)); cursor.rest().size() >= 12;) {
+    const std::size_t size = ntohl(cursor.little_endian<std::uint32_t>());
+    if (cursor.take(4) == "eXIf") return exif_orientation(cursor.rest().substr(0, size));
+    cursor.take(std::min(size + 4, cursor.rest().size()));
+  }
+  return 1;
+}
+
+// False if stb cannot tell. A size past the limit throws.
+bool check_size(std::string_view bytes) {
+  int width = 0, height = 0;
+  if (stbi_info_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()),
+                            static_cast<int>(bytes.size()), &width, &height, nullptr) == 0)
+    return false;
+  if (std::max(width, std::abs(height)) > max_image_side) Picture::of_size(width, std::abs(height));
+  return true;
+}
+
+}  // namespace
+
+StoredPicture decode_with_stb(std::string_view bytes) {
+  const std::string_view format = image_format_of(bytes);
+  if (!check_size(bytes) && format.empty())
+    fail("it is not a JPEG, PNG, WebP, TIFF, BMP, GIF, TGA or PNM image");
+  WatchedBytes source{bytes};
+  int width = 0, height = 0, channels = 0;
+  const StbPixels rgba(
+      stbi_load_from_callbacks(&WatchedBytes::callbacks, &source, &width, &height, &channels, 4),
+      stbi_image_free);
+  if (source.ran_out && (!rgba || format != "PNG")) fail("it is cut off");
+  if (!rgba)
+    fail("it is a damaged {}, or of a kind that is not read ({})", format.empty() ? "TGA" : format,
+         stbi_failure_reason());
+  return {Picture::over_white(width, height, rgba.get(), false),
+          format == "PNG" ? png_orientation(bytes) : 1};
+}
+
+Picture decode_as_version_1(std::string_view bytes, int channels) {
+  const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
+  const int size = static_cast<int>(bytes.size());
+  const bool overruns =
+      image_format_of(bytes) == "PNM" && stbi_is_16_bit_from_memory(data, size) != 0;
+  int width = 0, height = 0, stored = 0;
+  const StbPixels pixels(check_size(bytes) && !overruns
+                             ? stbi_load_from_memory(data, size, &width, &height, &stored, channels)
+                             : nullptr,
+                         stbi_image_free);
+  if (!pixels) return decode_picture(bytes, channels);
+  return {width,
+          height,
+          channels,
+          {pixels.get(), pixels.get() + std::size_t{1} * width * height * channels}};
+}
+
+}  // namespace parsimony
