@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(tomlplusplus REQUIRED)
 
 file(GLOB shared_sources CONFIGURE_DEPENDS common/*.cpp inspect/*.cpp)
 file(GLOB embedded CONFIGURE_DEPENDS presets/*.toml inspect/*.css)
@@ -6,7 +7,7 @@ add_library(parsimony_apps STATIC ${shared_sources})
 parsimony_unite(parsimony_apps ${shared_sources})
 parsimony_embed(parsimony_apps embedded_app_files ${embedded})
 target_link_libraries(parsimony_apps PUBLIC parsimony CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_link_libraries(parsimony_apps PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(parsimony_apps PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB tomlplusplus::tomlplusplus)
 target_compile_definitions(parsimony_apps PUBLIC PARSIMONY_VERSION="${PROJECT_VERSION}")
 
 foreach(name classify autoencoder zeroshot inspect)

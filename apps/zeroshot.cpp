@@ -39,6 +39,7 @@ Features features_of_run(const Arguments& arguments, const CubIndex& index, cons
   ProgressBar bar("decoding");
   ReadOptions options = read_options(with_assignments({}, arguments.settings), device);
   options.progress = [&](int done, int total) { bar.show(done, total); };
+  options.decoding.as_version_1 = run.record().as_version_1;
   std::vector<float>& values = features.matrix.values;
   run.for_each_feature_batch(decode_images(index.images, {image.h, image.w, image.c}, options),
                              layer, followed_by_relu(run.network(), layer),
@@ -129,7 +130,7 @@ void zero_shot(const Arguments& arguments) {
   const ClassAttributes attributes = read_cub_attributes(arguments.data, classes);
   const ClassSplit split = read_class_split(arguments.split, classes);
   Device device = open_device(settings);
-  note("device: {}", device.backend().description());
+  note_device(device);
 
   const auto [matrix, leaked] = arguments.run.empty()
                                     ? features_of_file(arguments.features, index)

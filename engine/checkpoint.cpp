@@ -147,6 +147,17 @@ void restore_checkpoint(Trainer& trainer, const TensorFile& file) {
   });
 }
 
+TensorFile without_wrapper_names(TensorFile file) {
+  for (auto& [name, tensor] : std::exchange(file.tensors, {})) {
+    std::string bare = name;
+    while (bare.starts_with("module.") || bare.starts_with("_orig_mod."))
+      bare.erase(0, bare.find('.') + 1);
+    if (!file.tensors.emplace(bare, std::move(tensor)).second)
+      throw Error("{}: has {} both with and without a wrapper's prefix", file.source, bare);
+  }
+  return file;
+}
+
 InitReport initialize_from(Trainer& trainer, const TensorFile& file) {
   InitReport report;
   std::set<std::string> handled;
@@ -186,7 +197,8 @@ InitReport initialize_from(Trainer& trainer, const TensorFile& file) {
     }
   });
   for (const auto& [name, tensor] : file.tensors) {
-    if (!handled.contains(name) && !name.starts_with("state.") && !name.starts_with("input."))
+    if (!handled.contains(name) && !name.starts_with("state.") && name != "input.mean" &&
+        name != "input.scale")
       report.skipped.push_back(name + " (not used here)");
   }
   if (report.loaded.empty())

@@ -21,6 +21,9 @@ struct InitReport {
   std::vector<std::string> loaded, skipped;  // a skipped entry says why
 };
 
+// PyTorch's DataParallel and torch.compile put "module." and "_orig_mod." before every name.
+TensorFile without_wrapper_names(TensorFile file);
+
 // Loads the weights and centres that the file has, to start a new run. A last layer of another
 // size and centres that do not fit are skipped. Any other weight of the wrong shape is an error.
 InitReport initialize_from(Trainer& trainer, const TensorFile& file);

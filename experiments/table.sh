@@ -9,13 +9,14 @@
 #   --data DIR    holds what datasets/download.sh brings (data)
 #   --out DIR     for the runs (runs)
 #   --bin DIR     the binaries (build/release/bin)
+#   --device D    for training: auto, cpu or cuda
 #   --list        print the tasks, one per line
 #   --task N      do only task N, counted from 0, and print no table
 # Tables 4 and 5 need pretrained weights: add -- --init FILE
 set -euo pipefail
 usage() { sed -n '2,/^set/s/^# \?//p' "$0" && exit "$1"; }
 
-table=${1:-} short='' seeds=4 only='' data=data out=runs list=false task=''
+table=${1:-} short='' seeds=4 only='' data=data out=runs list=false task='' device=auto
 bin=$(dirname "$0")/../build/release/bin
 [[ $table == --help ]] && usage 0
 [[ $table == [1-5] ]] || usage 2 >&2
@@ -24,7 +25,7 @@ while (($#)); do
   case $1 in
     --short) [[ $table == [23] ]] || usage 2 >&2; short=-short ;;
     --list) list=true ;;
-    --seeds | --only | --data | --out | --bin | --task) (($# > 1)) || usage 2 >&2; declare "${1#--}=$2"; shift ;;
+    --seeds | --only | --data | --out | --bin | --task | --device) (($# > 1)) || usage 2 >&2; declare "${1#--}=$2"; shift ;;
     --) shift; break ;;
     *) usage 2 >&2 ;;
   esac
@@ -52,13 +53,21 @@ done
 ((${#tasks[@]} > ${task:-0})) || { echo "table.sh: there are only ${#tasks[@]} tasks" >&2 && exit 2; }
 if $list; then printf '%s\n' "${tasks[@]}" && exit; fi
 
+# Slurm kills what is left of a job once this script exits, so it waits for the run to save.
+until_saved() {
+  "$@" &
+  trap 'kill -TERM $! 2>/dev/null; trap "" TERM INT; wait $!; exit 143' TERM INT
+  wait $!
+  trap - TERM INT
+}
+
 results=()
 for name in "${tasks[@]:${task:-0}:$([[ $task ]] && echo 1 || echo ${#tasks[@]})}"; do
   run=$folder/$name images=$data/${folders[${name%%-*}]} program=classify clean=()
   ((table == 1)) && program=autoencoder
   ((table == 5)) && clean=(--seen-classes paper)
   echo "== $name" >&2
-  "$bin/parsimony-$program" --preset "${name%-*}" --seed "${name##*-}" --data "$images" --out "$run" --resume "${clean[@]}" "$@" >&2
+  until_saved "$bin/parsimony-$program" --device "$device" --preset "${name%-*}" --seed "${name##*-}" --data "$images" --out "$run" --resume "${clean[@]}" "$@" >&2
   if ((table == 3)) && [[ ! -e $run/nmi.json ]]; then "$bin/parsimony-inspect" nmi "$run" --save >&2; fi
   if ((table == 5)); then
     [[ -e $run/zero-shot/summary.json ]] || "$bin/parsimony-zeroshot" --data "$images" --run "$run" --seed "${name##*-}" --out "$run/zero-shot" >&2

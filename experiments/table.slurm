@@ -11,4 +11,4 @@
 #SBATCH --mem=16G
 #SBATCH --time=2:00:00
 #SBATCH --requeue
-exec experiments/table.sh "$1" --task "$SLURM_ARRAY_TASK_ID" "${@:2}"
+exec experiments/table.sh "$1" --task "$SLURM_ARRAY_TASK_ID" --device cuda "${@:2}"

@@ -1,10 +1,14 @@
 #include "apps/common/data.h"
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <numeric>
 
+#include "apps/common/data_identity.h"
 #include "apps/common/progress.h"
 #include "datasets/cub.h"
+#include "datasets/folder_tree.h"
 #include "kernels/host_memory.h"
 
 namespace parsimony {
@@ -40,49 +44,50 @@ Partition balanced_subset(const Images& images, std::int64_t count, std::uint64_
   return result;
 }
 
-Images read_unlabeled(const std::filesystem::path& folder, const Images& like,
-                      const ReadOptions& options) {
+void add_unlabeled(Data& data, const std::filesystem::path& folder, ReadOptions options) {
   if (!is_directory(folder)) throw Error("--unlabeled {}: no such folder", folder.string());
-  const std::vector<ImageFile> files = find_images(folder);
+  const FolderTree tree = FolderTree::scan(folder);
+  const std::vector<ImageFile> files = tree.all_images();
   if (files.empty()) throw Error("--unlabeled {}: holds no images", folder.string());
-  return decode_images(files, like, options);
+  std::ranges::copy(tree.notes(), std::back_inserter(data.notes));
+  options.decoding = data.train.decoding;
+  std::vector<std::string> problems;
+  data.unlabeled.append(options.skip_bad_images
+                            ? decode_good_images(files, data.train, options, problems)
+                            : decode_images(files, data.train, options));
+  for (const std::string& problem : problems) data.notes.push_back("skipped " + problem);
 }
 
 }  // namespace
 
-std::string Data::fingerprint() const {
-  std::uint64_t hash = 0;
-  const auto add = [&](const auto& values) {
-    const std::span<const std::byte> bytes = std::as_bytes(std::span(values));
-    for (std::size_t at = 0; at < bytes.size(); at += sizeof hash) {
-      std::uint64_t word = 0;
-      std::memcpy(&word, &bytes[at], std::min(sizeof word, bytes.size() - at));
-      hash = Random{hash}.bits(word);
-    }
-  };
-  for (const Images* images : {&train, &unlabeled}) {
-    add(images->pixels);
-    add(images->labels);
-  }
-  return fmt::format("{:016x}", hash);
+std::string Data::name() const {
+  constexpr std::uint32_t of_mnist_test_labels = 0xEE8604D9;
+  const std::vector<std::uint8_t> labels(test.labels.begin(), test.labels.end());
+  return crc32_z(0, labels.data(), labels.size()) == of_mnist_test_labels ? "MNIST" : format;
 }
 
 ReadOptions read_options(const Settings& settings, const Device& device) {
   const bool shares_host_memory = device.backend().kind() != "cuda";
   return {.image_size = static_cast<int>(settings.image_size),
-          .seed = static_cast<std::uint64_t>(settings.seed),
+          .seed = settings.seed_of_splits(),
           .max_bytes = std::min(device.backend().available_bytes() / 2,
                                 host_memory_limit() / (shares_host_memory ? 3 : 2)),
-          .threads = static_cast<int>(settings.threads)};
+          .threads = static_cast<int>(settings.threads),
+          .skip_bad_images = settings.skip_bad_images};
 }
 
-Data read_data(const Settings& settings, const Device& device, bool silent) {
+Data read_data(const Settings& settings, const Device& device, bool as_version_1, bool silent) {
   ProgressBar bar("decoding", 0, silent);
   ReadOptions options = read_options(settings, device);
   options.progress = [&](int done, int total) { bar.show(done, total); };
+  options.decoding.as_version_1 = as_version_1;
   Dataset set =
       settings.data.empty() ? embedded_dataset(options) : read_dataset(settings.data, options);
-  return {std::move(set.format), std::move(set.classes), std::move(set.train), std::move(set.test)};
+  Data data{std::move(set.format), std::move(set.classes),    std::move(set.train),
+            std::move(set.test),   std::move(set.validation), {},
+            std::move(set.notes)};
+  data.identity = identity_of(data);
+  return data;
 }
 
 Data select_data(Data data, const Settings& settings, const Device& device) {
@@ -92,9 +97,11 @@ Data select_data(Data data, const Settings& settings, const Device& device) {
                          static_cast<int>(data.classes.size()));
     data.train = of_classes(data.train, split.train);
     data.test = of_classes(data.test, split.train);
+    if (data.validation.count() > 0) data.validation = of_classes(data.validation, split.train);
   }
-  if (settings.validation > 0) {
-    const Partition split = stratified_split(data.train.labels, settings.validation, settings.seed);
+  if (settings.validation > 0 && data.validation.count() == 0) {
+    const Partition split =
+        stratified_split(data.train.labels, settings.validation, settings.seed_of_splits());
     if (split.held_out.empty())
       throw UsageError("--validation needs a class with at least two training images");
     data.validation = data.train.select(split.held_out);
@@ -102,14 +109,14 @@ Data select_data(Data data, const Settings& settings, const Device& device) {
   }
   data.unlabeled = data.train.select({});
   if (settings.labeled > 0) {
-    const Partition split = balanced_subset(data.train, settings.labeled, settings.seed);
+    const Partition split =
+        balanced_subset(data.train, settings.labeled, settings.seed_of_splits());
     if (settings.cluster != "none") data.unlabeled = data.train.select(split.held_out);
     std::ranges::fill(data.unlabeled.labels, -1);
     data.train = data.train.select(split.kept);
   }
   if (!settings.unlabeled.empty())
-    data.unlabeled.append(
-        read_unlabeled(settings.unlabeled, data.train, read_options(settings, device)));
+    add_unlabeled(data, settings.unlabeled, read_options(settings, device));
   return data;
 }
 

@@ -46,8 +46,7 @@ void print_dry_run(const Network& network, const TrainingOptions& options, std::
   }
 }
 
-void print_summary(const Json& summary, const RunFolder& folder, bool json) {
-  if (json) return fmt::print("{}\n", to_text(summary));
+static void print_scores(const Json& summary) {
   for (const std::string split : {"train", "validation", "test"}) {
     if (summary.contains(split + "_accuracy")) {
       fmt::print("{} accuracy: {:.2f}% of {} images\n", split,
@@ -62,6 +61,14 @@ void print_summary(const Json& summary, const RunFolder& folder, bool json) {
     fmt::print("steps: {}, at {:.2f} ms\n", summary.value("steps", Index{0}),
                step_ms.get<double>());
   }
+}
+
+void print_summary(const Json& summary, bool json) {
+  json ? fmt::print("{}\n", to_text(summary)) : print_scores(summary);
+  if (std::fflush(stdout) != 0) throw Error("cannot write the results to stdout");
+}
+
+void print_location(const RunFolder& folder) {
   const bool reported = exists(folder.report());
   fmt::print("{}: {}\n", reported ? "report" : "run",
              printable((reported ? folder.report() : folder.path).string()));

@@ -8,6 +8,7 @@ namespace parsimony {
 
 void print_dry_run(const Network& network, const TrainingOptions& options, std::size_t memory,
                    bool json);
-void print_summary(const Json& summary, const RunFolder& folder, bool json);
+void print_summary(const Json& summary, bool json);
+void print_location(const RunFolder& folder);
 
 }  // namespace parsimony

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "datasets/input.h"
 #include "engine/atomic_file.h"
 
 namespace parsimony {
@@ -23,6 +24,26 @@ int open_for_writing(const fs::path& path) {
 
 bool RunFolder::holds_run() const {
   return exists(config()) || exists(checkpoint()) || exists(summary()) || exists(metrics());
+}
+
+void RunFolder::refuse_foreign_files() const {
+  // A run's config may have been edited since, and its log cut by a crash.
+  const bool started = exists(path / ".lock") || exists(checkpoint());
+  const auto check = [&](const fs::path& file, std::initializer_list<const char*> marks) {
+    if (!exists(symlink_status(file))) return;
+    const std::string start =
+        is_regular_file(file) ? naming(file, [&] { return read_start(file, 1 << 14); }) : "";
+    if (std::ranges::any_of(
+            marks, [&](const char* mark) { return start.find(mark) == std::string::npos; }))
+      throw Error(
+          "{} was not written by a run, and would be replaced; move it, or use another --out",
+          file.string());
+  };
+  if (!exists(checkpoint())) check(config(), {"# Data\ndata = ", "\n# Output\n"});
+  if (!started || !exists(config())) check(metrics(), {"{\"step\":", "\"task_loss\":"});
+  check(report(), {": Parsimony report</title>"});
+  check(summary(), {"\"method\""});
+  check(nmi(), {"\"fitted_on\""});
 }
 
 void RunFolder::check_writable() const {

@@ -18,6 +18,8 @@ struct RunFolder {
   std::filesystem::path nmi() const { return path / "nmi.json"; }
 
   bool holds_run() const;
+  // Throws if a file has the name of one of a run's, and is not a run's.
+  void refuse_foreign_files() const;
   // Throws unless the folder can be made or written. Changes nothing.
   void check_writable() const;
   // The whole lines of metrics, in order.

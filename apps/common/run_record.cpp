@@ -1,5 +1,6 @@
 #include "apps/common/run_record.h"
 
+#include "apps/common/data_identity.h"
 #include "engine/checkpoint.h"
 
 namespace parsimony {
@@ -17,11 +18,17 @@ T field(const TensorFile& file, const std::string& key) {
 }  // namespace
 
 RunRecord RunRecord::of(const Data& data, Preprocessing preprocessing, const TensorFile* init) {
-  RunRecord record{data.image(), std::move(preprocessing), data.classes, {}, data.fingerprint()};
+  RunRecord record{data.image(), std::move(preprocessing), data.classes, {}, fingerprint_of(data)};
+  record.identify(data);
   if (init && init->metadata.contains("seen_classes"))
     record.seen_classes = field<std::set<std::string>>(*init, "seen_classes");
   for (const int label : data.train.labels) record.seen_classes.insert(data.classes[label]);
   return record;
+}
+
+void RunRecord::identify(const Data& data) {
+  identity = data.identity;
+  identity["selection"] = selection_checksum(data);
 }
 
 RunRecord RunRecord::load(const TensorFile& checkpoint) {
@@ -30,11 +37,15 @@ RunRecord RunRecord::load(const TensorFile& checkpoint) {
   if (std::min({height, width, channels}) < 1 || std::max(height, width) > max_image_side ||
       channels > 4)
     throw Error("{}: its image shape is damaged", checkpoint.source);
+  const bool identified = checkpoint.metadata.contains("data_identity");
   const Shape image{1, height, width, channels};
-  return {image, load_preprocessing(checkpoint, image),
+  return {image,
+          load_preprocessing(checkpoint, image),
           field<std::vector<std::string>>(checkpoint, "classes"),
           field<std::set<std::string>>(checkpoint, "seen_classes"),
-          checkpoint.text("data_fingerprint")};
+          checkpoint.text("data_fingerprint"),
+          identified ? field<Json>(checkpoint, "data_identity") : Json(),
+          !identified || checkpoint.metadata.contains("read_as_version_1")};
 }
 
 void RunRecord::store(TensorFile& checkpoint) const {
@@ -43,6 +54,8 @@ void RunRecord::store(TensorFile& checkpoint) const {
   checkpoint.metadata["classes"] = to_text(classes);
   checkpoint.metadata["seen_classes"] = to_text(seen_classes);
   checkpoint.metadata["data_fingerprint"] = fingerprint;
+  checkpoint.metadata["data_identity"] = to_text(identity);
+  if (as_version_1) checkpoint.metadata["read_as_version_1"] = "true";
 }
 
 }  // namespace parsimony

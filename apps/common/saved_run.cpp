@@ -1,6 +1,7 @@
 #include "apps/common/saved_run.h"
 
 #include "apps/common/config.h"
+#include "apps/common/data_identity.h"
 #include "apps/common/progress.h"
 #include "engine/checkpoint.h"
 
@@ -43,21 +44,28 @@ std::vector<float> SavedRun::learned_centers(int layer) const {
       .floats();
 }
 
-Data SavedRun::read_data(const std::string& moved_to) const {
+Data SavedRun::read_data(const std::string& moved_to, bool only_warn) const {
   Settings source = settings_;
   if (!moved_to.empty()) {
     source.data = moved_to;
   } else if (!source.data.empty() && !std::filesystem::exists(source.data)) {
     throw Error("the run's data is no longer at {}; say where it is with --data", source.data);
   }
-  Data data = parsimony::read_data(source, device());
-  if (data.image() != record_.image || data.classes.size() != record_.classes.size()) {
+  Data data = parsimony::read_data(source, device(), record_.as_version_1);
+  std::string change = change_in_set(record_, folder_, data);
+  const auto is_gone = [](const std::string& path) {
+    return !path.empty() && path != "paper" && !std::filesystem::exists(path);
+  };
+  if (change.empty() && record_.identity.is_null() && !is_gone(source.unlabeled) &&
+      !is_gone(source.seen_classes))
+    change = change_in_selection(record_, select_data(data, source, device()));
+  if (change.empty()) return data;
+  if (!only_warn || data.image() != record_.image) {
     throw Error(
-        "{} has {} classes and images of {}, and the run's data had {} and {}; give the run's data "
-        "with --data",
-        source.data, data.classes.size(), to_string(data.image()), record_.classes.size(),
-        to_string(record_.image));
+        "{} is other data than the run's: {}. Restore it, or give the run's data with --data",
+        source.data, change);
   }
+  note("warning: {} is other data than the run's: {}", source.data, change);
   return data;
 }
 

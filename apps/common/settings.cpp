@@ -26,7 +26,15 @@ std::vector<Setting> make_table() {
         &S::image_size,
         "Resize to this square; 0: the data's or the model's size",
         {0, max_image_side}},
-       {"validation", &S::validation, "Hold out this fraction of the training images", below_one},
+       {"validation", &S::validation,
+        "Hold out this fraction of the training images, unless there is a validation folder",
+        below_one},
+       {"split-seed",
+        &S::split_seed,
+        "Decides which images are held out; -1: --seed does",
+        {-1, 1e19}},
+       {"skip-bad-images", &S::skip_bad_images,
+        "Leave out files that cannot be decoded, and name them"},
        {"labeled", &S::labeled, "Keep the labels of this many images, balanced; 0: all", {0, 1e9}},
        {"unlabeled", &S::unlabeled, "Folder of more images for the clustering loss"},
        {"seen-classes", &S::seen_classes,
@@ -195,11 +203,15 @@ Settings with_assignments(Settings settings, const Assignments& assignments) {
   return settings;
 }
 
+bool Settings::clusters_anything() const {
+  return cluster != "none" && std::ranges::max(lambda) > 0;
+}
+
 void check_combination(const Settings& s, int processes) {
   const auto refuse = [](bool senseless, const char* message) {
     if (senseless) throw UsageError("{}", message);
   };
-  const bool clustered = s.cluster != "none" && std::ranges::max(s.lambda) > 0;
+  const bool clustered = s.clusters_anything();
   const bool semi_supervised = s.labeled > 0 || !s.unlabeled.empty();
   refuse(!clustered && s.temperature > 0, "--temperature needs --cluster and a --lambda above 0");
   refuse(!clustered && s.unroll > 0, "--unroll needs --cluster and a --lambda above 0");
@@ -223,8 +235,7 @@ std::string method_name(const Settings& s) {
   const auto add = [&](bool used, const std::string& name) {
     if (used) parts.push_back(name);
   };
-  add(s.cluster != "none" && std::ranges::max(s.lambda) > 0,
-      comma_separated(s.cluster).size() > 1 ? "mixed" : s.cluster);
+  add(s.clusters_anything(), comma_separated(s.cluster).size() > 1 ? "mixed" : s.cluster);
   add(s.weight_decay > 0, "weight decay");
   add(s.dropout > 0 && !s.model.starts_with("alexnet"), "dropout");
   add(s.decov > 0, "DeCov");

@@ -11,9 +11,9 @@ namespace parsimony {
 // The values here are cifarnet's recipe for CIFAR-10. Other models' are the presets of their names.
 struct Settings {
   std::string data, model = "cifarnet", init, seen_classes, unlabeled;
-  std::int64_t image_size = 0, labeled = 0, crop = 0;
+  std::int64_t image_size = 0, labeled = 0, crop = 0, split_seed = -1;
   double validation = 0, conv_std = 0.01;
-  bool flip = false, shuffle = true;
+  bool flip = false, shuffle = true, skip_bad_images = false;
 
   std::int64_t steps = 60000, batch = 100, lr_decay_every = 2000, seed = 0;
   double lr = 0.01, momentum = 0.9, lr_decay = 0.85;
@@ -30,6 +30,9 @@ struct Settings {
   std::string out;
   std::int64_t checkpoint_every = 1000, log_every = 100, evaluate_every = 0;
   bool report = true;
+
+  std::uint64_t seed_of_splits() const { return split_seed < 0 ? seed : split_seed; }
+  bool clusters_anything() const;
 };
 
 struct Setting {

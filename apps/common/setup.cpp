@@ -30,6 +30,13 @@ Device open_device(const Settings& settings, const Team& team) {
                  providers.at(settings.conv), team.local_rank(), disabled});
 }
 
+void note_device(const Device& device, const Team& team) {
+  note("device: {}{}{}", device.backend().description(),
+       team.size() > 1 ? fmt::format(", in each of {} processes", team.size()) : "",
+       device.why_not_gpu().empty() ? ""
+                                    : fmt::format(" (no GPU is used: {})", device.why_not_gpu()));
+}
+
 Network make_network(const Settings& settings, const Shape& image, int classes,
                      std::span<const float> mean) {
   const auto dropout = static_cast<float>(settings.dropout);
@@ -39,12 +46,8 @@ Network make_network(const Settings& settings, const Shape& image, int classes,
   return cifarnet(image, classes, {static_cast<float>(settings.conv_std), dropout});
 }
 
-Preprocessing make_preprocessing(const Settings& settings, const Data& data,
-                                 const TensorFile* init) {
+Preprocessing make_preprocessing(const Settings& settings, const Data& data) {
   if (settings.model == "autoencoder") return {};
-  if (init && init->tensors.contains("input.mean") &&
-      init->tensors.at("input.mean").shape.size() == 1)
-    return load_preprocessing(*init, data.image());
   if (settings.model == "alexnet-torchvision") {
     if (data.image().c != 3)
       throw Error("alexnet-torchvision needs colour images, and these are grey");
@@ -102,16 +105,26 @@ TrainingOptions training_options(const Settings& s, const Network& network) {
   return options;
 }
 
-std::size_t memory_needed(const Network& network, const TrainingOptions& options, const Data& data,
-                          const Team& team, const Device& device) {
+MemoryNeed memory_needed(const Network& network, const TrainingOptions& options, const Data& data,
+                         const Team& team, const Device& device) {
   Device counter(open_counting_backend());
   Model model(counter, network);
   const ImageSet one_image(counter, data.image(), data.train.image(0), std::vector{0}, {});
   TrainingOptions local = options;
   local.batch = ceil_div(options.batch, team.size());
-  Trainer(model, one_image, local).step();
-  return counter.reserved_bytes() + device.backend().spare_limit() + data.train.pixels.size() +
-         data.test.pixels.size() + data.validation.pixels.size() + data.unlabeled.pixels.size();
+  Trainer trainer(model, one_image, local);
+  trainer.step();
+  Index saved = 2 * model.values().size(), largest = 0;
+  for (int i = 0; i < network.layer_count(); ++i) {
+    const Index centers = trainer.clusters(i) ? trainer.clusters(i)->centers().size() : 0;
+    saved += centers;
+    largest = std::max({largest, centers, network.layers()[i].weight.size()});
+  }
+  constexpr std::size_t scratch = 48 << 20;
+  return {counter.reserved_bytes() + device.backend().spare_limit() + data.train.pixels.size() +
+              data.test.pixels.size() + data.validation.pixels.size() +
+              data.unlabeled.pixels.size(),
+          sizeof(float) * (saved + 2 * largest) + scratch};
 }
 
 }  // namespace parsimony

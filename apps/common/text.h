@@ -17,15 +17,13 @@ class UsageError : public Error {
 
 using Json = nlohmann::ordered_json;
 
-// File and class names need not be valid UTF-8.
-inline std::string to_text(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
+// File names need not be UTF-8, and are then taken as Latin-1.
+std::string to_text(Json json, int indent = -1);
 
 Json read_json(const std::filesystem::path& path);
 std::string read_text(const std::filesystem::path& path);
 
-// Control characters become '?', so that a name cannot steer a terminal or break a line.
+// UTF-8. Control characters become '?', so that a name cannot steer a terminal or break a line.
 std::string printable(std::string text);
 
 // A line of progress, on stderr.

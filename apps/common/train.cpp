@@ -44,9 +44,16 @@ Settings settings_from(const Arguments& arguments, const TrainingCommand& comman
   const RunFolder folder{with_assignments({}, given).out};
   if (folder.path.empty() && !arguments.request.dry_run)
     throw UsageError("--out is required: give the folder for this run (see --help)");
-  if (arguments.request.resume && exists(folder.checkpoint())) {
+  if (arguments.request.resume && !folder.path.empty() &&
+      (exists(folder.config()) || exists(folder.checkpoint()))) {
+    folder.refuse_foreign_files();
     const Assignments saved = read_config(folder.config());
-    given.insert(given.begin(), saved.begin(), saved.end());
+    // Until its first checkpoint a run may become another model's, with that model's recipe.
+    const std::string model = resolve_settings(command.models.front(), saved).model;
+    Settings as_saved;
+    as_saved.model = model;
+    if (exists(folder.checkpoint()) || with_assignments(as_saved, given).model == model)
+      given.insert(given.begin(), saved.begin(), saved.end());
   }
   Settings settings = resolve_settings(command.models.front(), given);
   if (std::ranges::count(command.models, settings.model) == 0) {
@@ -62,6 +69,22 @@ Settings settings_from(const Arguments& arguments, const TrainingCommand& comman
   return settings;
 }
 
+void warn_if_nothing_is_clustered(const Settings& settings, const Assignments& flags) {
+  if (settings.clusters_anything()) return;
+  const bool said_none =
+      std::ranges::count(flags, "cluster", &Assignment::name) > 0 && settings.cluster == "none";
+  std::vector<std::string> idle;
+  for (const Setting& setting : all_settings()) {
+    const bool typed = std::ranges::count(flags, setting.name, &Assignment::name) > 0;
+    if (setting.group == "Clustering" && !said_none && typed) idle.push_back("--" + setting.name);
+  }
+  if (!idle.empty())
+    note(
+        "warning: nothing is clustered, in spite of {}: that needs --cluster sample, spatial or "
+        "channel, and a --lambda above 0",
+        fmt::join(idle, ", "));
+}
+
 }  // namespace
 
 int train_main(int argc, char** argv, const TrainingCommand& command) {
@@ -73,6 +96,9 @@ int train_main(int argc, char** argv, const TrainingCommand& command) {
     const Settings settings = settings_from(arguments, command);
     check_combination(settings, launched_processes());
     team = join_team();
+    Assignments own = arguments.config.empty() ? Assignments{} : read_config(arguments.config);
+    own.insert(own.end(), arguments.flags.begin(), arguments.flags.end());
+    if (team->leads()) warn_if_nothing_is_clustered(settings, own);
     run_training(settings, arguments.request, *team);
   });
   if (status != 0 && team) team->abort(status);  // the others may be waiting for this process

@@ -1,4 +1,4 @@
-// A training run from start to finish: checks, data, steps, results and report.
+// A training run from its data to its summary.
 #pragma once
 
 #include "apps/common/run_folder.h"
@@ -11,6 +11,7 @@ struct RunRequest {
   bool resume = false, dry_run = false, json = false;
 };
 
+// Checks, trains, prints the results, and writes the report.
 void run_training(const Settings& settings, const RunRequest& request, Team& team);
 
 }  // namespace parsimony

@@ -1,6 +1,7 @@
 #include "apps/inspect/commands.h"
 
 #include <numeric>
+#include <regex>
 
 #include "apps/inspect/pictures.h"
 #include "apps/inspect/report.h"
@@ -25,13 +26,22 @@ struct OpenRun {
         run({arguments.run}, device) {}
 };
 
-Images read_split(const SavedRun& run, const InspectArguments& arguments) {
-  Data data = run.read_data(arguments.data);
+Images read_split(const SavedRun& run, const InspectArguments& arguments, bool only_warn = false) {
+  Data data = run.read_data(arguments.data, only_warn);
   return std::move(arguments.split == "train" ? data.train : data.test);
 }
 
 // Opened before the work, so that a bad path is found at once.
-AtomicFile open_output(const SavedRun& run, const std::filesystem::path& path) {
+AtomicFile open_output(const SavedRun& run, const std::filesystem::path& path,
+                       const std::string& suffixes) {
+  static const std::regex known(
+      R"(\.(png|jpe?g|gif|webp|tiff?|bmp|svg|pdf|eps|html?|md|txt|csv|tsv|xlsx|json|npy|npz|pt|mat|h5))",
+      std::regex::icase);
+  if (const std::string suffix = path.extension();
+      std::regex_match(suffix, known) &&
+      !std::regex_match(suffix, std::regex("\\.(" + suffixes + ")", std::regex::icase)))
+    throw UsageError("--out {}: this command writes {}, not {}", path.string(), suffixes,
+                     suffix.substr(1));
   const RunFolder& folder = run.folder();
   for (const std::filesystem::path& own :
        {folder.config(), folder.metrics(), folder.summary(), folder.checkpoint()}) {
@@ -61,7 +71,8 @@ void report_command(const InspectArguments& arguments) {
   const OpenRun open(arguments);
   const std::filesystem::path path =
       arguments.out.empty() ? open.run.folder().report() : std::filesystem::path(arguments.out);
-  AtomicFile file = open_output(open.run, path);
+  if (arguments.out.empty()) open.run.folder().refuse_foreign_files();
+  AtomicFile file = open_output(open.run, path, "html|htm");
   Settings selection = open.run.settings();
   selection.unlabeled.clear();
   file.write(report_html(open.run,
@@ -76,7 +87,7 @@ void clusters_command(const InspectArguments& arguments) {
   const int layer = run.layer(arguments.layer);
   const ClusterMode mode =
       arguments.mode.empty() ? usual_mode(run, layer) : cluster_mode(arguments.mode);
-  AtomicFile file = open_output(run, arguments.out);
+  AtomicFile file = open_output(run, arguments.out, "png");
   const Images images = read_split(run, arguments);
   std::optional<LayerClusters> clusters = arguments.clusters == 0 && mode == usual_mode(run, layer)
                                               ? learned_clusters(run, layer)
@@ -153,8 +164,8 @@ void nmi_command(const InspectArguments& arguments) {
 void features_command(const InspectArguments& arguments) {
   const OpenRun open(arguments);
   const int layer = open.run.layer(arguments.layer);
-  AtomicFile file = open_output(open.run, arguments.out);
-  const Images images = read_split(open.run, arguments);
+  AtomicFile file = open_output(open.run, arguments.out, "npy");
+  const Images images = read_split(open.run, arguments, !arguments.data.empty());
   const Index columns = open.run.network().layers()[layer].output.size();
   file.write(npy_header(images.count(), columns));
   open.run.for_each_feature_batch(

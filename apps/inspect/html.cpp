@@ -7,6 +7,7 @@
 #include <map>
 
 #include "datasets/image_files.h"
+#include "datasets/input.h"
 
 namespace parsimony::html {
 namespace {
@@ -92,7 +93,7 @@ std::string escape(std::string_view text) {
   static const std::map<char, std::string_view> entities = {
       {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\'', "&#39;"}};
   std::string result;
-  for (const char& c : text)
+  for (const char& c : as_utf8(std::string(text)))
     result += entities.contains(c) ? entities.at(c) : std::string_view(&c, 1);
   return result;
 }

@@ -7,8 +7,8 @@ constexpr std::string_view table1 = "Table 1, MNIST", table2 = "Table 2",
                            table4 = "Table 4, 200 species", cub = "CUB-200-2011";
 
 constexpr Published figures[] = {
-    {"IDX", "autoencoder", "baseline", table1, 2.69, 3.61},
-    {"IDX", "autoencoder", "sample", table1, 2.73, 3.50},
+    {"MNIST", "autoencoder", "baseline", table1, 2.69, 3.61},
+    {"MNIST", "autoencoder", "sample", table1, 2.73, 3.50},
     {"CIFAR-10", "cifarnet", "baseline", table2, 94.87, 76.32},
     {"CIFAR-10", "cifarnet", "weight decay", table2, 95.34, 76.79},
     {"CIFAR-10", "cifarnet", "DeCov", table2, 88.78, 79.72},
@@ -30,6 +30,14 @@ constexpr Published figures[] = {
     {cub, "zero-shot", "authors protocol", "Table 5, 200 species", std::nullopt, 46.1}};
 
 }  // namespace
+
+std::string Published::caveat(std::int64_t steps, int test_images) const {
+  if (model == "cifarnet" && steps != 60000) return "at 60,000 steps";
+  if ((model == "alexnet" && steps != 3000) || (model == "autoencoder" && steps < 18000))
+    return "on its full schedule";
+  const int whole = model == "zero-shot" ? 2000 : dataset == cub ? 5794 : 10000;
+  return test_images < whole ? "on all the data" : "";
+}
 
 const Published* find_published(std::string_view dataset, std::string_view model,
                                 std::string_view method) {

@@ -1,7 +1,9 @@
 // The paper's figures.
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace parsimony {
@@ -11,6 +13,9 @@ struct Published {
   std::optional<double> train;
   double test;
   std::optional<double> nmi = std::nullopt;
+
+  // How a run of that size falls short of the paper's experiment, or nothing.
+  std::string caveat(std::int64_t steps, int test_images) const;
 };
 
 // By the names in a run's summary.json. Null where the paper has no such row.

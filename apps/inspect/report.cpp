@@ -68,15 +68,19 @@ class Report {
       about += fmt::format(" at {:.1f} ms each, on {}", summary_->value("step_ms", 0.0),
                            summary_->value("hardware", ""));
 
-    const Published* paper = find_published(data_.format, settings.model, method);
-    std::vector<std::vector<std::string>> rows = {{measure(), "images", "this run", "the paper"}};
+    const Published* paper = find_published(data_.name(), settings.model, method);
+    const std::string caveat = paper ? paper->caveat(run_.steps_done(), data_.test.count()) : "";
+    std::vector<std::vector<std::string>> rows = {
+        {measure(), "images", "this run", caveat.empty() ? "the paper" : "the paper, " + caveat}};
     const auto add_row = [&](const std::string& split, const Images& images,
                              std::optional<double> published) {
       const std::string key = split + "_" + measure();
       if (split != "test" && !(summary_ && summary_->contains(key))) return;
-      rows.push_back({split, std::to_string(images.count()),
-                      split == "test" ? figure(test_) : figure(summary_->value(key, 0.0)),
-                      published ? figure(*published) : "–"});
+      rows.push_back(
+          {split,
+           std::to_string(split == "test" ? images.count() : summary_->value(split + "_count", 0)),
+           split == "test" ? figure(test_) : figure(summary_->value(key, 0.0)),
+           published ? figure(*published) : "–"});
     };
     add_row("train", data_.train, paper ? paper->train : std::nullopt);
     add_row("validation", data_.validation, std::nullopt);

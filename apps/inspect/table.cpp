@@ -1,6 +1,6 @@
 #include "apps/inspect/table.h"
 
-#include <set>
+#include <fmt/ranges.h>
 
 #include "apps/common/config.h"
 #include "apps/common/run_folder.h"
@@ -27,6 +27,7 @@ std::optional<FinishedRun> read_run(const RunFolder& folder) {
     if (setting.defines_experiment() && setting.name != "seed")
       run.settings[setting.name] = setting.get(settings);
   }
+  run.settings["images"] = summary->value("train_count", 0) + summary->value("test_count", 0);
   return run;
 }
 
@@ -36,7 +37,11 @@ void add_scores(RunGroup& group, const RunFolder& folder, const Json& summary) {
     if (split != "validation" || summary.contains(key))
       group.scores[split].push_back(summary.at(key));
   }
-  if (exists(folder.nmi())) group.scores["nmi"].push_back(read_json(folder.nmi()).at("nmi"));
+  if (!exists(folder.nmi())) return;
+  const Json nmi = read_json(folder.nmi());
+  group.scores["nmi"].push_back(nmi.at("nmi"));
+  group.nmi_methods.insert(fmt::format("{}, K = {}, {}", nmi.value("layer", ""),
+                                       nmi.value("clusters", 0), nmi.value("split", "")));
 }
 
 void name_variants(std::vector<RunGroup>& groups) {
@@ -47,7 +52,9 @@ void name_variants(std::vector<RunGroup>& groups) {
                    std::tie(group.dataset, group.model, group.method) &&
                other.settings.value(entry.key(), Json{}) != entry.value();
       };
-      if (entry.key() == "steps" || std::ranges::none_of(groups, differs)) continue;
+      if (entry.key() == "steps" || (entry.key() == "images" && !group.variant.empty()) ||
+          std::ranges::none_of(groups, differs))
+        continue;
       group.variant += fmt::format(
           "{}{} {}", group.variant.empty() ? "" : ", ", entry.key(),
           entry.value().is_string() ? entry.value().get<std::string>() : entry.value().dump());
@@ -70,18 +77,35 @@ Comparison compare_runs(const std::vector<std::string>& folders) {
         result.unfinished.push_back(name);
         continue;
       }
-      const RunGroup alone{run->summary.at("dataset"), run->summary.at("model"),
-                           run->summary.at("method"), run->settings, ""};
+      const RunGroup alone{run->summary.at("dataset"),
+                           run->summary.at("model"),
+                           run->summary.at("method"),
+                           run->settings,
+                           "",
+                           {},
+                           {},
+                           run->summary.value("dataset_name", run->summary.at("dataset")),
+                           run->summary.value("test_count", 0)};
       auto group = std::ranges::find_if(result.groups, [&](const RunGroup& g) {
         return std::tie(g.dataset, g.method, g.settings) ==
                std::tie(alone.dataset, alone.method, alone.settings);
       });
       if (group == result.groups.end()) group = result.groups.insert(group, alone);
+      if (!group->seeds.insert(run->summary.at("seed").get<std::int64_t>()).second) {
+        note("left out: {} has the settings and the seed of a run before it", name);
+        continue;
+      }
       group->runs.push_back(name);
       add_scores(*group, folder, run->summary);
     } catch (const Json::exception& error) {
       throw Error("{}: its results are damaged: {}", name, error.what());
     }
+  }
+  for (RunGroup& group : result.groups) {
+    if (group.nmi_methods.size() < 2) continue;
+    note("left out: the NMIs of {} and its other seeds, which measure different things ({})",
+         group.runs[0], fmt::join(group.nmi_methods, "; "));
+    group.scores.erase("nmi");
   }
   name_variants(result.groups);
   return result;

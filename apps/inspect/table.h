@@ -1,6 +1,8 @@
 // Runs that differ only by seed, averaged and set beside the paper's figures.
 #pragma once
 
+#include <set>
+
 #include "apps/common/text.h"
 #include "apps/inspect/published.h"
 
@@ -12,8 +14,12 @@ struct RunGroup {
   std::string variant;  // the settings that tell it from groups of the same name
   std::vector<std::string> runs = {};
   std::map<std::string, std::vector<double>> scores = {};  // train, validation, test, nmi
+  std::string dataset_name = {};
+  int test_images = 0;
+  std::set<std::int64_t> seeds = {};
+  std::set<std::string> nmi_methods = {};  // the layer, K and split of each NMI
 
-  const Published* published() const { return find_published(dataset, model, method); }
+  const Published* published() const { return find_published(dataset_name, model, method); }
 };
 
 struct Comparison {

@@ -39,8 +39,12 @@ Json record_of(const RunGroup& group) {
   const Published* paper = group.published();
   record["published_train"] = paper && paper->train ? Json(*paper->train) : Json();
   record["published_test"] = paper ? Json(paper->test) : Json();
-  record["published_nmi"] = paper && paper->nmi ? Json(*paper->nmi) : Json();
+  const bool papers_nmi = group.nmi_methods.empty() ||
+                          group.nmi_methods == std::set<std::string>{"fc1, K = 100, train"};
+  record["published_nmi"] = paper && paper->nmi && papers_nmi ? Json(*paper->nmi) : Json();
   record["published_in"] = paper ? Json(paper->source) : Json();
+  record["published_caveat"] =
+      paper ? paper->caveat(group.settings.value("steps", 0L), group.test_images) : "";
   return record;
 }
 
@@ -54,6 +58,7 @@ Grid readable_grid(const Comparison& comparison) {
                 "test", "paper", "NMI", "paper's NMI"}};
   for (const RunGroup& group : comparison.groups) {
     const Json record = record_of(group);
+    const std::string caveat = record["published_caveat"];
     const auto score = [&](const std::string& name, int digits) {
       const Json& deviation = record[name + "_std"];
       return figure(record[name + "_mean"], digits) +
@@ -62,7 +67,8 @@ Grid readable_grid(const Comparison& comparison) {
     grid.push_back({group.dataset, group.model, group.method, group.variant,
                     figure(record["steps"], 0), std::to_string(group.runs.size()),
                     score("train", 2), score("validation", 2), score("test", 2),
-                    figure(record["published_test"], 2), score("nmi", 4),
+                    figure(record["published_test"], 2) + (caveat.empty() ? "" : " " + caveat),
+                    score("nmi", 4),
                     group.scores.contains("nmi") ? figure(record["published_nmi"], 4) : ""});
   }
   for (auto column = std::ssize(grid[0]) - 1; column >= 0; --column) {

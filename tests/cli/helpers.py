@@ -79,6 +79,19 @@ def load_tensors(path):
     return arrays, metadata
 
 
+def save_tensors(path, arrays, metadata):
+    header, body = {"__metadata__": metadata}, b""
+    for name, array in arrays.items():
+        header[name] = {
+            "dtype": array.dtype.kind.upper() + str(8 * array.itemsize),
+            "shape": array.shape,
+            "data_offsets": [len(body), len(body) + array.nbytes],
+        }
+        body += array.tobytes()
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + body)
+
+
 def checkpoint(folder):
     return load_tensors(folder / "checkpoint.safetensors")[0]
 
