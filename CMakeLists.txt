@@ -32,6 +32,8 @@ if(PARSIMONY_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+include_directories(compat)
+
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)

@@ -5,7 +5,8 @@ int main(int argc, char** argv) {
       argc, argv,
       {.name = "parsimony-autoencoder",
        .description = "Trains the deep autoencoder of the paper's Table 1.",
-       .models = {"autoencoder"},
+       .task = parsimony::Task::reconstruct,
        .examples = R"(  parsimony-autoencoder --data mnist --preset mnist-baseline --out runs/plain
-  parsimony-autoencoder --data mnist --cluster sample --out runs/clustered)"});
+  parsimony-autoencoder --data mnist --cluster sample --out runs/clustered)",
+       .default_model = "autoencoder"});
 }

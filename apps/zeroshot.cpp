@@ -5,7 +5,7 @@
 #include "apps/common/saved_run.h"
 #include "datasets/cub.h"
 #include "datasets/npy.h"
-#include "engine/atomic_file.h"
+#include "engine/files/atomic_file.h"
 #include "models/zero_shot.h"
 
 namespace parsimony {
@@ -23,8 +23,9 @@ struct Features {
 };
 
 bool followed_by_relu(const Network& network, int layer) {
-  const auto stage = std::ranges::find(network.stages(), layer, &Network::Stage::layer) + 1;
-  return stage != network.stages().end() && stage->description.starts_with("ReLU");
+  return std::ranges::any_of(network.nodes(), [&](const Node& node) {
+    return node.kind == Node::Kind::relu && node.inputs[0] == network.layers()[layer].node;
+  });
 }
 
 Features features_of_run(const Arguments& arguments, const CubIndex& index, const ClassSplit& split,
@@ -37,7 +38,7 @@ Features features_of_run(const Arguments& arguments, const CubIndex& index, cons
                     0};
   check_tensor_size(1.0 * features.matrix.rows * features.matrix.columns, "the features");
   ProgressBar bar("decoding");
-  ReadOptions options = read_options(with_assignments({}, arguments.settings), device);
+  ReadOptions options = run.read_options(with_assignments({}, arguments.settings));
   options.progress = [&](int done, int total) { bar.show(done, total); };
   options.decoding.as_version_1 = run.record().as_version_1;
   std::vector<float>& values = features.matrix.values;

@@ -65,14 +65,15 @@ void Bench::add(const std::string& name, Cost cost, const std::function<Prepared
 
 // The GPU is checked against the CPU's kernels. The CPU is checked against the reference, which is
 // so slow that a large layer gets a smaller batch.
-Bench::Prepared Bench::prepare_operation(const std::string& name, const Rival& rival, Cost cost,
-                                         int batch, const std::function<Case(int)>& make) {
+Bench::Prepared Bench::prepare_operation(const std::string& name,
+                                         const Implementation& implementation, Cost cost, int batch,
+                                         const std::function<Case(int)>& make) {
   const int checked =
       on_gpu() ? batch : static_cast<int>(std::clamp<double>(batch * 1.5e9 / cost.flops, 1, batch));
   auto operands = std::make_shared<Operands>(device_);
   Operation operation = make(checked)(*operands);
   const Index launches = device_.backend().launches();
-  rival.run(operation);
+  implementation.run(operation);
   const Index launched = device_.backend().launches() - launches;
 
   if (!expected_ || expected_->name != name) {
@@ -88,17 +89,17 @@ Bench::Prepared Bench::prepare_operation(const std::string& name, const Rival& r
   if (checked < batch) {
     operands = std::make_shared<Operands>(device_);
     operation = make(batch)(*operands);
-    rival.run(operation);
+    implementation.run(operation);
   }
-  return {[operands, operation, run = rival.run] { run(operation); }, launched,
+  return {[operands, operation, run = implementation.run] { run(operation); }, launched,
           checked < batch ? fmt::format("checked at batch {}", checked) : ""};
 }
 
 void Bench::add_operation(const std::string& name, const Operation& kind, Cost cost, int batch,
                           const std::function<Case(int)>& make) {
-  std::vector<Rival> ways = rivals_for(device_, kind);
+  std::vector<Implementation> ways = peers_for(device_, kind);
   ways.insert(ways.begin(), {"", [this](const Operation& operation) { device_.run(operation); }});
-  for (const Rival& way : ways)
+  for (const Implementation& way : ways)
     add(way.name.empty() ? name : fmt::format("{}/{}", name, way.name), cost,
         [=, this] { return prepare_operation(name, way, cost, batch, make); });
 }

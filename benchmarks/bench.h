@@ -23,13 +23,13 @@ struct Roofline {
 };
 
 // Another way than Device::run to do an operation.
-struct Rival {
+struct Implementation {
   std::string name;
   std::function<void(const Operation&)> run;
 };
 
 // What competes with the shipped kernel for an operation of this kind. Empty on the CPU.
-std::vector<Rival> rivals_for(Device& device, const Operation& kind);
+std::vector<Implementation> peers_for(Device& device, const Operation& kind);
 
 class Bench {
  public:
@@ -52,7 +52,7 @@ class Bench {
   // prepare() runs only if the case is selected, and throws if its result is wrong.
   void add(const std::string& name, Cost cost, const std::function<Prepared()>& prepare);
 
-  // Adds make(batch), and its rivals. `kind` only says which operation it makes.
+  // Adds make(batch), and its peers. `kind` only says which operation it makes.
   void add_operation(const std::string& name, const Operation& kind, Cost cost, int batch,
                      const std::function<Case(int batch)>& make);
 
@@ -67,8 +67,8 @@ class Bench {
         : name(std::move(name)), oracle(std::move(backend)) {}
   };
 
-  Prepared prepare_operation(const std::string& name, const Rival& rival, Cost cost, int batch,
-                             const std::function<Case(int)>& make);
+  Prepared prepare_operation(const std::string& name, const Implementation& implementation,
+                             Cost cost, int batch, const std::function<Case(int)>& make);
   double seconds_of(const Backend::Work& work, bool cold);
 
   Device& device_;

@@ -35,6 +35,8 @@ Times = dict[str, dict[str, float]]
 
 
 def cases_of(model: str) -> list[str]:
+    if model.startswith("resnet"):
+        return [f"step/{model}/none"]
     layers = [layer for layer in pytorch_peer.RECIPES[model].weights if layer.startswith("conv")]
     steps = [f"step/{model}/{mode}" for mode in ("none", *MODES)]
     losses = [f"cluster/{model}/{mode}/{layer}/loss" for layer in layers for mode in MODES]
@@ -142,7 +144,7 @@ def main() -> None:
     pytorch_peer.configure(arguments.threads, on_gpu and arguments.precision == "tf32")
     cases = [
         case
-        for model in pytorch_peer.RECIPES
+        for model in (*pytorch_peer.RECIPES, "resnet20", "resnet18", "resnet50")
         for case in cases_of(model)
         if re.search(arguments.filter, case) and not (on_gpu and "kmeans" in case)
     ]

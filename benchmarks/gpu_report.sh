@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests and times a build on this machine's GPU, and writes one report. A part that fails or runs
-# out of time is recorded, and the others still run. The time limits add up to under ten minutes.
+# out of time is recorded, and the others still run. The time limits add up to under fifteen minutes.
 #
 # usage: benchmarks/gpu_report.sh [--cpu] [BIN_DIR [OUT_DIR]]     --cpu: only what needs no GPU
 set -u
@@ -51,8 +51,8 @@ peers() {
 
 # timeline TITLE SECONDS CASE: every kernel of one replayed step, with its start and length.
 timeline() {
-  if [[ -e $bin/parsimony-timeline.so ]]; then
-    part "$1" "$2" bash -c 'PARSIMONY_TIMELINE=$1 CUDA_INJECTION64_PATH=$2/parsimony-timeline.so "$2/parsimony-bench" \
+  if [[ -e $bin/timeline.so ]]; then
+    part "$1" "$2" bash -c 'PARSIMONY_TIMELINE=$1 CUDA_INJECTION64_PATH=$2/timeline.so "$2/parsimony-bench" \
       --device cuda --benchmark_filter="$3" --benchmark_min_time=0.05 && "$4" "$5/timeline.py" "$1"' \
       - "$out/$1.tsv" "$(realpath "$bin")" "^$3/manual" "$python" "$here"
   else
@@ -67,7 +67,7 @@ on_gpu() {
   part gpu 5 nvidia-smi
   part ptx-wrappers 10 "${tests[@]}" "[ptx]"
   part tests 40 "${tests[@]}" "[device],[ladder],[general]"
-  bench steps 40 cuda '^step/.*/(none|sample|spatial|channel)/manual' 0.2
+  bench steps 40 cuda '^step/([ac].*/(none|sample|spatial|channel)|resnet.*/none)/manual' 0.2
   timeline timeline-cifarnet 10 step/cifarnet/sample
   timeline timeline-alexnet 15 step/alexnet/channel
   part cudnn-tests 25 "${tests[@]}" "[cudnn]"
@@ -78,7 +78,14 @@ on_gpu() {
   # A cold run sweeps the cache before each launch, so short minimum times are enough.
   bench cifarnet 45 cuda '^(conv|pool|dense|cluster)/cifarnet' 0.001
   bench alexnet 100 cuda '^conv/alexnet/conv[13]|alexnet/.*conv[12]/loss/' 0.001
+  if "$python" -c 'import parsimony_torch' 2>/dev/null; then
+    part package-tests 30 "$python" -m pytest -q "$here/../tests/package/test_loss.py" -k 'cuda or graph'
+    part package 20 "$python" "$here/package.py" --device cuda --seconds 0.02
+  else
+    record package "skipped: pip install . first" 0
+  fi
   peers peers 170 --device cuda --filter 'step/cifarnet|cifarnet.*conv1' --autotune 'step/cifarnet/sample'
+  peers resnet-peers 150 --device cuda --filter 'resnet(20|18)' --compile resnet
 }
 
 if ! $only_cpu; then

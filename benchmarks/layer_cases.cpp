@@ -101,6 +101,10 @@ void add_layer_cases(Bench& bench) {
   const std::map<std::string, ClusterMode> modes = {{"sample", ClusterMode::sample},
                                                     {"spatial", ClusterMode::spatial},
                                                     {"channel", ClusterMode::channel}};
+  for (const BenchmarkModel& model : resnet_models()) {
+    for (const auto& [layer, s] : model.convolutions)
+      add_convolution(bench, fmt::format("conv/{}/{}", model.name, layer), s, layer == "conv1");
+  }
   for (const BenchmarkModel& model : benchmark_models()) {
     const auto name = [&](const char* family, const std::string& layer) {
       return fmt::format("{}/{}/{}", family, model.name, layer);

@@ -166,6 +166,26 @@ def training_step(training: Training, mode: str, form: Form) -> Work:
     return step
 
 
+def resnet_step(name: str, form: Form, device: str) -> Work:
+    import resnets
+
+    side, batch = resnets.SIZES[name]
+    model = resnets.build(name, 10).to(device, memory_format=torch.channels_last)
+    x, labels = (
+        channels_last(torch.randn(batch, 3, side, side, device=device)),
+        torch.randint(10, (batch,), device=device),
+    )
+    loss_of = form.compile(lambda: F.cross_entropy(model(x), labels), "all")
+    sgd = torch.optim.SGD(model.parameters(), 0.01, 0.9, weight_decay=5e-4, fused=x.is_cuda)
+
+    def step() -> None:
+        sgd.zero_grad()
+        loss_of().backward()
+        sgd.step()
+
+    return step
+
+
 def clustering_loss(training: Training, mode: str, layer: str, form: Form) -> Work:
     y = channels_last(torch.randn_like(training.first_outputs()[layer])).requires_grad_()
     centers = first_centers(y, mode, training.recipe.k)
@@ -206,6 +226,9 @@ def median_ms(work: Work, seconds: float, on_gpu: bool = False) -> float:
 def prepare(case: str, form: Form, device: str) -> Work:
     """`case` is step/MODEL/MODE or cluster/MODEL/MODE/LAYER/loss."""
     family, model, mode, *rest = case.split("/")
+    if model.startswith("resnet"):
+        work = resnet_step(model, form, device)
+        return as_cuda_graph(work) if form.graph else work
     # A default device puts a Python hook before every operation, so it ends before the timing.
     with torch.device(device):
         training = Training(model)

@@ -1,6 +1,7 @@
 // The shapes that the networks' kernels are given, taken from a forward pass of the networks.
 #pragma once
 
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -54,9 +55,11 @@ inline BenchmarkModel shapes_of(const Network& network, int batch, int k) {
   Model(device, network).forward(pass, Tensor(device, network.image().with_batch(batch)));
 
   BenchmarkModel model{network.name(), batch, k};
-  auto layer = network.layers().begin();
+  std::vector<Layer> weighted = network.layers();
+  std::erase_if(weighted, [](const Layer& layer) { return layer.weight.n == 0; });
+  auto layer = weighted.begin();
   const auto after_layer = [&](const char* kind) {
-    return kind + std::to_string(layer - network.layers().begin());
+    return kind + std::to_string(layer - weighted.begin());
   };
   for (const Operation& operation : operations) {
     if (const auto* op = std::get_if<ConvForward>(&operation))
@@ -69,6 +72,21 @@ inline BenchmarkModel shapes_of(const Network& network, int batch, int k) {
       model.normalizations.emplace_back(after_layer("lrn"), op->shape);
   }
   return model;
+}
+
+// A ResNet repeats its shapes, and only the first of each is kept.
+inline std::vector<BenchmarkModel> resnet_models() {
+  std::vector models{shapes_of(resnet20({1, 32, 32, 3}, 10), 128, 100),
+                     shapes_of(resnet18({1, 224, 224, 3}, 10), 32, 100),
+                     shapes_of(resnet50({1, 224, 224, 3}, 10), 32, 100)};
+  for (BenchmarkModel& model : models) {
+    std::set<std::array<int, 5>> seen;
+    std::erase_if(model.convolutions, [&](const auto& named) {
+      const ConvShape& s = named.second;
+      return !seen.insert({s.height, s.channels, s.filters, s.kernel, s.stride}).second;
+    });
+  }
+  return models;
 }
 
 // At the paper's batch sizes and K.

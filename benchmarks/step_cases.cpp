@@ -44,7 +44,7 @@ struct Training {
 // There are fewer centres than images, or every sample would be its own centre and feel no pull.
 // The pull is also made as strong as the task's gradient, so that a fault in either shows.
 void check_first_step(const Bench& bench, const Network& network, TrainingOptions options,
-                      const Images& images) {
+                      const Images& images, double allowed) {
   options.batch = checked_batch;
   options.cluster.k = 2;
   for (float& lambda : options.cluster.lambda) lambda = lambda > 0 ? 10 : 0;
@@ -61,7 +61,7 @@ void check_first_step(const Bench& bench, const Network& network, TrainingOption
     squares += std::pow(expected[i], 2);
     errors += std::pow(actual[i] - expected[i], 2);
   }
-  if (const double error = std::sqrt(errors / squares); !(error < 10 * bench.tolerance()))
+  if (const double error = std::sqrt(errors / squares); !(error < allowed))
     throw Error("wrong result: the gradient is off by {:g}", error);
 }
 
@@ -86,22 +86,26 @@ void add_step_cases(Bench& bench, const std::string& data) {
   const auto images =
       std::make_shared<Images>((data.empty() ? embedded_dataset() : read_dataset(data)).train);
   const auto add = [&](const Network& network, const std::string& variant,
-                       const TrainingOptions& options, int warm_up) {
-    bench.add(fmt::format("step/{}/{}", network.name(), variant), cost_of(network, options),
-              [=, &bench] {
-                check_first_step(bench, network, options, *images);
-                bench.device().trim();
-                const auto training =
-                    std::make_shared<Training>(bench.device(), network, options, *images);
-                training->trainer.step();
-                const Index before = bench.device().backend().launches();
-                training->trainer.step();
-                const Index launches = bench.device().backend().launches() - before;
-                for (int i = 0; i < warm_up; ++i) training->trainer.step();
-                training->trainer.check_divergence();
-                return Bench::Prepared{[training] { training->trainer.step(); }, launches,
-                                       fmt::format("checked at batch {}", checked_batch)};
-              });
+                       const TrainingOptions& options, int warm_up,
+                       const std::optional<Network>& smaller = std::nullopt) {
+    bench.add(
+        fmt::format("step/{}/{}", network.name(), variant), cost_of(network, options), [=, &bench] {
+          // In a deep network rounding flips ReLUs, whose effect goes as its square root.
+          check_first_step(bench, smaller.value_or(network), options, *images,
+                           smaller ? 2 * std::sqrt(bench.tolerance()) : 10 * bench.tolerance());
+          bench.device().trim();
+          const auto training =
+              std::make_shared<Training>(bench.device(), network, options, *images);
+          training->trainer.step();
+          const Index before = bench.device().backend().launches();
+          training->trainer.step();
+          const Index launches = bench.device().backend().launches() - before;
+          for (int i = 0; i < warm_up; ++i) training->trainer.step();
+          training->trainer.check_divergence();
+          return Bench::Prepared{
+              [training] { training->trainer.step(); }, launches,
+              fmt::format("checked at batch {}{}", checked_batch, smaller ? " and 32 pixels" : "")};
+        });
   };
   const Network cifar = cifarnet({1, 32, 32, 3}, 10), birds = alexnet({1, 227, 227, 3}, 200),
                 digits = autoencoder({1, 28, 28, 1}, std::vector<float>(784, 50));
@@ -126,6 +130,14 @@ void add_step_cases(Bench& bench, const std::string& data) {
                                  .alpha = 0.5F,
                                  .reseed_every = 0};
     add(birds, name, {.batch = 256, .schedule = {0.001, 1, 0}, .cluster = cluster}, 0);
+  }
+  for (const auto& [build, side, batch] :
+       {std::tuple{&resnet20, 32, 128}, {&resnet18, 224, 32}, {&resnet50, 224, 32}}) {
+    for (const auto& [name, mode] : modes) {
+      add(build({1, side, side, 3}, 10), name,
+          {.batch = batch, .weight_decay = 5e-4F, .cluster = {.mode = mode, .reseed_every = 0}}, 0,
+          build({1, 32, 32, 3}, 10));
+    }
   }
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints a training step kernel by kernel, from what parsimony-timeline.so recorded.
+"""Prints a training step kernel by kernel, from what timeline.so recorded.
 
 usage: timeline.py FILE
 

@@ -2,8 +2,17 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/parsimony)
 
 install(TARGETS parsimony EXPORT parsimony-targets)
-install(DIRECTORY kernels engine models datasets DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/parsimony
-  FILES_MATCHING PATTERN *.h PATTERN decode EXCLUDE PATTERN sample EXCLUDE PATTERN absent EXCLUDE)
+set(headers ${CMAKE_INSTALL_INCLUDEDIR}/parsimony)
+# Of the headers since version 1, only those that are meant to be used.
+install(DIRECTORY kernels engine models datasets compat/engine DESTINATION ${headers} FILES_MATCHING
+  PATTERN *.h PATTERN launch.cuh PATTERN ptx*.cuh PATTERN reduce.cuh
+  REGEX "/(sample|absent|decode|(folder_|branch|cudnn_|direct_|small_|wgmma_|winograd_)[a-z_]*\\.h|timing\\.h|fusion\\.h)$" EXCLUDE)
+install(FILES compat/names.h DESTINATION ${headers}/compat)
+if(PARSIMONY_APPS)
+  install(TARGETS parsimony_apps EXPORT parsimony-targets)
+  install(FILES apps/app.h DESTINATION ${headers}/apps)
+  install(FILES cmake/app_dependencies.cmake DESTINATION ${package_folder})
+endif()
 install(EXPORT parsimony-targets NAMESPACE parsimony:: DESTINATION ${package_folder})
 configure_file(cmake/parsimony-config.cmake.in parsimony-config.cmake @ONLY)
 write_basic_package_version_file(parsimony-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -1,8 +1,9 @@
-# parsimony_core is everything but the CUDA back end and the team of processes, so that the tests
+# parsimony_core is everything but the CUDA back end and MPI, so that the tests
 # can link it to the emulated device instead.
 file(GLOB core_sources CONFIGURE_DEPENDS
   kernels/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp
-  engine/*.cpp engine/ops/*.cpp models/*.cpp datasets/*.cpp datasets/decode/*.cpp)
+  compat/*.cpp engine/*.cpp engine/ops/*.cpp engine/training/*.cpp engine/files/*.cpp engine/kmeans/*.cpp
+  engine/distributed/communicator.cpp engine/distributed/center_exchange.cpp models/*.cpp datasets/*.cpp datasets/decode/*.cpp)
 file(GLOB sample_files CONFIGURE_DEPENDS datasets/sample/*.gz datasets/sample/*.txt)
 file(GLOB parsimony_cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
 
@@ -15,19 +16,19 @@ set(private_dependencies
   PkgConfig::parsimony_hwy PkgConfig::parsimony_images)
 target_link_libraries(parsimony_core PUBLIC fmt::fmt ${private_dependencies})
 
-# The kernels keep vectors in arrays, which rules out SVE and RVV. The other targets left out would
-# add build time and no speed. A sanitized build takes the portable target alone.
+# A sanitized build takes the portable target alone.
 if(PARSIMONY_SANITIZE)
   target_compile_definitions(parsimony_core PRIVATE HWY_COMPILE_ONLY_STATIC)
 endif()
-target_compile_definitions(parsimony_core PUBLIC
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+include(cmake/vector_targets.cmake)
+target_compile_definitions(parsimony_core PUBLIC ${parsimony_vector_targets})
 
 add_library(parsimony STATIC $<TARGET_OBJECTS:parsimony_core>)
 add_library(parsimony::parsimony ALIAS parsimony)
 target_compile_features(parsimony PUBLIC cxx_std_20)
 target_include_directories(parsimony PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/parsimony>)
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/compat>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/parsimony>)
 target_link_libraries(parsimony PUBLIC fmt::fmt PRIVATE ${private_dependencies})
 
 # Each optional part has a stand-in that says it is absent, so no source needs an #ifdef.
@@ -49,17 +50,17 @@ endif()
 
 if(PARSIMONY_MPI AND MPI_CXX_FOUND)
   set(parsimony_has_mpi TRUE)
-  target_sources(parsimony PRIVATE engine/team/mpi.cpp)
+  target_sources(parsimony PRIVATE engine/distributed/mpi.cpp)
   target_link_libraries(parsimony PRIVATE MPI::MPI_CXX)
 else()
   set(parsimony_has_mpi FALSE)
-  target_sources(parsimony PRIVATE engine/team/absent_mpi.cpp)
+  target_sources(parsimony PRIVATE engine/distributed/absent_mpi.cpp)
 endif()
 
 if(parsimony_has_mpi AND parsimony_has_nccl)
-  target_sources(parsimony PRIVATE engine/team/nccl.cpp)
+  target_sources(parsimony PRIVATE engine/distributed/nccl.cpp)
   target_include_directories(parsimony SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
   target_link_libraries(parsimony PRIVATE ${NCCL_LIBRARY})
 else()
-  target_sources(parsimony PRIVATE engine/team/absent_nccl.cpp)
+  target_sources(parsimony PRIVATE engine/distributed/absent_nccl.cpp)
 endif()

@@ -5,6 +5,10 @@ function(parsimony_unite target)
   foreach(file ${ARGN})
     cmake_path(GET file PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
+    # The engine's folders are small, so they share a unit.
+    if(folder MATCHES "/(compat|engine/(training|kmeans|distributed))$")
+      set(group engine)
+    endif()
     # Highway includes each CPU kernel file in itself, once per instruction set.
     if(NOT group STREQUAL cpu)
       set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${group})

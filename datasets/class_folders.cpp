@@ -1,5 +1,7 @@
 // A user's own images: one folder per class, directly or under folders for the splits.
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "datasets/folder_layout.h"
 #include "datasets/formats.h"
@@ -14,20 +16,32 @@ bool holds_class_folders(const fs::path& folder) {
                              [](const fs::path& path) { return !find_images(path).empty(); });
 }
 
+void draw_test_images(Dataset& data, std::uint64_t seed) {
+  Images& all = data.train;
+  if (std::exchange(data.test_is_drawn, true)) {
+    all.append(data.test);
+    std::vector<int> as_listed(all.count());
+    std::iota(as_listed.begin(), as_listed.end(), 0);
+    std::ranges::sort(as_listed, {},
+                      [&](int i) { return std::tie(all.labels[i], all.files[i].path); });
+    all = all.select(as_listed);
+  }
+  const Partition split = stratified_split(all.labels, 0.2, seed);
+  data.test = all.select(split.held_out);
+  all = all.select(split.kept);
+}
+
 Dataset read_class_folders(const fs::path& folder, const ReadOptions& options) {
   FolderLayout layout = (options.decoding.as_version_1 ? version_1_layout : find_layout)(folder);
+  if (layout.classes.size() < 2) {
+    fail("{}: has images in one folder only, '{}'; give the folder that holds one folder per class",
+         folder.string(), layout.classes.empty() ? folder.string() : layout.classes[0]);
+  }
   Dataset data{.format = "class folders",
                .classes = std::move(layout.classes),
                .notes = std::move(layout.notes)};
   decode_dataset(layout.train, layout.test, options, data, layout.validation);
-  if (layout.test.empty()) {
-    constexpr double test_fraction = 0.2;
-    const Partition split = stratified_split(data.train.labels, test_fraction, options.seed);
-    data.test = data.train.select(split.held_out);
-    data.train = data.train.select(split.kept);
-    data.notes.push_back(
-        fmt::format("test images: a fifth of each class, drawn from seed {}", options.seed));
-  }
+  if (layout.test.empty()) draw_test_images(data, options.seed);
   return data;
 }
 

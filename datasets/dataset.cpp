@@ -117,6 +117,8 @@ void Images::append(const Images& more) {
   checksums = {};
 }
 
+bool holds_published_set(const fs::path& folder) { return !find_published(folder).empty(); }
+
 Dataset read_dataset(const fs::path& folder, const ReadOptions& options) {
   Dataset data = read_any(folder, options);
   if (data.train.count() == 0 || data.test.count() == 0)

@@ -58,6 +58,7 @@ struct Dataset {
   Images train = {}, test = {};
   Images validation = {};               // if the folder has one beside its test images
   std::vector<std::string> notes = {};  // what was taken as what, and what was left out
+  bool test_is_drawn = false;
 };
 
 struct ReadOptions {
@@ -69,13 +70,17 @@ struct ReadOptions {
   std::function<void(int done, int total)> progress = {};
   Decoding decoding = {};
   bool skip_bad_images = false;
-  bool may_stream = false;  // past max_bytes, check image files but keep no pixels
+  std::size_t stream_above = SIZE_MAX;  // bytes, past which image files are checked but not kept
 
   int side() const { return image_size > 0 ? image_size : default_image_size; }
 };
 
 // Recognises the format from the folder's contents. Errors name the file and the cause.
 Dataset read_dataset(const std::filesystem::path& folder, const ReadOptions& options = {});
+
+// Holds out a fifth of each class of a folder that has no test images, also in place of an earlier
+// fifth.
+void draw_test_images(Dataset& data, std::uint64_t seed);
 
 // Part of Fashion-MNIST, compiled into the library.
 Dataset embedded_dataset(const ReadOptions& options = {});

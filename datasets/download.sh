@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
-# Downloads a data set from its publisher, checks it, and unpacks it.
+# Downloads a data set or pretrained weights from the publisher, and checks them.
 #
-# usage: datasets/download.sh mnist|cifar10|cifar100|cub [DIR]      DIR is ./data by default
+# usage: datasets/download.sh mnist|cifar10|cifar100|cub|resnet18|resnet50 [DIR]      DIR is ./data by default
 set -euo pipefail
 target=${2:-data}
 
 fail() { echo "download.sh: $1" >&2 && exit "${2:-1}"; }
 
-# fetch URL FILE MD5 READER. READER turns the file into the bytes that the checksum is of.
+# fetch URL FILE CHECKSUM READER [md5sum|sha256sum]. READER turns the file into the bytes that the checksum is of.
 fetch() {
   echo "downloading $1" >&2
   curl --fail --location --retry 3 --progress-bar --output "$2" "$1" || fail "cannot download $1"
-  [[ $("$4" <"$2" | md5sum) == "$3 "* ]] || fail "$1 has the wrong checksum; nothing was kept"
+  [[ $("$4" <"$2" | "${5:-md5sum}") == "$3 "* ]] || fail "$1 has the wrong checksum; nothing was kept"
 }
 
 archive() {
@@ -28,7 +28,16 @@ mnist() {
   done
 }
 
+# weights MODEL SHA256
+weights() {
+  local url=${HF_ENDPOINT:-https://huggingface.co}/timm/$1.a1_in1k/resolve/main/model.safetensors
+  echo "timm's $1.a1_in1k, trained on ImageNet by Wightman, Touvron and Jegou (ResNet strikes back, 2021); Apache 2.0" >&2
+  fetch "$url" "$work/$1.safetensors" "$2" cat sha256sum
+}
+
 case ${1:-} in
+  resnet18) folder=$1.safetensors get=(weights "$1" 80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612) ;;
+  resnet50) folder=$1.safetensors get=(weights "$1" 773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb) ;;
   mnist) folder=mnist get=(mnist) ;;
   cifar10) folder=cifar-10-batches-bin
     get=(archive https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz c32a1d4ab5d03f1284b67883e8d87530) ;;
@@ -36,7 +45,7 @@ case ${1:-} in
     get=(archive https://www.cs.toronto.edu/~kriz/cifar-100-binary.tar.gz 03b5dce01913d631647c71ecec9e9cb8) ;;
   cub) folder=CUB_200_2011
     get=(archive https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz 97eceeb196236b17998738112f37df78) ;;
-  *) fail "usage: datasets/download.sh mnist|cifar10|cifar100|cub [DIR]" 2 ;;
+  *) fail "usage: datasets/download.sh mnist|cifar10|cifar100|cub|resnet18|resnet50 [DIR]" 2 ;;
 esac
 
 if [[ ! -e $target/$folder ]]; then

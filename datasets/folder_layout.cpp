@@ -60,12 +60,6 @@ class LayoutFinder {
     } else {
       take(root, Role::train);
     }
-    if (layout_.classes.size() < 2) {
-      fail(
-          "{}: has images in one folder only, '{}'; give the folder that holds one folder per "
-          "class",
-          tree_.path.string(), layout_.classes.empty() ? root.path.string() : layout_.classes[0]);
-    }
     describe();
     return std::move(layout_);
   }

@@ -7,6 +7,9 @@
 
 namespace parsimony {
 
+// IDX, CIFAR or CUB files, in the folder or up to two levels below it.
+bool holds_published_set(const std::filesystem::path& folder);
+
 bool holds_idx(const std::filesystem::path& folder);
 Dataset read_idx(const std::filesystem::path& folder, const ReadOptions& options);
 // Pixels without labels, and the labels that go with them.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <numeric>
 
 #include "datasets/decode/picture.h"
 #include "datasets/decode/resize.h"
@@ -20,13 +21,16 @@ namespace {
 
 constexpr std::size_t max_image_file_bytes = std::size_t{1} << 30;
 
-bool fits(std::size_t count, const Images& like, const ReadOptions& options) {
-  return static_cast<double>(count) * like.image_size() <= static_cast<double>(options.max_bytes);
+bool stays(std::size_t count, const Images& like, const ReadOptions& options) {
+  return static_cast<double>(count) * like.image_size() <=
+         static_cast<double>(options.stream_above);
 }
 
 void check_fits(std::size_t count, const Images& like, const ReadOptions& options) {
   // Streaming holds a few batches, so it is no help if a few images are already too many.
-  if (fits(options.may_stream ? std::min<std::size_t>(count, 16) : count, like, options)) return;
+  const std::size_t held = stays(count, like, options) ? count : std::min<std::size_t>(count, 16);
+  if (static_cast<double>(held) * like.image_size() <= static_cast<double>(options.max_bytes))
+    return;
   fail(
       "{} images of {} x {} take {:.0f} MB, and memory has room for {:.0f} MB of images; "
       "--image-size {} would fit",
@@ -86,31 +90,39 @@ void refuse_bad_files(const std::vector<std::string>& problems) {
 
 }  // namespace
 
-void decode_file(const ImageFile& file, const Images& like, std::uint8_t* to) {
+Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding) {
   if (is_symlink(file.path) && !exists(file.path))
     fail("{}: is a link that leads nowhere", file.path.string());
-  parse_file(file.path, max_image_file_bytes, [&](std::string_view bytes) {
-    Picture picture =
-        (like.decoding.as_version_1 ? decode_as_version_1 : decode_picture)(bytes, like.channels);
-    const int width = picture.width, height = picture.height;
-    const Box area = file.box.value_or(Box{0, 0, 1.0 * width, 1.0 * height});
+  return parse_file(file.path, max_image_file_bytes, [&](std::string_view bytes) {
+    Picture whole = (decoding.as_version_1 ? decode_as_version_1 : decode_picture)(bytes, channels);
+    if (!file.box) return whole;
     const auto clip = [](double position, int limit) {
       return static_cast<int>(std::clamp<double>(std::round(position), 0, limit));
     };
-    const int left = clip(area.left, width), right = clip(area.left + area.width, width);
-    const int top = clip(area.top, height), bottom = clip(area.top + area.height, height);
+    const int left = clip(file.box->left, whole.width),
+              right = clip(file.box->left + file.box->width, whole.width);
+    const int top = clip(file.box->top, whole.height),
+              bottom = clip(file.box->top + file.box->height, whole.height);
     if (left >= right || top >= bottom)
-      fail("its bounding box holds none of its {} x {} pixels", width, height);
-    resize_into({picture.at(top, left), right - left, bottom - top,
-                 static_cast<std::size_t>(width) * like.channels},
-                like, to);
+      fail("its bounding box holds none of its {} x {} pixels", whole.width, whole.height);
+    Picture part{right - left, bottom - top, channels};
+    for (int row = top; row < bottom; ++row)
+      part.pixels.insert(part.pixels.end(), whole.at(row, left), whole.at(row, right));
+    return part;
   });
+}
+
+void decode_file(const ImageFile& file, const Images& like, std::uint8_t* to) {
+  const Picture picture = picture_of(file, like.channels, like.decoding);
+  resize_into({picture.pixels.data(), picture.width, picture.height,
+               static_cast<std::size_t>(picture.width) * like.channels},
+              like, to);
 }
 
 Images decode_good_images(std::span<const ImageFile> files, const Images& like,
                           const ReadOptions& options, std::vector<std::string>& problems) {
   check_fits(files.size(), like, options);
-  return decode_or_check(files, like, options, fits(files.size(), like, options), problems);
+  return decode_or_check(files, like, options, stays(files.size(), like, options), problems);
 }
 
 Images decode_images(std::span<const ImageFile> files, const Images& like,
@@ -136,23 +148,38 @@ void decode_dataset(std::span<const ImageFile> train, std::span<const ImageFile>
   for (const auto& [files, images] :
        {std::pair{train, &data.train}, std::pair{validation, &data.validation},
         std::pair{test, &data.test}}) {
-    *images = decode_or_check(files, like, counting_all, fits(total, like, options), problems);
+    *images = decode_or_check(files, like, counting_all, stays(total, like, options), problems);
     before += static_cast<int>(files.size());
   }
   if (!options.skip_bad_images) refuse_bad_files(problems);
   for (const std::string& problem : problems) data.notes.push_back("skipped " + problem);
 }
 
-void load_image(const Images& images, int i, std::uint8_t* to) {
-  decode_file(images.files[i], images, to);
-  if (crc32_z(0, to, images.image_size()) != images.checksums[i])
-    fail("{}: has changed since the data was read", images.files[i].path.string());
+void load_images(const Images& images, std::span<const int> which, std::uint8_t* to, int threads) {
+  std::vector<std::exception_ptr> errors(which.size());
+#pragma omp parallel for schedule(dynamic) \
+    num_threads(threads > 0 ? threads : omp_get_max_threads())
+  for (std::size_t i = 0; i < which.size(); ++i) {
+    try {
+      std::uint8_t* const pixels = to + i * images.image_size();
+      decode_file(images.files[which[i]], images, pixels);
+      if (crc32_z(0, pixels, images.image_size()) != images.checksums[which[i]])
+        fail("{}: has changed since the data was read", images.files[which[i]].path.string());
+    } catch (const std::exception&) {
+      errors[i] = std::current_exception();
+    }
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
 }
 
 Images load_images(Images images) {
   if (!images.streamed()) return images;
-  std::vector<std::uint8_t> pixels(images.count() * images.image_size());
-  for (int i = 0; i < images.count(); ++i) load_image(images, i, &pixels[i * images.image_size()]);
+  std::vector<int> all(images.count());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<std::uint8_t> pixels(all.size() * images.image_size());
+  load_images(images, all, pixels.data());
   images.pixels = std::move(pixels);
   return images;
 }
@@ -182,13 +209,21 @@ void fit_to_options(Dataset& data, const ReadOptions& options) {
   }
 }
 
+static void append_bytes(void* to, void* bytes, int size) {
+  static_cast<std::string*>(to)->append(static_cast<char*>(bytes), size);
+}
+
+std::string encode_jpeg(const Images& one_image) {
+  std::string jpeg;
+  stbi_write_jpg_to_func(append_bytes, &jpeg, one_image.width, one_image.height, one_image.channels,
+                         one_image.pixels.data(), 91);
+  return jpeg;
+}
+
 std::string encode_png(const Images& one_image) {
   std::string png;
-  const auto append = [](void* to, void* bytes, int size) {
-    static_cast<std::string*>(to)->append(static_cast<char*>(bytes), size);
-  };
-  if (stbi_write_png_to_func(append, &png, one_image.width, one_image.height, one_image.channels,
-                             one_image.pixels.data(), 0) == 0) {
+  if (stbi_write_png_to_func(append_bytes, &png, one_image.width, one_image.height,
+                             one_image.channels, one_image.pixels.data(), 0) == 0) {
     fail("there is no memory for a PNG of {} x {}", one_image.width, one_image.height);
   }
   return png;

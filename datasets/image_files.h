@@ -20,8 +20,9 @@ void decode_dataset(std::span<const ImageFile> train, std::span<const ImageFile>
                     const ReadOptions& options, Dataset& data,
                     std::span<const ImageFile> validation = {});
 
-// Writes image i of a streamed set. Throws if its file has changed since the set was read.
-void load_image(const Images& images, int i, std::uint8_t* to);
+// Writes some images of a streamed set. Throws if a file has changed since the set was read.
+void load_images(const Images& images, std::span<const int> which, std::uint8_t* to,
+                 int threads = 0);
 // With their pixels, if they were streamed.
 Images load_images(Images images);
 
@@ -32,5 +33,6 @@ std::vector<ImageFile> find_images(const std::filesystem::path& folder, int labe
 void fit_to_options(Dataset& data, const ReadOptions& options);
 
 std::string encode_png(const Images& one_image);
+std::string encode_jpeg(const Images& one_image);
 
 }  // namespace parsimony

@@ -1,8 +1,8 @@
 // One layer's clustering regulariser, and what it keeps from step to step.
 #pragma once
 
+#include "engine/distributed/center_exchange.h"
 #include "engine/tape.h"
-#include "engine/team_update.h"
 
 namespace parsimony {
 
@@ -18,7 +18,7 @@ struct ClusterOptions {
   std::vector<float> lambda = {0.1F};
   float alpha = 0.9F;
   EmptyRule empty = EmptyRule::keep;
-  Index reseed_every = -1;                    // 0: never; -1: every epoch
+  Index reseed_every = -1;                    // 0: never; -1: each of a Trainer's epochs
   float temperature = 0;                      // above 0: soft assignments
   int unroll = 0;                             // k-means steps that the gradient flows through
   std::vector<ClusterMode> layer_modes = {};  // for the first layers, instead of `mode`
@@ -34,15 +34,19 @@ class Clusters {
   // A centre with fewer rows than this between two reseedings has drifted.
   static constexpr Index min_hits = 10;
 
-  // `image_rows` are the rows of one image, and `batch` counts the whole team's images.
+  // `image_rows` are the rows of one image, and `batch` counts all the processes' images.
   Clusters(Device& device, Rows image_rows, int batch, float lambda, const ClusterOptions& options,
-           Team& team = Team::solo());
+           Communicator& world = Communicator::solo());
 
   // Draws all the centres from y the first time, and afterwards the drifted ones.
   void reseed(const Tensor& y, Random random);
   // Adds lambda * R to the tape's objective, and moves the centres when the tape runs backward.
   // *penalty gets this process's part of R.
-  void regularize(Tape& tape, const Tensor& y, float* penalty);
+  // See Regularizer for `for_pool`. At inference the centres stay, and assignments are hard.
+  void regularize(Tape& tape, const Tensor& y, float* penalty,
+                  std::optional<ClusterLoss>* for_pool = nullptr);
+  // lambda * R as a tensor. In training the centres move at once.
+  Tensor loss(Tape& tape, const Tensor& y);
 
   bool seeded() const { return seeded_; }
   void set_centers(std::span<const float> values);
@@ -54,16 +58,16 @@ class Clusters {
 
  private:
   Device& device_;
-  Team& team_;
+  Communicator& world_;
   ClusterOptions options_;
   int batch_, rows_per_image_;
   Rows rows_;
-  float scale_;
+  float lambda_, scale_;
   bool seeded_ = false;
   Buffer<float> centers_;
-  Buffer<int> labels_, counts_;
+  Buffer<int> assignments_, counts_;
   Buffer<Index> hits_;
-  std::unique_ptr<TeamUpdate> team_update_;
+  std::unique_ptr<CenterExchange> exchange_;
 };
 
 }  // namespace parsimony

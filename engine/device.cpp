@@ -97,7 +97,13 @@ Device::Block* Device::acquire(std::size_t bytes) {
 
 void Device::release(Block* block) {
   block->in_use = false;
-  free_[block->bytes].push_back(block);
+  if (!block->retired) free_[block->bytes].push_back(block);
+}
+
+void Device::open_memory_to_host() {
+  if (!backend_->open_memory_to_host()) return;
+  for (Block& block : blocks_) block.retired = true;
+  free_.clear();
 }
 
 std::size_t Device::reserved_bytes() const {

@@ -19,6 +19,7 @@ class Device {
     void* memory;
     std::size_t bytes;
     bool in_use;
+    bool retired = false;  // never handed out again
   };
 
   explicit Device(std::unique_ptr<Backend> backend) : backend_(std::move(backend)) {}
@@ -47,6 +48,8 @@ class Device {
   void release(Block* block);
   // Gives the cached blocks back to the system. Earlier captures can no longer be replayed.
   void trim();
+  // See Backend::open_memory_to_host. It holds for every array that is made from now on.
+  void open_memory_to_host();
   std::size_t allocations() const { return blocks_.size(); }
   std::size_t reserved_bytes() const;
 

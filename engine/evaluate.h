@@ -1,9 +1,9 @@
 // Inference over a set of images. It never moves a centre.
 #pragma once
 
+#include "engine/distributed/communicator.h"
 #include "engine/image_set.h"
 #include "engine/model.h"
-#include "engine/team.h"
 
 namespace parsimony {
 
@@ -17,6 +17,8 @@ struct Inference {
   int first = 0, count = -1;  // which images; -1: to the end
   // Sees each layer's output and may change it. Returning false ends the batch's pass.
   std::function<bool(int layer, const Tensor& y, BatchRange range)> observe = {};
+  std::function<bool(int layer)> observed =
+      {};  // narrows those layers, so that the others can be fused
 };
 
 // Calls consume(input, output, range) for each batch.
@@ -30,13 +32,22 @@ void infer_layer(const Model& model, const ImageSet& images, int layer, Inferenc
 
 struct Evaluation {
   int count = 0;
-  double accuracy = 0;                // percent, for a classifier
-  double error = 0;                   // squared difference per image, for a reconstruction
-  std::vector<int> predictions = {};  // of this process's images
+  double accuracy = 0;                  // percent, for a classifier
+  double error = 0;                     // squared difference per image, for a reconstruction
+  std::vector<int> predictions = {};    // of this process's images
+  std::vector<float> confidences = {};  // the probability of each
 };
 
-// The team shares the images, and each counts once.
+struct ClassScore {
+  int label, count = 0, correct = 0;
+
+  double accuracy() const { return 100.0 * correct / count; }
+};
+// Of the classes that have images, in order.
+std::vector<ClassScore> class_scores(std::span<const int> labels, std::span<const int> predictions);
+
+// The processes share the images, and each counts once.
 Evaluation evaluate(const Model& model, const ImageSet& images, Inference inference = {},
-                    Team& team = Team::solo());
+                    Communicator& world = Communicator::solo());
 
 }  // namespace parsimony

@@ -38,17 +38,30 @@ std::vector<float> mean_image(const Shape& image, std::span<const std::uint8_t> 
   return mean;
 }
 
-ImageSet::ImageSet(Device& device, Shape image, std::span<const std::uint8_t> pixels,
-                   std::span<const int> labels, const Preprocessing& preprocessing)
+ImageSet::ImageSet(Device& device, Shape image, std::span<const int> labels,
+                   const Preprocessing& preprocessing)
     : device_(device),
       image_(image.with_batch(1)),
       labels_(labels.begin(), labels.end()),
-      pixels_(device, std::ssize(pixels)),
       device_labels_(device, labels),
       mean_(device, per_element(preprocessing.mean, image_)),
-      scale_(device, per_element(preprocessing.scale, image_)) {
+      scale_(device, per_element(preprocessing.scale, image_)),
+      bgr_(preprocessing.bgr) {}
+
+ImageSet ImageSet::streamed(Device& device, Shape image, std::span<const int> labels,
+                            const Preprocessing& preprocessing, Loader load) {
+  if (labels.empty()) throw Error("a set needs at least one image");
+  ImageSet set(device, image, labels, preprocessing);
+  set.stream_ = std::make_unique<Stream>(Stream{std::move(load)});
+  return set;
+}
+
+ImageSet::ImageSet(Device& device, Shape image, std::span<const std::uint8_t> pixels,
+                   std::span<const int> labels, const Preprocessing& preprocessing)
+    : ImageSet(device, image, labels, preprocessing) {
   if (labels.empty() || std::ssize(pixels) != count() * image_.size())
     throw Error("{} bytes are not {} images of {}", pixels.size(), count(), to_string(image_));
+  pixels_ = Buffer<std::uint8_t>(device, std::ssize(pixels));
   if (!preprocessing.bgr) {
     pixels_.upload(pixels);
     return;
@@ -60,24 +73,62 @@ ImageSet::ImageSet(Device& device, Shape image, std::span<const std::uint8_t> pi
   }
 }
 
+GatherBatch ImageSet::operation(const Sampling& sampling, int batch) const {
+  return {.batch = batch,
+          .height = image_.h,
+          .width = image_.w,
+          .channels = image_.c,
+          .images = count(),
+          .pixels = pixels_.data(),
+          .labels = device_labels_.data(),
+          .mean = mean_.data(),
+          .scale = scale_.data(),
+          .step = sampling.step,
+          .per_step = sampling.per_step,
+          .first = sampling.first,
+          .shuffle = sampling.shuffle,
+          .augmentation = sampling.augmentation,
+          .random = sampling.random,
+          .x = nullptr,
+          .batch_labels = nullptr,
+          .staged = stream_ != nullptr};
+}
+
+void ImageSet::fetch(const Sampling& sampling, Index step, int batch) const {
+  if (!stream_) return;
+  Stream& stream = *stream_;
+  const auto start_loading = [&](Index of_step) {
+    GatherBatch on_host = operation(sampling, batch);
+    on_host.step = &of_step;
+    std::vector<int> images(batch);
+    for (int slot = 0; slot < batch; ++slot) images[slot] = on_host.pick(slot).image;
+    if (stream.pixels_ahead.valid() && images == stream.ahead) return;
+    stream.ahead = images;
+    stream.pixels_ahead =
+        std::async(std::launch::async, [images, load = stream.load, image = image_, bgr = bgr_] {
+          std::vector<std::uint8_t> pixels(images.size() * image.size());
+          load(images, pixels.data());
+          if (bgr) reverse_channels(pixels, image.c);
+          return pixels;
+        });
+  };
+  const auto began = std::chrono::steady_clock::now();
+  start_loading(step);
+  const std::vector<std::uint8_t> pixels = stream.pixels_ahead.get();
+  stream.seconds_waited +=
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+  start_loading(step + 1);
+  stream.windows.try_emplace(batch, device_, std::ssize(pixels)).first->second.upload(pixels);
+}
+
 void ImageSet::gather(const Sampling& sampling, int batch, float* x, int* labels) const {
-  device_.run(GatherBatch{.batch = batch,
-                          .height = image_.h,
-                          .width = image_.w,
-                          .channels = image_.c,
-                          .images = count(),
-                          .pixels = pixels_.data(),
-                          .labels = device_labels_.data(),
-                          .mean = mean_.data(),
-                          .scale = scale_.data(),
-                          .step = sampling.step,
-                          .per_step = sampling.per_step,
-                          .first = sampling.first,
-                          .shuffle = sampling.shuffle,
-                          .augmentation = sampling.augmentation,
-                          .random = sampling.random,
-                          .x = x,
-                          .batch_labels = labels});
+  GatherBatch op = operation(sampling, batch);
+  if (stream_ && !stream_->windows.contains(batch))
+    throw Error("a streamed batch must be fetched first");
+  if (stream_) op.pixels = stream_->windows.at(batch).data();
+  op.x = x;
+  op.batch_labels = labels;
+  device_.run(op);
 }
 
 }  // namespace parsimony

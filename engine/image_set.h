@@ -1,5 +1,7 @@
-// Images that stay on the device as bytes, and the batches made from them.
+// Images as bytes, on the device or streamed to it, and the batches made from them.
 #pragma once
+
+#include <future>
 
 #include "engine/tensor.h"
 
@@ -29,21 +31,45 @@ class ImageSet {
  public:
   ImageSet(Device& device, Shape image, std::span<const std::uint8_t> pixels,
            std::span<const int> labels, const Preprocessing& preprocessing);
+  // For a set too large to stay: load(images, to) writes some of them, on another thread.
+  using Loader = std::function<void(std::span<const int> images, std::uint8_t* to)>;
+  static ImageSet streamed(Device& device, Shape image, std::span<const int> labels,
+                           const Preprocessing& preprocessing, Loader load);
 
+  Device& device() const { return device_; }
   int count() const { return static_cast<int>(labels_.size()); }
   const Shape& image() const { return image_; }
   const std::vector<int>& labels() const { return labels_; }
 
+  // A streamed set needs this before gather(). It brings one step's images to the device, and
+  // starts to load the next step's.
+  void fetch(const Sampling& sampling, Index step, int batch) const;
+  double seconds_waited() const { return stream_ ? stream_->seconds_waited : 0; }
   // Writes `batch` images to x and their labels to `labels`.
   void gather(const Sampling& sampling, int batch, float* x, int* labels) const;
 
  private:
+  struct Stream {
+    Loader load;
+    std::map<int, Buffer<std::uint8_t>> windows =
+        {};  // by batch size, since a replay keeps the address
+    double seconds_waited = 0;
+    std::vector<int> ahead = {};
+    std::future<std::vector<std::uint8_t>> pixels_ahead = {};
+  };
+
+  ImageSet(Device& device, Shape image, std::span<const int> labels,
+           const Preprocessing& preprocessing);
+  GatherBatch operation(const Sampling& sampling, int batch) const;
+
   Device& device_;
   Shape image_;
   std::vector<int> labels_;
   Buffer<std::uint8_t> pixels_;
   Buffer<int> device_labels_;
   Buffer<float> mean_, scale_;
+  bool bgr_;
+  std::unique_ptr<Stream> stream_;
 };
 
 }  // namespace parsimony

@@ -1,11 +1,9 @@
 #include "engine/model.h"
 
-#include "engine/error.h"
+#include "engine/fusion.h"
 
 namespace parsimony {
 namespace {
-
-constexpr Index alignment = 64;  // values; keeps every tensor fit for vector loads
 
 float truncated_normal(Random random) {
   for (std::uint64_t attempt = 0;; ++attempt) {
@@ -14,57 +12,127 @@ float truncated_normal(Random random) {
   }
 }
 
+int observed_node(const Layer& layer, const Pass& pass) {
+  return pass.tape.training() ? layer.node_in_training : layer.node;
+}
+
+std::vector<int> wanted_nodes(const Network& network, const Pass& pass) {
+  std::vector<int> wanted;
+  for (int i = 0; i < network.layer_count(); ++i) {
+    if (pass.wants(i) || std::ranges::any_of(pass.regularizers,
+                                             [&](const Regularizer* one) { return one->wants(i); }))
+      wanted.push_back(observed_node(network.layers()[i], pass));
+  }
+  return wanted;
+}
+
+void show(const Network& network, Pass& pass, int node, const Tensor& y,
+          std::optional<ClusterLoss>* for_pool) {
+  for (int i = 0; i < network.layer_count(); ++i) {
+    if (observed_node(network.layers()[i], pass) != node) continue;
+    if (pass.wants(i) && !pass.finished) pass.observe(i, y);
+    for (Regularizer* regularizer : pass.regularizers) {
+      if (regularizer->wants(i)) regularizer->attach(pass.tape, i, y, for_pool);
+    }
+  }
+}
+
 }  // namespace
 
 Model::Model(Device& device, Network network) : device_(device), network_(std::move(network)) {
-  const std::vector<Layer>& layers = network_.layers();
-  if (layers.empty()) throw Error("{} has no layers", network_.name());
+  const std::vector<Parameter>& all = network_.parameters();
+  if (all.empty()) throw Error("{} has no layers", network_.name());
+  if (network_.has_host_code()) device.open_memory_to_host();
+  std::vector<Index> offsets(all.size());
   Index size = 0;
-  const auto place = [&](Index count) {
-    return std::exchange(size, size + round_up(count, alignment));
-  };
-  for (const Layer& layer : layers) offsets_.push_back({place(layer.weight.size()), 0});
-  for (std::size_t i = 0; i < layers.size(); ++i) offsets_[i].bias = place(layers[i].weight.n);
+  for (const auto role :
+       {Parameter::Role::weight, Parameter::Role::bias, Parameter::Role::buffer}) {
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (all[i].role == role)
+        offsets[i] = std::exchange(size, size + round_up(all[i].shape.size(), alignment));
+    }
+    if (role == Parameter::Role::weight) weight_count_ = size;
+  }
   check_tensor_size(size, network_.name() + "'s parameters");
 
   values_ = Buffer<float>::zeros(device, size);
   gradient_ = Buffer<float>::zeros(device, size);
-  const auto view = [&](Shape shape, Index at) {
-    return Tensor(device, shape, values_.data() + at, gradient_.data() + at);
-  };
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    weights_.push_back({view(layers[i].weight, offsets_[i].weight),
-                        view({.c = layers[i].weight.n}, offsets_[i].bias)});
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    parameters_
+        .emplace_back(device, all[i].shape, values_.data() + offsets[i],
+                      gradient_.data() + offsets[i])
+        .freeze(all[i].role == Parameter::Role::buffer);
   }
+  list_by_layer();
 }
 
 void Model::initialize(std::uint64_t seed) {
-  for (int i = 0; i < network_.layer_count(); ++i) {
-    const Layer& layer = network_.layers()[i];
-    const Random random = random_for(Purpose::weights, seed).fork(i);
-    std::vector<float> weight(layer.weight.size());
-    for (std::size_t j = 0; j < weight.size(); ++j)
-      weight[j] = layer.deviation * truncated_normal(random.fork(j));
-    values_.upload(weight, offsets_[i].weight);
-    values_.upload(layer.first_bias, offsets_[i].bias);
+  int stream = 0;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    const Parameter& parameter = network_.parameters()[i];
+    const bool drawn = parameter.role == Parameter::Role::weight || parameter.deviation != 0;
+    const Random random = random_for(Purpose::weights, seed).fork(drawn ? stream++ : 0);
+    std::vector<float> values = parameter.start;
+    values.resize(parameter.shape.size(), parameter.start[0]);
+    for (std::size_t j = 0; drawn && j < values.size(); ++j)
+      values[j] += parameter.deviation * truncated_normal(random.fork(j));
+    values_.upload(values, offset_of(parameters_[i]));
   }
 }
 
+const Tensor& Model::parameter(std::string_view name) const {
+  const std::vector<Parameter>& all = network_.parameters();
+  const auto found = std::ranges::find(all, name, &Parameter::name);
+  if (found == all.end()) throw Error("{} has no parameter '{}'", network_.name(), name);
+  return parameters_[found - all.begin()];
+}
+
+void Model::freeze_through(int layer) const {
+  for (int node = 0; node <= network_.layers().at(layer).node; ++node) {
+    for (const int i : network_.nodes()[node].parameters) parameters_[i].freeze();
+  }
+}
+
+void Model::clear_gradients() const {
+  for (const Tensor& parameter : parameters_) parameter.clear_gradient();
+}
+
 Tensor Model::forward(Pass& pass, Tensor x) const {
+  clear_gradients();
+  return (*this)(pass, std::move(x));
+}
+
+Tensor Model::operator()(Pass& pass, Tensor x) const {
+  const int batch = x.shape().n;
   if (x.shape().with_batch(1) != network_.image()) {
     throw Error("{} takes images of {}, not {}", network_.name(), to_string(network_.image()),
                 to_string(x.shape()));
   }
-  for (const auto& [weight, bias] : weights_) {
-    weight.clear_gradient();
-    bias.clear_gradient();
-  }
   pass.weights = weights_;
-  for (const Network::Stage& stage : network_.stages()) {
-    if (!pass.finished) x = stage.forward(pass, x);
+  std::vector<Tensor> values(network_.nodes().size());
+  std::vector<std::optional<ClusterLoss>> for_pools(values.size());
+  values[0] = x;
+  show(network_, pass, 0, x, nullptr);
+  for (const FusedNode& fused : fuse(network_, wanted_nodes(network_, pass))) {
+    if (pass.finished) break;
+    const Node& node = network_.nodes()[fused.node];
+    Call call{pass, pass.tape, {}, {}, fused.relu, for_pools[fused.inputs[0]]};
+    for (const int input : fused.inputs) call.inputs.push_back(values[input]);
+    for (const int i : node.parameters) call.parameters.push_back(parameters_[i]);
+    if (node.kind == Node::Kind::dropout && network_.has_host_code())
+      pass.before_dropout = call.inputs[0];
+
+    x = values[fused.result] = node.forward(call);
+    if (x.shape() != node.output.with_batch(batch)) {
+      throw Error("{} gave {}, and was said to give {}", node.description, to_string(x.shape()),
+                  to_string(node.output.with_batch(batch)));
+    }
+    show(network_, pass, fused.result, x,
+         fused.read_by_one_pool ? &for_pools[fused.result] : nullptr);
+    for (const int value : fused.last_reads) values[value] = {};
   }
   pass.before_dropout = {};
-  return x;
+  return pass.finished ? x : values[network_.last().index];
 }
 
 }  // namespace parsimony

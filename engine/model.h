@@ -1,5 +1,5 @@
-// A network with its parameters on a device. They share one buffer, weights first and then
-// biases, so that the optimiser is one launch and the gradient one message between processes.
+// A network with its parameters on a device. They share one buffer, weights first, then biases,
+// then buffers, so that the optimiser is one launch and the gradient one message between processes.
 #pragma once
 
 #include "engine/network.h"
@@ -8,29 +8,46 @@ namespace parsimony {
 
 class Model {
  public:
-  // Where a layer's parameters start in values(), or in any buffer of that layout.
-  struct Offsets {
-    Index weight, bias;
-  };
-
   // The parameters are zero until initialize() or load_weights().
   Model(Device& device, Network network);
 
   void initialize(std::uint64_t seed);
+  // A backward pass adds to the parameters' gradients, until the optimiser has used them.
+  Tensor operator()(Pass& pass, Tensor x) const;
+  // The same, after dropping the gradients so far.
   Tensor forward(Pass& pass, Tensor x) const;
+  void clear_gradients() const;
+
+  // In the order of Network::parameters. An unknown name throws.
+  const std::vector<Tensor>& parameters() const { return parameters_; }
+  const Tensor& parameter(std::string_view name) const;
+  // Freezes the parameters of every node up to and including a layer.
+  void freeze_through(int layer) const;
 
   Device& device() const { return device_; }
   const Network& network() const { return network_; }
   const Buffer<float>& values() const { return values_; }
   const Buffer<float>& gradient() const { return gradient_; }
+  // Where a parameter starts in values(), or in any buffer of that layout.
+  Index offset_of(const Tensor& parameter) const { return parameter.data() - values_.data(); }
+  Index weight_count() const { return weight_count_; }
+  static constexpr Index alignment = 64;  // values; keeps every tensor fit for vector loads
+
+  // By layer, as version 1 had them: see compat/.
+  struct Offsets {
+    Index weight, bias;
+  };
   const Offsets& offsets(int layer) const { return offsets_[layer]; }
-  Index weight_count() const { return offsets_.front().bias; }
 
  private:
+  void list_by_layer();
+
   Device& device_;
   Network network_;
-  std::vector<Offsets> offsets_;
   Buffer<float> values_, gradient_;
+  std::vector<Tensor> parameters_;
+  Index weight_count_ = 0;
+  std::vector<Offsets> offsets_;
   std::vector<Pass::Weights> weights_;
 };
 

@@ -1,59 +1,28 @@
-// A network's description: its stages in order, with their shapes. It holds no weights.
+// A network's description: a graph of nodes, with their shapes. It holds no weights.
+//
+// Each call adds a node after the last one, so a chain reads in order, and from() starts a branch:
 //
 //   Network net("tiny", {.h = 28, .w = 28, .c = 1});
-//   net.conv("conv1", {.filters = 16, .kernel = 5, .pad = 2}).relu().max_pool(3, 2);
-//   net.dense("fc1", {.units = 10});
+//   const NodeId x = net.conv("conv1", {.filters = 16, .kernel = 5}).relu().last();
+//   net.conv("conv2", {.filters = 16, .kernel = 3, .pad = 1}).add(x).relu().named("block");
+//   net.max_pool(3, 2).dense("fc", {.units = 10});
 #pragma once
 
-#include "engine/ops/layers.h"
+#include "engine/graph.h"
 
 namespace parsimony {
 
 enum class Task { classify, reconstruct };
 
-// Output (i, j) sees the input's square of `size` whose corner is offset + stride * (i, j).
-struct ReceptiveField {
-  int size = 1, stride = 1, offset = 0;
-
-  ReceptiveField then(int window, int step, int pad) const {
-    return {size + (window - 1) * stride, stride * step, offset - pad * stride};
-  }
-  bool operator==(const ReceptiveField&) const = default;
-};
-
-// A stage with weights. Its output, before any activation, is what gets clustered or inspected.
-struct Layer {
-  std::string name;
-  bool dense;
-  Shape weight, output;  // the output is for one image
-  ReceptiveField field;
-  float deviation;  // of the first weights: a normal, cut at two deviations
-  std::vector<float> first_bias;
-};
-
-// One run of a batch through a network.
-struct Pass {
-  struct Weights {
-    Tensor weight, bias;
-  };
-
-  Tape& tape;
-  ops::Noise noise = {};
-  // Called with the output of each layer that `observed` accepts (of all, without it).
-  std::function<void(int layer, const Tensor& y)> observe = {};
-  std::function<bool(int layer)> observed = {};
-  bool finished = false;  // an observer sets this to skip the remaining stages
-
-  std::span<const Weights> weights = {};
-  Tensor before_dropout = {};
-
-  bool wants(int layer) const { return observe && (!observed || observed(layer)); }
+struct NodeId {
+  int index;
 };
 
 struct ConvLayer {
   int filters, kernel;
   int stride = 1, pad = 0, groups = 1;
   float deviation = 0.01F, bias = 0;
+  bool has_bias = true;
 };
 
 struct DenseLayer {
@@ -63,62 +32,95 @@ struct DenseLayer {
   bool observe_without_dropout = false;
 };
 
+// A node of one's own. It is replayed, so `forward` must compute only through the tape.
+struct CustomNode {
+  std::string description;
+  std::function<Tensor(const Call&)> forward;
+  std::vector<NodeId> more_inputs = {};  // after the last node
+  std::vector<Parameter> parameters = {};
+  std::optional<Shape> output = std::nullopt;  // for one image; by default the last node's
+};
+
 class Network {
  public:
   using Forward = std::function<Tensor(Pass&, const Tensor&)>;
+  // A node as it runs: with the ReLU that is folded into a pool.
   struct Stage {
     std::string description;
     Shape output;
-    int layer;  // -1 without weights
+    int layer;  // -1 without a name
     Forward forward;
   };
 
   Network(std::string name, Shape image, Task task = Task::classify);
 
+  // The last node is also the network's output.
+  NodeId last() const { return {last_}; }
+  Network& from(NodeId node);
+
   Network& conv(const std::string& name, const ConvLayer& options);
   Network& dense(const std::string& name, const DenseLayer& options);
+  Network& batch_norm(const std::string& name);
   Network& relu() { return activate(Activation::relu, "ReLU"); }
   Network& elu() { return activate(Activation::elu, "ELU"); }
   Network& sigmoid() { return activate(Activation::sigmoid, "sigmoid"); }
-  // A ReLU just before a pool is folded into it.
   Network& max_pool(int window, int stride) { return pool({Pooling::max, window, stride}); }
   Network& average_pool(int window, int stride) { return pool({Pooling::average, window, stride}); }
+  Network& pool(ops::PoolGeometry geometry);
+  Network& global_average_pool();
   Network& lrn();
   Network& dropout(float probability);
-  // Any other operation without weights that keeps its input's shape.
+  Network& add(NodeId other);
+  Network& apply(CustomNode node);
+  // Any code that keeps its input's shape, even loops on the host. A network that has such a stage
+  // is never replayed, and on a GPU waits after every operation, so prefer apply().
   Network& then(std::string description, Forward forward);
+
+  // Makes the last node a layer.
+  Network& named(const std::string& name);
   // Replaces the last layer's first biases.
   Network& start_bias_at(std::vector<float> values);
   // Marks the last layer as the representation, for DeCov and NMI. By default that is the layer
   // before the output.
   Network& mark_features();
+  // Chooses the usual layers. By default they are the convolution and dense ones.
+  Network& usually_cluster(const std::vector<std::string>& names);
 
   const std::string& name() const { return name_; }
   Task task() const { return task_; }
-  const Shape& image() const { return image_; }
-  const Shape& output() const { return stages_.empty() ? image_ : stages_.back().output; }
-  const std::vector<Stage>& stages() const { return stages_; }
+  const Shape& image() const { return nodes_.front().output; }
+  const Shape& output() const { return nodes_[last_].output; }
+  const std::vector<Node>& nodes() const { return nodes_; }
+  const std::vector<Parameter>& parameters() const { return parameters_; }
   const std::vector<Layer>& layers() const { return layers_; }
+  const std::vector<Stage>& stages() const;  // in compat/
   int layer_count() const { return static_cast<int>(layers_.size()); }
   int feature_layer() const { return feature_layer_.value_or(std::max(layer_count() - 2, 0)); }
   // Throws with the list of valid names.
   int find_layer(std::string_view name) const;
+  bool has_host_code() const;
   Index parameter_count() const;
   // Multiply-adds in one image's forward pass, times two.
   double forward_flops() const;
 
  private:
+  // A node after the last one, with its shape and field.
+  Node next(Node::Kind kind, std::string description) const;
+  Network& append(Node node, std::function<Tensor(const Call&)> forward,
+                  std::vector<Parameter> parameters = {});
   Network& activate(Activation function, const char* description);
-  Network& pool(ops::PoolGeometry geometry);
-  Network& add_layer(Layer layer, std::string description, Forward forward);
+  Network& name_weighted(const std::string& name, bool dense);
 
   std::string name_;
-  Shape image_;
   Task task_;
-  std::vector<Stage> stages_;
+  std::vector<Node> nodes_;
+  std::vector<Parameter> parameters_;
   std::vector<Layer> layers_;
-  ReceptiveField field_;
+  int last_ = 0;
+  int dropout_stream_ = 0;  // counts the stages, since stored runs' masks were drawn by that number
   std::optional<int> feature_layer_;
+  mutable std::vector<Stage> stages_;
+  mutable std::pair<std::size_t, std::size_t> stages_made_for_;
 };
 
 }  // namespace parsimony

@@ -33,6 +33,15 @@ Tensor::Tensor(Device& device, Shape shape, std::span<const float> values) : Ten
 Tensor::Tensor(Device& device, Shape shape, float* values, float* gradient)
     : node_(std::make_shared<Node>(Node{&device, shape, values, gradient, true})) {}
 
+Tensor Tensor::detached(Shape shape) const {
+  if (std::min({shape.n, shape.h, shape.w, shape.c}) < 1 || shape.size() != size())
+    throw Error("a tensor of {} cannot be seen as {}", to_string(this->shape()), to_string(shape));
+  Tensor view;
+  view.node_ = std::make_shared<Node>(
+      Node{.device = node_->device, .shape = shape, .values = data(), .owner = node_});
+  return view;
+}
+
 Tensor::GradientTarget Tensor::gradient_target() const {
   if (!node_->gradient) {
     node_->own_gradient = Buffer<float>(*node_->device, size());

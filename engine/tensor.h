@@ -32,13 +32,22 @@ class Tensor {
   // A view of memory that someone else owns: a parameter.
   Tensor(Device& device, Shape shape, float* values, float* gradient);
 
+  explicit operator bool() const { return node_ != nullptr; }
   const Shape& shape() const { return node_->shape; }
   Index size() const { return shape().size(); }
   float* data() const { return node_->values; }
   std::vector<float> download() const { return download(data()); }
+  // The same values in another shape of the same size, with no gradient yet.
+  Tensor detached(Shape shape) const;
 
   bool needs_gradient() const { return node_->needs_gradient; }
-  void require_gradient() const { node_->needs_gradient = true; }
+  void require_gradient() const { node_->needs_gradient = !node_->frozen; }
+  // A frozen parameter gets no gradient, and is not trained.
+  bool frozen() const { return node_->frozen; }
+  void freeze(bool frozen = true) const {
+    node_->frozen = frozen;
+    require_gradient();
+  }
   // Null until something has written to it.
   const float* gradient() const { return node_->gradient_written ? node_->gradient : nullptr; }
   std::vector<float> download_gradient() const { return download(gradient()); }
@@ -51,18 +60,16 @@ class Tensor {
   };
   GradientTarget gradient_target() const;
 
-  // A clustering loss on this tensor that has yet to run. The backward pass of the tensor's
-  // consumer may take it, to add the clustering gradient in the same sweep as its own.
-  std::optional<ClusterLoss>& pending_cluster_loss() const { return node_->pending_cluster_loss; }
+  std::optional<ClusterLoss>& pending_cluster_loss() const;  // in compat/
 
  private:
   struct Node {
     Device* device;
     Shape shape;
     float *values = nullptr, *gradient = nullptr;
-    bool needs_gradient = false, gradient_written = false;
+    bool needs_gradient = false, gradient_written = false, frozen = false;
     Buffer<float> own_values = {}, own_gradient = {};
-    std::optional<ClusterLoss> pending_cluster_loss = std::nullopt;
+    std::shared_ptr<Node> owner = {};  // of the values, if they are another tensor's
   };
 
   std::vector<float> download(const float* from) const;

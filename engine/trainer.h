@@ -1,14 +1,16 @@
-// SGD with momentum on the task's loss plus the regularisers.
-//
-// Everything that changes from step to step lives on the device, so an ordinary step is recorded
-// once and then replayed: as a CUDA graph, or as a list of CPU kernels.
+// The usual composition of the parts in engine/training/: batches, the task's loss, regularisers
+// and an optimiser, in one replayed step.
 #pragma once
 
-#include "engine/clusters.h"
-#include "engine/image_set.h"
-#include "engine/model.h"
+#include "engine/training/batches.h"
+#include "engine/training/cluster_regularizer.h"
+#include "engine/training/optimizer.h"
+#include "engine/training/replayed_step.h"
 
 namespace parsimony {
+
+// The mean loss of this process's share of a batch, from the network's output.
+using TaskLoss = std::function<Tensor(Tape&, const Tensor& output, const Batch&)>;
 
 struct TrainingOptions {
   int batch = 100;
@@ -19,6 +21,8 @@ struct TrainingOptions {
   bool shuffle = true;
   Augmentation augmentation = {};
   bool replay = true;  // false: run every step eagerly
+  Update update = Update::momentum;
+  TaskLoss loss = {};  // by default cross-entropy, or the squared error of a reconstruction
 };
 
 // Means over the steps since the last take_metrics().
@@ -35,22 +39,13 @@ struct Metrics {
   std::vector<OfLayer> layers;
 };
 
-// Each layer's lambda. One value covers all layers, except a reconstruction's output.
-std::vector<float> lambda_per_layer(const Network& network, const ClusterOptions& options);
-
 class Trainer {
  public:
-  // What a checkpoint needs besides the model and the clusters.
-  struct State {
-    Buffer<float> velocity;
-    Buffer<Index> step, diverged_at;
-    Buffer<double> totals;
-    Index steps_done = 0, steps_in_totals = 0;
-  };
+  using State = TrainingState;
 
   // With `unlabeled`, half of each batch comes from there and feeds only the regularisers.
   Trainer(Model& model, const ImageSet& images, TrainingOptions options,
-          const ImageSet* unlabeled = nullptr, Team& team = Team::solo());
+          const ImageSet* unlabeled = nullptr, Communicator& world = Communicator::solo());
   Trainer(const Trainer&) = delete;
   Trainer& operator=(const Trainer&) = delete;
 
@@ -58,38 +53,31 @@ class Trainer {
   void step();
   Index steps_done() const { return state_.steps_done; }
   // Both wait for the device, and throw, naming the step, if training has diverged.
-  void check_divergence() const;
+  void check_divergence() const { state_.check_divergence(); }
   Metrics take_metrics();
 
   Model& model() const { return model_; }
-  Team& team() const { return team_; }
+  Communicator& world() const { return world_; }
+  Communicator& team() const { return world_; }  // as version 1 called it
   State& state() { return state_; }
+  const ClusterRegularizer& clustering() const { return clustering_; }
   // Null for a layer that is not clustered.
-  Clusters* clusters(int layer) const { return clusters_[layer].get(); }
+  Clusters* clusters(int layer) const { return clustering_.clusters(layer); }
 
  private:
   enum Slot { task_loss, accuracy, decov, first_penalty };
 
-  int labeled_per_batch() const { return unlabeled_ ? (options_.batch + 1) / 2 : options_.batch; }
-  bool reseed_is_due() const;
-  bool needs_seeding() const;
-  Tensor next_batch();
-  void compute_gradient();
   void run_step();
+  void run_backward(Tape& tape, const Tensor& output, const Batch& batch) const;
 
   Model& model_;
-  Device& device_;
-  const ImageSet& images_;
-  const ImageSet* unlabeled_;
-  Team& team_;
+  Communicator& world_;
   TrainingOptions options_;
-  std::vector<float> lambda_;
-  std::vector<std::unique_ptr<Clusters>> clusters_;
   State state_;
-  Buffer<int> labels_;
-  Buffer<float> metrics_;
-  bool warm_ = false;
-  Backend::Work replay_;
+  BatchSource batches_;
+  ClusterRegularizer clustering_;
+  Optimizer optimizer_;
+  ReplayedStep step_;
 };
 
 }  // namespace parsimony

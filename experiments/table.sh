@@ -61,16 +61,32 @@ until_saved() {
   trap - TERM INT
 }
 
+program=classify clean=()
+((table == 1)) && program=autoencoder
+((table == 5)) && clean=(--seen-classes paper)
+train() { until_saved "$bin/parsimony-$program" --device "$device" "${clean[@]}" "$@" >&2; }
+
+if [[ $task ]]; then
+  tasks=("${tasks[task]}")
+  name=${tasks[0]}
+  train --preset "${name%-*}" --seed "${name##*-}" --data "$data/${folders[${name%%-*}]}" --out "$folder/$name" --resume "$@"
+else
+  # One sweep for each data set.
+  for set in mnist cifar10 cifar100 cub; do
+    mapfile -t chosen < <(printf '%s\n' "${tasks[@]}" | sed -n "s/^\($set-.*\)-0$/\1/p")
+    ((${#chosen[@]})) || continue
+    mapfile -t numbers < <(seq 0 $((seeds - 1)))
+    train --sweep preset "${chosen[@]}" --sweep seed "${numbers[@]}" --data "$data/${folders[$set]}" --out "$folder" "$@"
+  done
+fi
+
 results=()
-for name in "${tasks[@]:${task:-0}:$([[ $task ]] && echo 1 || echo ${#tasks[@]})}"; do
-  run=$folder/$name images=$data/${folders[${name%%-*}]} program=classify clean=()
-  ((table == 1)) && program=autoencoder
-  ((table == 5)) && clean=(--seen-classes paper)
-  echo "== $name" >&2
-  until_saved "$bin/parsimony-$program" --device "$device" --preset "${name%-*}" --seed "${name##*-}" --data "$images" --out "$run" --resume "${clean[@]}" "$@" >&2
+for name in "${tasks[@]}"; do
+  run=$folder/$name
   if ((table == 3)) && [[ ! -e $run/nmi.json ]]; then "$bin/parsimony-inspect" nmi "$run" --save >&2; fi
   if ((table == 5)); then
-    [[ -e $run/zero-shot/summary.json ]] || "$bin/parsimony-zeroshot" --data "$images" --run "$run" --seed "${name##*-}" --out "$run/zero-shot" >&2
+    [[ -e $run/zero-shot/summary.json ]] ||
+      "$bin/parsimony-zeroshot" --data "$data/${folders[cub]}" --run "$run" --seed "${name##*-}" --out "$run/zero-shot" >&2
     run=$run/zero-shot
   fi
   results+=("$run")

@@ -46,6 +46,9 @@ class Backend {
   // How many kernels run() has started.
   virtual Index launches() const { return 0; }
 
+  // From now on the host may touch newly allocated memory between operations, which is slow on a
+  // GPU. False if nothing had to change.
+  virtual bool open_memory_to_host() { return false; }
   // The same for all the processes that use one GPU; 0 elsewhere.
   virtual std::uint32_t gpu_identity() const { return 0; }
   // The cudaStream_t that work is queued on, for libraries that must queue theirs in order.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "compat/names.h"
 #include "kernels/access.h"
 
 // Marks index arithmetic that host code and CUDA kernels share.

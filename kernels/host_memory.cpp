@@ -1,11 +1,13 @@
 #include "kernels/host_memory.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
+#include <memory>
 
 namespace parsimony {
 namespace {
@@ -27,6 +29,16 @@ std::size_t least_room(const HeldBytes& held) {
 }
 
 }  // namespace
+
+// Streaming through small pages keeps missing the TLB, so the whole huge pages within an array are
+// asked for as such. That holds no memory beyond the array.
+void* allocate_host(std::size_t bytes) {
+  constexpr std::size_t huge_page = 2 << 20;
+  void* const memory = ::operator new (bytes, std::align_val_t{64});
+  if (void* inner = memory; std::align(huge_page, huge_page, inner, bytes))
+    madvise(inner, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+  return memory;
+}
 
 std::size_t cgroup_memory_limit(const std::filesystem::path& root) {
   std::size_t least = SIZE_MAX;

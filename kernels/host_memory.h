@@ -7,9 +7,7 @@
 
 namespace parsimony {
 
-inline void* allocate_host(std::size_t bytes) {
-  return ::operator new (bytes, std::align_val_t{64});
-}
+void* allocate_host(std::size_t bytes);
 inline void release_host(void* memory) { ::operator delete (memory, std::align_val_t{64}); }
 
 // The least of the machine's memory, `ulimit -v` and `-d`, and a container's or Slurm job's limit.

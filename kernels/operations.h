@@ -3,7 +3,9 @@
 
 #include <variant>
 
+#include "kernels/arithmetic.h"
 #include "kernels/batch.h"
+#include "kernels/batch_norm.h"
 #include "kernels/cluster.h"
 #include "kernels/conv.h"
 #include "kernels/dense.h"

@@ -23,18 +23,18 @@ struct NearestDistance {
 };
 PARSIMONY_KERNELS(NearestDistance)
 
-// A row's ticket in the draw. The largest of weight / E, with E exponential, is a draw in
+// A row's candidate in the draw. The largest of weight / E, with E exponential, is a draw in
 // proportion to the weights. Unlike a scan of the weights, a maximum is the same in any order.
-struct Ticket {
+struct SeedCandidate {
   double weighted = -1;
   double uniform = 0;  // decides when every weight is zero
   int row = 0;
 
-  PARSIMONY_HD static Ticket of(int row, float weight, Random random) {
+  PARSIMONY_HD static SeedCandidate of(int row, float weight, Random random) {
     const double uniform = random.uniform(row);
     return {weight > 0 ? weight / -log(uniform) : 0, uniform, row};
   }
-  PARSIMONY_HD bool beats(const Ticket& other) const {
+  PARSIMONY_HD bool beats(const SeedCandidate& other) const {
     if (weighted != other.weighted) return weighted > other.weighted;
     return uniform != other.uniform ? uniform > other.uniform : row < other.row;
   }
@@ -46,10 +46,10 @@ struct DrawRow {
   int first;  // the number of row 0 in the global batch
   const float* weights;
   Random random;
-  Ticket* winner;
+  SeedCandidate* winner;
 
-  PARSIMONY_HD Ticket ticket(int row) const {
-    return Ticket::of(first + row, weights ? weights[row] : 0, random);
+  PARSIMONY_HD SeedCandidate candidate(int row) const {
+    return SeedCandidate::of(first + row, weights ? weights[row] : 0, random);
   }
 
   Access access() const { return Access().reads(weights, count); }
@@ -98,7 +98,7 @@ struct SeedCenters {
           run(NearestDistance{rows, x, center(k), first, distances});
         },
         [&](int k, bool weighted) {
-          Ticket winner;
+          SeedCandidate winner;
           run(DrawRow{rows.count, 0, weighted ? distances : nullptr, random.fork(k), &winner});
           run(CopyRow{rows, x, winner.row, center(k)});
         });

@@ -1,4 +1,4 @@
-// The paper's networks, sized from the data.
+// The paper's networks and the ResNets, sized from the data.
 #pragma once
 
 #include "engine/image_set.h"
@@ -20,6 +20,12 @@ Network alexnet(Shape image, int classes, float dropout = 0.5F);
 // torchvision's AlexNet. Its input is 224 x 224, as torchvision_preprocessing() gives.
 Network alexnet_torchvision(Shape image, int classes, float dropout = 0.5F);
 Preprocessing torchvision_preprocessing();
+
+// torchvision's ResNets, for the same input, and the CIFAR one. Their usual layers are the outputs
+// of `layer1` and so on, and `avgpool`.
+Network resnet18(Shape image, int classes);
+Network resnet50(Shape image, int classes);
+Network resnet20(Shape image, int classes);
 
 // Hinton and Salakhutdinov's deep autoencoder, untied. Its input is pixels / 255, and `mean` is
 // the mean training image in 0..255. Dropout follows each ELU.

@@ -57,7 +57,7 @@ std::vector<float> ZeroShotClassifier::class_scores(const float* x, int rows) co
 }
 
 double ZeroShotClassifier::descend(const Examples& examples, std::span<const int> rows,
-                                   std::span<const int> rivals, double rate) {
+                                   std::span<const int> peers, double rate) {
   const int batch = static_cast<int>(rows.size());
   const Buffer<float> x(device_, Index{batch} * features_);
   std::vector<float> picked;
@@ -74,7 +74,7 @@ double ZeroShotClassifier::descend(const Examples& examples, std::span<const int
     const auto violation = [&](Index y) {
       return (y != label ? 1.0 : 0.0) + scores[i * classes_ + y] - scores[i * classes_ + label];
     };
-    const Index worst = std::ranges::max(rivals, {}, violation);
+    const Index worst = std::ranges::max(peers, {}, violation);
     loss += violation(worst) / batch;
     for (int a = 0; a < width_; ++a) {
       directions.push_back(static_cast<float>(
@@ -94,7 +94,7 @@ double ZeroShotClassifier::descend(const Examples& examples, std::span<const int
   return loss;
 }
 
-void ZeroShotClassifier::fit(const Examples& examples, std::span<const int> rivals,
+void ZeroShotClassifier::fit(const Examples& examples, std::span<const int> peers,
                              const ZeroShotRecipe& recipe) {
   const Random start = Random{recipe.seed}.fork(0), order = Random{recipe.seed}.fork(1);
   std::vector<float> weights(weights_.size());
@@ -110,7 +110,7 @@ void ZeroShotClassifier::fit(const Examples& examples, std::span<const int> riva
       row = static_cast<int>(order.fork(position / count).permute(position % count, count));
       ++position;
     }
-    descend(examples, rows, rivals, 2 * step < recipe.steps ? recipe.rate : recipe.rate / 2);
+    descend(examples, rows, peers, 2 * step < recipe.steps ? recipe.rate : recipe.rate / 2);
   }
 }
 

@@ -32,13 +32,13 @@ class ZeroShotClassifier {
   // `attributes` has one row of `width` values per class. Each is scaled to unit length.
   ZeroShotClassifier(Device& device, int features, std::vector<float> attributes, int width);
 
-  // Trains from a fresh W. The loss's maximum ranges over `rivals`.
-  void fit(const Examples& examples, std::span<const int> rivals, const ZeroShotRecipe& recipe);
+  // Trains from a fresh W. The loss's maximum ranges over `peers`.
+  void fit(const Examples& examples, std::span<const int> peers, const ZeroShotRecipe& recipe);
   // Gives each example the best of `candidates`.
   ZeroShotScore score(const Examples& examples, std::span<const int> candidates) const;
 
   // The mean hinge loss, and one step against its subgradient, on the given rows.
-  double descend(const Examples& examples, std::span<const int> rows, std::span<const int> rivals,
+  double descend(const Examples& examples, std::span<const int> rows, std::span<const int> peers,
                  double rate);
   const Buffer<float>& weights() const { return weights_; }  // features x width
 

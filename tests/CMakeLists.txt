@@ -30,7 +30,7 @@ add_executable(parsimony-tests)
 target_link_libraries(parsimony-tests PRIVATE parsimony_common_tests parsimony_cases parsimony)
 if(parsimony_has_cuda)
   target_sources(parsimony-tests PRIVATE kernels/ptx_probes.cu)
-  target_link_libraries(parsimony-tests PRIVATE parsimony_cuda_tests parsimony_rival_kernels CUDA::cublas)
+  target_link_libraries(parsimony-tests PRIVATE parsimony_cuda_tests parsimony_peer_kernels CUDA::cublas)
 endif()
 
 add_subdirectory(simt)

@@ -20,6 +20,19 @@ void add_flag(CLI::App& app, const Setting& setting, Assignments& given) {
     app.add_flag_function(fmt::format("--{0},!--no-{0}", setting.name), record_switch, setting.help)
         ->group(setting.group)
         ->take_last();
+  } else if (setting.name == "cluster" || setting.name == "lambda") {
+    // Given again, a layer's value joins the others, and a plain one replaces them.
+    const auto record_all = [record](const std::vector<std::string>& values) {
+      std::string joined;
+      for (const std::string& value : values)
+        joined =
+            joined.empty() || value.find('=') == std::string::npos ? value : joined + "," + value;
+      record(joined);
+    };
+    app.add_option_function<std::vector<std::string>>("--" + setting.name, record_all, setting.help)
+        ->type_name(setting.placeholder())
+        ->group(setting.group)
+        ->allow_extra_args(false);
   } else {
     app.add_option_function<std::string>("--" + setting.name, record, setting.help)
         ->type_name(setting.placeholder())

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "apps/app.h"
 #include "apps/common/toml.h"
 #include "datasets/input.h"
 
@@ -60,8 +61,10 @@ Assignments preset(const std::string& names) {
 Settings resolve_settings(const std::string& model, const Assignments& assignments) {
   Settings start;
   start.model = model;
-  const Settings recipe =
-      with_assignments(start, preset(with_assignments(start, assignments).model));
+  const ModelSpec& spec = find_model(start.model = with_assignments(start, assignments).model);
+  const bool built_in = embedded_app_files().contains(spec.name + ".toml") && spec.recipe.empty();
+  const Settings recipe = with_assignments(
+      start, built_in ? preset(spec.name) : parse_config(spec.recipe, spec.name + "'s recipe"));
   return with_assignments(recipe, assignments);
 }
 

@@ -1,10 +1,12 @@
 #include "apps/common/data.h"
 
+#include <omp.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <numeric>
 
+#include "apps/app.h"
 #include "apps/common/data_identity.h"
 #include "apps/common/progress.h"
 #include "datasets/cub.h"
@@ -67,27 +69,91 @@ std::string Data::name() const {
 }
 
 ReadOptions read_options(const Settings& settings, const Device& device) {
-  const bool shares_host_memory = device.backend().kind() != "cuda";
+  const bool on_gpu = device.backend().kind() == "cuda";
+  const std::size_t room =
+      std::min(device.backend().available_bytes() / 2, host_memory_limit() / (on_gpu ? 2 : 3));
+  // A CPU's step on large images takes far longer than decoding them, so keeping them gains little.
+  const std::size_t worth_keeping =
+      !on_gpu && settings.image_size >= 128 ? std::size_t{1} << 30 : SIZE_MAX;
   return {.image_size = static_cast<int>(settings.image_size),
           .seed = settings.seed_of_splits(),
-          .max_bytes = std::min(device.backend().available_bytes() / 2,
-                                host_memory_limit() / (shares_host_memory ? 3 : 2)),
+          .max_bytes = room,
           .threads = static_cast<int>(settings.threads),
-          .skip_bad_images = settings.skip_bad_images};
+          .decoding = {.bicubic = find_model(settings.model).bicubic},
+          .skip_bad_images = settings.skip_bad_images,
+          .stream_above = settings.image_memory > 0
+                              ? static_cast<std::size_t>(settings.image_memory) << 20
+                              : std::min(room, worth_keeping)};
 }
 
-Data read_data(const Settings& settings, const Device& device, bool as_version_1, bool silent) {
+static Dataset read_set(const Settings& settings, const Device& device, bool as_version_1,
+                        bool silent) {
   ProgressBar bar("decoding", 0, silent);
   ReadOptions options = read_options(settings, device);
   options.progress = [&](int done, int total) { bar.show(done, total); };
   options.decoding.as_version_1 = as_version_1;
-  Dataset set =
-      settings.data.empty() ? embedded_dataset(options) : read_dataset(settings.data, options);
+  if (as_version_1)
+    options.stream_above = SIZE_MAX;  // its fingerprint is of all the pixels at once
+  return settings.data.empty() ? embedded_dataset(options) : read_dataset(settings.data, options);
+}
+
+static Data identified(Dataset set, const Settings& settings) {
+  if (set.test_is_drawn)
+    set.notes.push_back(fmt::format("test images: a fifth of each class, drawn from seed {}",
+                                    settings.seed_of_splits()));
   Data data{std::move(set.format), std::move(set.classes),    std::move(set.train),
             std::move(set.test),   std::move(set.validation), {},
             std::move(set.notes)};
   data.identity = identity_of(data);
   return data;
+}
+
+Data read_data(const Settings& settings, const Device& device, bool as_version_1, bool silent) {
+  return identified(read_set(settings, device, as_version_1, silent), settings);
+}
+
+Data DataCache::read(const Settings& s, const Device& device, bool as_version_1) {
+  const std::string key = fmt::format("{} {} {} {} {}", s.data, s.image_size, s.skip_bad_images,
+                                      find_model(s.model).bicubic, as_version_1);
+  std::unique_lock lock(mutex_);
+  if (!sets_.contains(key)) sets_[key] = read_set(s, device, as_version_1, false);
+  Dataset set = sets_[key];
+  lock.unlock();
+  if (set.test_is_drawn) draw_test_images(set, s.seed_of_splits());
+  return identified(std::move(set), s);
+}
+
+ImageSet on_device(Device& device, const Images& images, const Preprocessing& preprocessing,
+                   int threads) {
+  const Shape image{1, images.height, images.width, images.channels};
+  if (!images.streamed()) return {device, image, images.pixels, images.labels, preprocessing};
+  // On a CPU the step needs the cores too.
+  const int decoders = device.backend().kind() == "cuda"
+                           ? threads
+                           : std::max(1, (threads > 0 ? threads : omp_get_max_threads()) / 2);
+  return ImageSet::streamed(device, image, images.labels, preprocessing,
+                            [files = std::make_shared<const Images>(images), decoders](
+                                std::span<const int> which, std::uint8_t* to) {
+                              load_images(*files, which, to, decoders);
+                            });
+}
+
+std::vector<float> mean_of(const Images& images, bool bgr) {
+  const Shape image{1, images.height, images.width, images.channels};
+  if (!images.streamed()) return mean_image(image, images.pixels, bgr);
+  std::vector<std::uint64_t> sums(image.size());
+  for (int first = 0; first < images.count(); first += 256) {
+    std::vector<int> some(std::min(256, images.count() - first));
+    std::iota(some.begin(), some.end(), first);
+    const Images loaded = load_images(images.select(some));
+    for (std::size_t i = 0; i < loaded.pixels.size(); ++i)
+      sums[i % sums.size()] += loaded.pixels[i];
+  }
+  std::vector<float> mean(sums.size());
+  for (Index i = 0; i < image.size(); ++i)
+    mean[bgr ? i + image.c - 1 - 2 * (i % image.c) : i] =
+        static_cast<float>(static_cast<double>(sums[i]) / images.count());
+  return mean;
 }
 
 Data select_data(Data data, const Settings& settings, const Device& device) {

@@ -1,6 +1,8 @@
 // The images that a run's settings select.
 #pragma once
 
+#include <mutex>
+
 #include "apps/common/settings.h"
 #include "datasets/dataset.h"
 #include "engine/image_set.h"
@@ -27,16 +29,21 @@ ReadOptions read_options(const Settings& settings, const Device& device);
 Data read_data(const Settings& settings, const Device& device, bool as_version_1,
                bool silent = false);
 
+// The same for several runs, which then read each set only once. Threads may share it.
+class DataCache {
+ public:
+  Data read(const Settings& settings, const Device& device, bool as_version_1);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, Dataset> sets_;
+};
+
 // Applies --seen-classes, --validation, --labeled and --unlabeled.
 Data select_data(Data data, const Settings& settings, const Device& device);
 
-inline ImageSet on_device(Device& device, const Images& images,
-                          const Preprocessing& preprocessing) {
-  return {device,
-          {1, images.height, images.width, images.channels},
-          images.pixels,
-          images.labels,
-          preprocessing};
-}
+ImageSet on_device(Device& device, const Images& images, const Preprocessing& preprocessing,
+                   int threads = 0);
+std::vector<float> mean_of(const Images& images, bool bgr);
 
 }  // namespace parsimony

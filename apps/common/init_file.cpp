@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "engine/checkpoint.h"
+#include "engine/files/checkpoint.h"
 
 namespace parsimony {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/common/data.h"
-#include "engine/safetensors.h"
+#include "engine/files/safetensors.h"
 #include "engine/trainer.h"
 
 namespace parsimony {

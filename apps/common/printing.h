@@ -1,10 +1,14 @@
 // The training binaries' results, on stdout.
 #pragma once
 
+#include "apps/common/data.h"
 #include "apps/common/run_folder.h"
 #include "engine/trainer.h"
 
 namespace parsimony {
+
+// On stderr.
+void note_data(const Data& data);
 
 void print_dry_run(const Network& network, const TrainingOptions& options, std::size_t memory,
                    bool json);

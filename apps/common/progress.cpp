@@ -5,10 +5,14 @@
 
 #include <utility>
 
+#include "apps/common/text.h"
+
 namespace parsimony {
 
 ProgressBar::ProgressBar(std::string label, std::int64_t start, bool silent)
-    : label_(std::move(label)), start_(start), visible_(!silent && isatty(STDERR_FILENO) == 1) {}
+    : label_(std::move(label)),
+      start_(start),
+      visible_(!silent && !note_taker && isatty(STDERR_FILENO) == 1) {}
 
 std::string ProgressBar::time_left(std::int64_t done, std::int64_t total) const {
   const double spent = std::chrono::duration<double>(Clock::now() - began_).count();

@@ -11,7 +11,7 @@ void check_same_experiment(const RunFolder& folder, const Settings& settings) {
   const Settings saved = resolve_settings(settings.model, read_config(folder.config()));
   for (const Setting& setting : all_settings()) {
     if (!setting.defines_experiment() || setting.is_path() || setting.name == "steps" ||
-        setting.get(saved) == setting.get(settings))
+        setting.name == "epochs" || setting.get(saved) == setting.get(settings))
       continue;
     throw Error("cannot resume {}: it has --{} {}, not {}; use another --out for a new run",
                 folder.path.string(), setting.name, to_text(setting.get(saved)),
@@ -34,15 +34,15 @@ void check_folder(const RunFolder& folder, const Settings& settings, bool resume
                 folder.path.string());
 }
 
-void check_devices(const Device& device, Team& team) {
+void check_devices(const Device& device, Communicator& world) {
   const bool on_gpu = device.backend().kind() == "cuda";
-  if (team.any(on_gpu) && team.any(!on_gpu))
+  if (world.any(on_gpu) && world.any(!on_gpu))
     throw Error("only some processes have a GPU; start one per GPU, or give --device cpu");
-  if (!on_gpu || team.size() == 1) return;
-  std::vector<double> gpus(team.size());
-  gpus[team.rank()] = device.backend().gpu_identity();
-  team.sum(gpus);
-  for (int rank = 0; rank < team.size(); ++rank) {
+  if (!on_gpu || world.size() == 1) return;
+  std::vector<double> gpus(world.size());
+  gpus[world.rank()] = device.backend().gpu_identity();
+  world.sum(gpus);
+  for (int rank = 0; rank < world.size(); ++rank) {
     if (const auto first = std::ranges::find(gpus, gpus[rank]) - gpus.begin(); first < rank)
       throw Error(
           "processes {} and {} would share one GPU; start no more processes on a machine "

@@ -10,7 +10,7 @@ namespace parsimony {
 void check_folder(const RunFolder& folder, const Settings& settings, bool resume);
 
 // Every process has a GPU of its own, or none has any.
-void check_devices(const Device& device, Team& team);
+void check_devices(const Device& device, Communicator& world);
 
 void check_memory(const MemoryNeed& need, const Device& device);
 

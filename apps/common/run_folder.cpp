@@ -7,8 +7,9 @@
 #include <cstring>
 #include <sstream>
 
+#include "apps/common/tensorboard.h"
 #include "datasets/input.h"
-#include "engine/atomic_file.h"
+#include "engine/files/atomic_file.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;
@@ -41,6 +42,7 @@ void RunFolder::refuse_foreign_files() const {
   };
   if (!exists(checkpoint())) check(config(), {"# Data\ndata = ", "\n# Output\n"});
   if (!started || !exists(config())) check(metrics(), {"{\"step\":", "\"task_loss\":"});
+  check(best(), {"best_score"});
   check(report(), {": Parsimony report</title>"});
   check(summary(), {"\"method\""});
   check(nmi(), {"\"fitted_on\""});
@@ -86,18 +88,29 @@ RunLock::RunLock(const RunFolder& folder) {
 
 RunLock::~RunLock() { close(descriptor_); }
 
-MetricsLog::MetricsLog(const RunFolder& folder, std::int64_t step) : path_(folder.metrics()) {
-  std::string kept;
+MetricsLog::MetricsLog(const RunFolder& folder, std::int64_t step)
+    : path_(folder.metrics()), events_path_(folder.events()) {
+  std::string kept, events = first_event();
   for (const Json& line : folder.read_metrics()) {
-    if (line["step"] <= step) kept += to_text(line) + '\n';
+    if (line["step"] > step) continue;
+    kept += to_text(line) + '\n';
+    events += event_of(line);
   }
   write_atomically(path_, kept);
+  write_atomically(events_path_, events);
   descriptor_ = open_for_writing(path_);
+  events_descriptor_ = open_for_writing(events_path_);
 }
 
-MetricsLog::~MetricsLog() { close(descriptor_); }
+MetricsLog::~MetricsLog() {
+  close(descriptor_);
+  close(events_descriptor_);
+}
 
-void MetricsLog::append(const Json& line) { write_all(descriptor_, to_text(line) + '\n', path_); }
+void MetricsLog::append(const Json& line) {
+  write_all(descriptor_, to_text(line) + '\n', path_);
+  write_all(events_descriptor_, event_of(line), events_path_);
+}
 
 void MetricsLog::sync() const {
   if (fsync(descriptor_) != 0)

@@ -14,6 +14,8 @@ struct RunFolder {
   std::filesystem::path metrics() const { return path / "metrics.jsonl"; }
   std::filesystem::path summary() const { return path / "summary.json"; }
   std::filesystem::path checkpoint() const { return path / "checkpoint.safetensors"; }
+  std::filesystem::path best() const { return path / "best.safetensors"; }
+  std::filesystem::path events() const { return path / "events.out.tfevents.parsimony"; }
   std::filesystem::path report() const { return path / "report.html"; }
   std::filesystem::path nmi() const { return path / "nmi.json"; }
 
@@ -40,6 +42,7 @@ class RunLock {
   int descriptor_;
 };
 
+// Lines of JSON, and the same for TensorBoard.
 class MetricsLog {
  public:
   // Drops the lines after `step`, which a resumed run is about to write again.
@@ -53,8 +56,8 @@ class MetricsLog {
   void sync() const;
 
  private:
-  std::filesystem::path path_;
-  int descriptor_;
+  std::filesystem::path path_, events_path_;
+  int descriptor_, events_descriptor_;
 };
 
 }  // namespace parsimony

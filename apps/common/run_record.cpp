@@ -1,7 +1,7 @@
 #include "apps/common/run_record.h"
 
 #include "apps/common/data_identity.h"
-#include "engine/checkpoint.h"
+#include "engine/files/checkpoint.h"
 
 namespace parsimony {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "apps/common/data.h"
-#include "engine/safetensors.h"
+#include "engine/files/safetensors.h"
 
 namespace parsimony {
 

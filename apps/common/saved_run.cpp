@@ -3,23 +3,27 @@
 #include "apps/common/config.h"
 #include "apps/common/data_identity.h"
 #include "apps/common/progress.h"
-#include "engine/checkpoint.h"
+#include "engine/files/checkpoint.h"
 
 namespace parsimony {
 
-SavedRun::SavedRun(RunFolder folder, Device& device) : folder_(std::move(folder)) {
+SavedRun::SavedRun(RunFolder folder, Device& device, bool best) : folder_(std::move(folder)) {
   if (!exists(folder_.config()))
     throw Error("{} is not a run folder: it has no config.toml", folder_.path.string());
   if (!exists(folder_.checkpoint()))
     throw Error("{} has no checkpoint.safetensors yet", folder_.path.string());
+  if (best && !exists(folder_.best()))
+    throw Error("{} has no best.safetensors: that takes validation images and --evaluate-every",
+                folder_.path.string());
   settings_ = resolve_settings("cifarnet", read_config(folder_.config()));
-  TensorFile checkpoint = read_safetensors(folder_.checkpoint());
+  TensorFile checkpoint = read_safetensors(best ? folder_.best() : folder_.checkpoint());
   record_ = RunRecord::load(checkpoint);
   steps_done_ = checkpoint.tensor("state.steps", {2}).integers()[0];
   const std::vector<float> no_mean(record_.image.size());
   model_ = std::make_unique<Model>(
       device,
       make_network(settings_, record_.image, static_cast<int>(record_.classes.size()), no_mean));
+  modes_ = cluster_options(settings_, network()).layer_modes;
   load_weights(*model_, checkpoint);
   std::erase_if(checkpoint.tensors,
                 [](const auto& entry) { return !entry.first.ends_with(".centers"); });
@@ -27,20 +31,15 @@ SavedRun::SavedRun(RunFolder folder, Device& device) : folder_(std::move(folder)
 }
 
 int SavedRun::layer(const std::string& name) const {
-  try {
-    return name.empty() ? network().feature_layer() : network().find_layer(name);
-  } catch (const Error& error) {
-    throw UsageError("{}", error.what());
-  }
+  return name.empty() ? network().feature_layer() : layer_called(network(), name, "--layer");
 }
 
 std::vector<float> SavedRun::learned_centers(int layer) const {
   const Layer& of = network().layers()[layer];
   if (!centers_.tensors.contains(of.name + ".centers")) return {};
   return centers_
-      .tensor(
-          of.name + ".centers",
-          {settings_.clusters, rows_of(of.output, cluster_mode(settings_, layer), of.dense).dim})
+      .tensor(of.name + ".centers",
+              {settings_.clusters, rows_of(of.output, mode_of(layer), of.dense).dim})
       .floats();
 }
 
@@ -69,10 +68,18 @@ Data SavedRun::read_data(const std::string& moved_to, bool only_warn) const {
   return data;
 }
 
-Inference SavedRun::inference() const {
+ReadOptions SavedRun::read_options(const Settings& device_settings) const {
+  Settings reading = settings_;
+  reading.threads = device_settings.threads;
+  return parsimony::read_options(reading, device());
+}
+
+Inference SavedRun::inference(int count) const {
   Index largest = network().image().size();
   for (const Layer& layer : network().layers()) largest = std::max(largest, layer.output.size());
-  return {.batch = static_cast<int>(std::clamp<Index>((1 << 23) / largest, 1, 100))};
+  const Index as_in_training = std::min<Index>(settings_.batch, (1 << 25) / largest);
+  const Index most = std::clamp<Index>(std::max((1 << 23) / largest, as_in_training), 1, 100);
+  return {.batch = static_cast<int>(ceil_div<Index>(count, ceil_div<Index>(count, most)))};
 }
 
 void SavedRun::for_each_feature_batch(
@@ -80,7 +87,8 @@ void SavedRun::for_each_feature_batch(
     const std::function<void(std::span<const float>)>& consume) const {
   ProgressBar bar("features");
   infer_layer(
-      model(), on_device(images), layer, inference(), [&](const Tensor& y, BatchRange range) {
+      model(), on_device(images), layer, inference(images.count()),
+      [&](const Tensor& y, BatchRange range) {
         if (relu) device().run(Activate{Activation::relu, y.size(), y.data(), y.data()});
         consume(std::span<const float>(y.download()).first(range.count * y.shape().image_size()));
         bar.show(range.first + range.count, images.count());

@@ -10,7 +10,8 @@ namespace parsimony {
 
 class SavedRun {
  public:
-  SavedRun(RunFolder folder, Device& device);
+  // With `best`, the checkpoint that did best on validation images, instead of the last.
+  SavedRun(RunFolder folder, Device& device, bool best = false);
 
   const RunFolder& folder() const { return folder_; }
   const Settings& settings() const { return settings_; }
@@ -22,6 +23,7 @@ class SavedRun {
 
   // The feature layer for an empty name. An unknown one is a UsageError that lists the layers.
   int layer(const std::string& name) const;
+  ClusterMode mode_of(int layer) const { return modes_[layer]; }
   // Empty for a layer that was not clustered.
   std::vector<float> learned_centers(int layer) const;
 
@@ -31,8 +33,10 @@ class SavedRun {
   ImageSet on_device(const Images& images) const {
     return parsimony::on_device(device(), images, record_.preprocessing);
   }
-  // A batch whose largest tensor is modest.
-  Inference inference() const;
+  // How the run turns files into its input.
+  ReadOptions read_options(const Settings& device_settings) const;
+  // A batch whose largest tensor is modest, and that is no larger than `count` images need.
+  Inference inference(int count) const;
   // Calls consume(values) for consecutive images' rows of a layer, in H, W, C order.
   void for_each_feature_batch(const Images& images, int layer, bool relu,
                               const std::function<void(std::span<const float>)>& consume) const;
@@ -41,6 +45,7 @@ class SavedRun {
   RunFolder folder_;
   Settings settings_;
   RunRecord record_;
+  std::vector<ClusterMode> modes_;
   TensorFile centers_;
   std::unique_ptr<Model> model_;
   Index steps_done_;

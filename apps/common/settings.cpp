@@ -6,6 +6,8 @@
 #include <charconv>
 #include <sstream>
 
+#include "apps/app.h"
+#include "apps/common/config.h"
 #include "datasets/dataset.h"
 #include "kernels/options.h"
 
@@ -41,23 +43,43 @@ std::vector<Setting> make_table() {
         "Use only this zero-shot split's training classes; or 'paper'"},
        {"shuffle", &S::shuffle, "Draw a new order each epoch (default)"},
        {"flip", &S::flip, "Mirror half of the training images"},
-       {"crop", &S::crop, "Shift training images by up to this many pixels", {0, max_image_side}}});
+       {"crop", &S::crop, "Shift training images by up to this many pixels", {0, max_image_side}},
+       {"resized-crop",
+        &S::resized_crop,
+        "Stretch a random part, of at least this share of the area; 1: off",
+        {0.01, 1}}});
+  std::vector<std::string> models;
+  for (const ModelSpec& model : registered_models()) models.push_back(model.name);
   group(
       "Model",
-      {{"model",
-        &S::model,
-        "The network",
-        {},
-        {"cifarnet", "alexnet", "alexnet-torchvision", "autoencoder"}},
+      {{"model", &S::model, "The network", {}, models},
        {"init", &S::init, "Start from this safetensors file's weights and centres"},
+       {"pretrained", &S::pretrained, "Refuse to start without --init"},
+       {"freeze", &S::freeze, "Train nothing up to and including this layer"},
        {"conv-std", &S::conv_std, "Deviation of cifarnet's first convolution weights", {0, 1e3}}});
-  group("Optimiser", {{"steps", &S::steps, "Training steps"},
-                      {"batch", &S::batch, "Images per step, over all processes", {1, 1e6}},
-                      {"lr", &S::lr, "Learning rate", weight},
-                      {"momentum", &S::momentum, "SGD's momentum", below_one},
-                      {"lr-decay", &S::lr_decay, "Factor on the rate at each decay", {0, 1}},
-                      {"lr-decay-every", &S::lr_decay_every, "Steps between decays; 0: never"},
-                      {"seed", &S::seed, "Decides weights, order, splits and draws", {0, 1e19}}});
+  group("Optimiser",
+        {{"steps", &S::steps, "Training steps"},
+         {"epochs",
+          &S::epochs,
+          "Passes over the training images, in place of --steps; 0: off",
+          {0, 1e6}},
+         {"optimizer",
+          &S::optimizer,
+          "SGD with momentum, with Nesterov's, or AdamW",
+          {},
+          {"sgd", "nesterov", "adamw"}},
+         {"schedule",
+          &S::schedule,
+          "The rate falls by --lr-decay, or along a cosine to zero",
+          {},
+          {"step", "cosine"}},
+         {"warm-up", &S::warm_up, "The share of the steps over which the rate first rises", {0, 1}},
+         {"batch", &S::batch, "Images per step, over all processes", {1, 1e6}},
+         {"lr", &S::lr, "Learning rate", weight},
+         {"momentum", &S::momentum, "SGD's momentum, or AdamW's first beta", below_one},
+         {"lr-decay", &S::lr_decay, "Factor on the rate at each decay", {0, 1}},
+         {"lr-decay-every", &S::lr_decay_every, "Steps between decays; 0: never"},
+         {"seed", &S::seed, "Decides weights, order, splits and draws", {0, 1e19}}});
   group("Other regularisers",
         {{"weight-decay", &S::weight_decay, "L2 decay of weights, not biases", weight},
          {"dropout", &S::dropout, "Probability of dropping a unit", below_one},
@@ -66,12 +88,13 @@ std::vector<Setting> make_table() {
       "Clustering",
       {{"cluster",
         &S::cluster,
-        "What a row is, for all layers or for each",
+        "What a row is: for all layers, for each, or as LAYER=MODE",
         {},
         {"none", "sample", "spatial", "channel"},
         true},
        {"clusters", &S::clusters, "Centres per layer, K", {1, 1e6}},
-       {"lambda", &S::lambda, "Weight, for all layers or for each; 0 leaves a layer alone", weight},
+       {"lambda", &S::lambda,
+        "Weight: for all layers, for each, or as LAYER=X; 0 leaves a layer alone", weight},
        {"alpha", &S::alpha, "The batch's share in a new centre", {0, 1}},
        {"empty", &S::empty, "What happens to a centre without rows", {}, {"keep", "shrink"}},
        {"reseed-every",
@@ -99,14 +122,20 @@ std::vector<Setting> make_table() {
                     {},
                     fast_paths,
                     true},
-                   {"threads", &S::threads, "CPU threads; 0: one per core", {0, 1024}}});
+                   {"threads", &S::threads, "CPU threads; 0: one per core", {0, 1024}},
+                   {"image-memory",
+                    &S::image_memory,
+                    "MB of decoded files to keep; a larger set is streamed. 0: by the machine",
+                    {0, 1e9}}});
   group(
       "Output",
       {{"out", &S::out, "The run folder"},
        {"checkpoint-every", &S::checkpoint_every, "Steps between checkpoints; 0: only at the end"},
        {"log-every", &S::log_every, "Steps between lines of metrics; 0: only at the end"},
-       {"evaluate-every", &S::evaluate_every,
-        "Steps between logged validation (or test) scores; 0: never"},
+       {"evaluate-every",
+        &S::evaluate_every,
+        "Steps between logged validation (or test) scores; 0: never, -1: each epoch",
+        {-1}},
        {"report", &S::report, "Write report.html at the end (default)"}});
   return table;
 }
@@ -143,21 +172,40 @@ void parse(const Setting& setting, const std::string& text, std::string& to) {
       setting.per_layer ? comma_separated(text) : std::vector{text};
   if (items.empty()) throw Error("has no values");
   for (const std::string& item : items) {
-    if (!setting.is_path() && std::ranges::count(setting.choices, item) == 0)
-      throw Error("'{}' is not one of {}", item, fmt::join(setting.choices, ", "));
+    const std::string choice = setting.name == "cluster" ? name_and_value(item).second : item;
+    if (!setting.choices.empty() && std::ranges::count(setting.choices, choice) == 0)
+      throw Error("'{}' is not one of {}", choice, fmt::join(setting.choices, ", "));
   }
   const bool all_alike = std::ranges::count(items, items[0]) == std::ssize(items);
   to = all_alike ? items[0] : fmt::format("{}", fmt::join(items, ","));
 }
 
-void parse(const Setting& setting, const std::string& text, std::vector<double>& to) {
-  to.clear();
-  for (const std::string& item : comma_separated(text))
-    to.push_back(parse_number<double>(item, setting.range));
-  if (to.empty()) throw Error("has no values");
+void parse(const Setting& setting, const std::string& text, LayerNumbers& to) {
+  to = {{}, {}};
+  for (const std::string& item : comma_separated(text)) {
+    const auto [name, value] = name_and_value(item);
+    to.names.push_back(name);
+    to.values.push_back(parse_number<double>(value, setting.range));
+  }
+  if (to.values.empty()) throw Error("has no values");
 }
 
 }  // namespace
+
+static void to_json(Json& json, const LayerNumbers& numbers) {
+  std::vector<std::string> items;
+  for (std::size_t i = 0; i < numbers.values.size(); ++i)
+    items.push_back(fmt::format("{}{}{}", numbers.names[i], numbers.names[i].empty() ? "" : "=",
+                                numbers.values[i]));
+  json = std::ranges::max(numbers.names).empty() ? Json(numbers.values)
+                                                 : Json(fmt::format("{}", fmt::join(items, ",")));
+}
+
+std::pair<std::string, std::string> name_and_value(const std::string& item) {
+  const std::size_t at = item.find('=');
+  if (at == std::string::npos) return {"", item};
+  return {item.substr(0, at), item.substr(at + 1)};
+}
 
 std::vector<std::string> comma_separated(const std::string& text) {
   std::vector<std::string> items;
@@ -178,6 +226,7 @@ const Setting* find_setting(std::string_view name) {
 }
 
 std::string Setting::placeholder() const {
+  if (name == "freeze") return "LAYER";
   if (!choices.empty()) return fmt::format("{}", fmt::join(choices, "|"));
   return std::array{"PATH", "N", "X", "", "X[,X...]"}[field.index()];
 }
@@ -196,6 +245,7 @@ Settings with_assignments(Settings settings, const Assignments& assignments) {
       const Setting* setting = find_setting(name);
       if (!setting) throw Error("there is no such setting");
       setting->set(settings, value);
+      if (name == "steps") settings.epochs = 0;
     } catch (const Error& error) {
       throw UsageError("{}{}: {}", source.empty() ? "--" : source + ": ", name, error.what());
     }
@@ -204,7 +254,7 @@ Settings with_assignments(Settings settings, const Assignments& assignments) {
 }
 
 bool Settings::clusters_anything() const {
-  return cluster != "none" && std::ranges::max(lambda) > 0;
+  return cluster != "none" && std::ranges::max(lambda.values) > 0;
 }
 
 void check_combination(const Settings& s, int processes) {
@@ -217,10 +267,12 @@ void check_combination(const Settings& s, int processes) {
   refuse(!clustered && s.unroll > 0, "--unroll needs --cluster and a --lambda above 0");
   refuse(!clustered && !s.unlabeled.empty(),
          "--unlabeled images feed only the clustering loss, so they need --cluster");
-  refuse(semi_supervised && s.model == "autoencoder",
+  refuse(semi_supervised && find_model(s.model).task == Task::reconstruct,
          "--labeled and --unlabeled are for classifiers: the autoencoder uses no labels");
   refuse(semi_supervised && clustered && s.batch < 2,
          "--batch must be at least 2 to hold labelled and unlabelled images");
+  refuse(s.crop > 0 && s.resized_crop < 1,
+         "--crop and --resized-crop do not combine; give --crop 0 or --resized-crop 1");
   refuse(s.conv == "cudnn" && s.device == "cpu", "--conv cudnn needs a GPU, not --device cpu");
   refuse(processes > 1 && s.decov > 0,
          "--decov needs the whole batch in one process, and several were started");
@@ -235,14 +287,16 @@ std::string method_name(const Settings& s) {
   const auto add = [&](bool used, const std::string& name) {
     if (used) parts.push_back(name);
   };
-  add(s.clusters_anything(), comma_separated(s.cluster).size() > 1 ? "mixed" : s.cluster);
-  add(s.weight_decay > 0, "weight decay");
-  add(s.dropout > 0 && !s.model.starts_with("alexnet"), "dropout");
+  add(s.clusters_anything(),
+      comma_separated(s.cluster).size() > 1 ? "mixed" : name_and_value(s.cluster).second);
+  const Settings recipe = resolve_settings(s.model, {});  // what a model always has is its baseline
+  add(s.weight_decay > 0 && recipe.weight_decay == 0, "weight decay");
+  add(s.dropout > 0 && recipe.dropout == 0, "dropout");
   add(s.decov > 0, "DeCov");
   add(parts.empty(), "baseline");
   add(s.temperature > 0, "soft");
   add(s.unroll > 0, "unrolled");
-  add(s.flip || s.crop > 0, "augmented");
+  add((s.flip || s.crop > 0 || s.resized_crop < 1) && !recipe.flip, "augmented");
   add(s.labeled > 0, fmt::format("{} labels", s.labeled));
   return fmt::format("{}", fmt::join(parts, " + "));
 }

@@ -4,20 +4,19 @@
 
 #include <thread>
 
-#include "engine/checkpoint.h"
-#include "models/networks.h"
+#include "engine/files/checkpoint.h"
 
 namespace parsimony {
 
-Device open_device(const Settings& settings, const Team& team) {
+Device open_device(const Settings& settings, const Communicator& world) {
   static const std::map<std::string, DeviceChoice> choices = {
       {"auto", DeviceChoice::automatic}, {"cpu", DeviceChoice::cpu}, {"cuda", DeviceChoice::cuda}};
   static const std::map<std::string, ConvProvider> providers = {{"auto", ConvProvider::automatic},
                                                                 {"gemm", ConvProvider::gemm},
                                                                 {"cudnn", ConvProvider::cudnn}};
   int threads = static_cast<int>(settings.threads);
-  if (threads == 0 && team.local_size() > 1) {
-    threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / team.local_size(),
+  if (threads == 0 && world.local_size() > 1) {
+    threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / world.local_size(),
                          1, omp_get_max_threads());
   }
   FastPaths disabled;
@@ -27,100 +26,100 @@ Device open_device(const Settings& settings, const Team& team) {
   }
   return Device(choices.at(settings.device),
                 {threads, settings.precision == "fp32" ? Precision::fp32 : Precision::tf32,
-                 providers.at(settings.conv), team.local_rank(), disabled});
+                 providers.at(settings.conv), world.local_rank(), disabled});
 }
 
-void note_device(const Device& device, const Team& team) {
+void note_device(const Device& device, const Communicator& world) {
   note("device: {}{}{}", device.backend().description(),
-       team.size() > 1 ? fmt::format(", in each of {} processes", team.size()) : "",
+       world.size() > 1 ? fmt::format(", in each of {} processes", world.size()) : "",
        device.why_not_gpu().empty() ? ""
                                     : fmt::format(" (no GPU is used: {})", device.why_not_gpu()));
 }
 
 Network make_network(const Settings& settings, const Shape& image, int classes,
                      std::span<const float> mean) {
-  const auto dropout = static_cast<float>(settings.dropout);
-  if (settings.model == "alexnet") return alexnet(image, classes, dropout);
-  if (settings.model == "alexnet-torchvision") return alexnet_torchvision(image, classes, dropout);
-  if (settings.model == "autoencoder") return autoencoder(image, mean, dropout);
-  return cifarnet(image, classes, {static_cast<float>(settings.conv_std), dropout});
+  const ModelSpec& spec = find_model(settings.model);
+  Network network = spec.build({image, classes, static_cast<float>(settings.dropout),
+                                static_cast<float>(settings.conv_std), mean});
+  if (network.layers().empty() || network.task() != spec.task)
+    throw Error("{} needs a layer, and the task that it was registered with", spec.name);
+  return network;
+}
+
+Network make_network(const Settings& settings, const Data& data) {
+  const bool reconstructs = find_model(settings.model).task == Task::reconstruct;
+  return make_network(settings, data.image(), static_cast<int>(data.classes.size()),
+                      reconstructs ? mean_of(data.train, false) : std::vector<float>{});
 }
 
 Preprocessing make_preprocessing(const Settings& settings, const Data& data) {
-  if (settings.model == "autoencoder") return {};
-  if (settings.model == "alexnet-torchvision") {
-    if (data.image().c != 3)
-      throw Error("alexnet-torchvision needs colour images, and these are grey");
-    return torchvision_preprocessing();
+  Preprocessing input = find_model(settings.model).input;
+  if (input.mean.empty()) input.mean = mean_of(data.train, input.bgr);
+  for (std::vector<float>* values : {&input.mean, &input.scale}) {
+    if (data.image().c == 1 && values->size() == 3 && data.image().size() != 3)
+      *values = {(*values)[1]};  // grey takes green's
   }
-  const bool caffe = settings.model == "alexnet";
-  return {mean_image(data.image(), data.train.pixels, caffe), {caffe ? 1 : 1.0F / 255}, caffe};
+  return input;
 }
 
-ClusterMode cluster_mode(const std::string& name) {
-  static const std::map<std::string, ClusterMode> modes = {{"none", ClusterMode::none},
-                                                           {"sample", ClusterMode::sample},
-                                                           {"spatial", ClusterMode::spatial},
-                                                           {"channel", ClusterMode::channel}};
-  return modes.at(name);
+Index steps_per_epoch(const Settings& settings, const Data& data) {
+  const Index labeled = data.unlabeled.count() > 0 ? (settings.batch + 1) / 2 : settings.batch;
+  return ceil_div<Index>(data.train.count(), labeled);
 }
 
-ClusterMode cluster_mode(const Settings& settings, int layer) {
-  const std::vector<std::string> names = comma_separated(settings.cluster);
-  return cluster_mode(names[std::min<std::size_t>(layer, names.size() - 1)]);
+Settings with_epochs_counted(Settings settings, const Data& data) {
+  if (settings.epochs > 0) settings.steps = settings.epochs * steps_per_epoch(settings, data);
+  return settings;
+}
+
+void freeze(const Model& model, const Settings& settings) {
+  if (settings.freeze.empty()) return;
+  model.freeze_through(layer_called(model.network(), settings.freeze, "--freeze"));
+  if (std::ranges::all_of(model.parameters(), &Tensor::frozen))
+    throw UsageError("--freeze {} leaves nothing to train", settings.freeze);
 }
 
 TrainingOptions training_options(const Settings& s, const Network& network) {
-  TrainingOptions options{
-      .batch = static_cast<int>(s.batch),
-      .schedule = {s.lr, s.lr_decay, s.lr_decay_every},
-      .momentum = static_cast<float>(s.momentum),
-      .weight_decay = static_cast<float>(s.weight_decay),
-      .decov = static_cast<float>(s.decov),
-      .cluster = {.mode = cluster_mode(s, 0),
-                  .k = static_cast<int>(s.clusters),
-                  .lambda = {s.lambda.begin(), s.lambda.end()},
-                  .alpha = static_cast<float>(s.alpha),
-                  .empty = s.empty == "shrink" ? EmptyRule::shrink : EmptyRule::keep,
-                  .reseed_every = s.reseed_every,
-                  .temperature = static_cast<float>(s.temperature),
-                  .unroll = static_cast<int>(s.unroll)},
-      .seed = static_cast<std::uint64_t>(s.seed),
-      .shuffle = s.shuffle,
-      .augmentation = {s.flip, static_cast<int>(s.crop)}};
-  const auto modes = std::ssize(comma_separated(s.cluster));
-  if (modes > 1 && modes != network.layer_count())
-    throw UsageError("--cluster has {} modes, and {} takes one, or one for each of {} layers",
-                     modes, network.name(), network.layer_count());
-  for (int i = 0; i < network.layer_count(); ++i)
-    options.cluster.layer_modes.push_back(cluster_mode(s, i));
   if (s.crop >= std::min(network.image().h, network.image().w))
     throw UsageError("--crop {} would shift images of {} x {} out of view", s.crop,
                      network.image().w, network.image().h);
-  try {
-    lambda_per_layer(network, options.cluster);
-  } catch (const Error& error) {
-    throw UsageError("--{}", error.what());
-  }
-  return options;
+  const bool cosine = s.schedule == "cosine";
+  return {.batch = static_cast<int>(s.batch),
+          .schedule = {s.lr, s.lr_decay, cosine ? 0 : s.lr_decay_every,
+                       std::llround(s.warm_up * s.steps), cosine ? s.steps : 0},
+          .momentum = static_cast<float>(s.momentum),
+          .weight_decay = static_cast<float>(s.weight_decay),
+          .decov = static_cast<float>(s.decov),
+          .cluster = cluster_options(s, network),
+          .seed = static_cast<std::uint64_t>(s.seed),
+          .shuffle = s.shuffle,
+          .augmentation = {s.flip, static_cast<int>(s.crop), static_cast<float>(s.resized_crop)},
+          .update = s.optimizer == "adamw"      ? Update::adamw
+                    : s.optimizer == "nesterov" ? Update::nesterov
+                                                : Update::momentum,
+          .loss = find_model(s.model).loss};
 }
 
-MemoryNeed memory_needed(const Network& network, const TrainingOptions& options, const Data& data,
-                         const Team& team, const Device& device) {
+MemoryNeed memory_needed(const Settings& settings, const Network& network,
+                         const TrainingOptions& options, const Data& data,
+                         const Communicator& world, const Device& device) {
   Device counter(open_counting_backend());
   Model model(counter, network);
-  const ImageSet one_image(counter, data.image(), data.train.image(0), std::vector{0}, {});
+  freeze(model, settings);
+  const ImageSet one_image(counter, data.image(), std::vector<std::uint8_t>(data.image().size()),
+                           std::vector{0}, {});
   TrainingOptions local = options;
-  local.batch = ceil_div(options.batch, team.size());
+  local.batch = ceil_div(options.batch, world.size());
   Trainer trainer(model, one_image, local);
   trainer.step();
-  Index saved = 2 * model.values().size(), largest = 0;
+  Index saved = (options.update == Update::adamw ? 3 : 2) * model.values().size(), largest = 0;
   for (int i = 0; i < network.layer_count(); ++i) {
     const Index centers = trainer.clusters(i) ? trainer.clusters(i)->centers().size() : 0;
     saved += centers;
     largest = std::max({largest, centers, network.layers()[i].weight.size()});
   }
-  constexpr std::size_t scratch = 48 << 20;
+  const std::size_t scratch =
+      (48 << 20) + 4 * options.batch * data.image().size();  // with streamed batches
   return {counter.reserved_bytes() + device.backend().spare_limit() + data.train.pixels.size() +
               data.test.pixels.size() + data.validation.pixels.size() +
               data.unlabeled.pixels.size(),

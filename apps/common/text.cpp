@@ -32,4 +32,21 @@ std::string printable(std::string text) {
   return as_utf8(text);
 }
 
+// A spreadsheet would run a cell that starts like a formula, so such a cell gets an apostrophe.
+static std::string csv_cell(const Json& value) {
+  if (!value.is_string()) return value.is_null() ? "" : value.dump();
+  std::string text = printable(value);
+  if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
+  if (text.find_first_of("\",;") == std::string::npos) return text;
+  std::string quoted;
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return '"' + quoted + '"';
+}
+
+std::string csv_line(const std::vector<Json>& cells) {
+  std::string line;
+  for (const Json& cell : cells) line += (&cell == cells.data() ? "" : ",") + csv_cell(cell);
+  return line + '\n';
+}
+
 }  // namespace parsimony

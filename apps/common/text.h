@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -26,11 +27,18 @@ std::string read_text(const std::filesystem::path& path);
 // UTF-8. Control characters become '?', so that a name cannot steer a terminal or break a line.
 std::string printable(std::string text);
 
+// If set, it takes this thread's notes, and the thread shows no progress bars.
+inline thread_local std::function<void(const std::string&)> note_taker;
+
 // A line of progress, on stderr.
 template <class... Args>
 void note(fmt::format_string<Args...> format, Args&&... args) {
-  fmt::print(stderr, "{}\n", printable(fmt::format(format, std::forward<Args>(args)...)));
+  const std::string line = printable(fmt::format(format, std::forward<Args>(args)...));
+  note_taker ? note_taker(line) : fmt::print(stderr, "{}\n", line);
 }
+
+// With its line ending. Null is an empty cell, and no text can become a spreadsheet's formula.
+std::string csv_line(const std::vector<Json>& cells);
 
 // The presets and the report's style sheet, by file name.
 std::map<std::string_view, std::string_view> embedded_app_files();

@@ -1,15 +1,15 @@
-// The main of the two training binaries.
+// The main of the training binaries.
 #pragma once
 
-#include <string>
-#include <vector>
+#include "engine/network.h"
 
 namespace parsimony {
 
 struct TrainingCommand {
   std::string name, description;
-  std::vector<std::string> models;  // the first is the default
+  Task task;  // it trains the registered models that have this one
   std::string examples;
+  std::string default_model;
 };
 
 int train_main(int argc, char** argv, const TrainingCommand& command);

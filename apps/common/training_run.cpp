@@ -2,207 +2,184 @@
 
 #include "apps/common/config.h"
 #include "apps/common/data_identity.h"
-#include "apps/common/init_file.h"
 #include "apps/common/printing.h"
 #include "apps/common/run_checks.h"
-#include "apps/common/saved_run.h"
-#include "apps/common/training_loop.h"
+#include "apps/inspect/layer_clusters.h"
 #include "apps/inspect/report.h"
-#include "datasets/input.h"
-#include "engine/atomic_file.h"
-#include "engine/checkpoint.h"
-#include "engine/evaluate.h"
+#include "engine/files/atomic_file.h"
+#include "engine/files/checkpoint.h"
 
 namespace parsimony {
-namespace {
 
-std::optional<RunRecord> saved_record(const RunFolder& folder, const RunRequest& request) {
+static std::optional<RunRecord> saved_record(const Settings& settings, const RunRequest& request,
+                                             const Communicator& world) {
+  const RunFolder folder{settings.out};
+  if (world.leads() && !request.dry_run) check_folder(folder, settings, request.resume);
   if (!request.resume || !exists(folder.checkpoint())) return std::nullopt;
   return RunRecord::load(read_safetensors(folder.checkpoint()));
 }
 
-class TrainingRun {
- public:
-  TrainingRun(Settings settings, const RunRequest& request, Device& device, Team& team)
-      : settings_(std::move(settings)),
-        folder_{settings_.out},
-        device_(device),
-        team_(team),
-        saved_(saved_record(folder_, request)),
-        data_(checked_data()),
-        network_(make_network(settings_, data_.image(), static_cast<int>(data_.classes.size()),
-                              mean_image(data_.image(), data_.train.pixels))),
-        options_(training_options(settings_, network_)),
-        memory_(memory_needed(network_, options_, data_, team, device)) {}
+TrainingRun::TrainingRun(Settings settings, RunRequest request, Communicator& world)
+    : request_(std::move(request)),
+      settings_(std::move(settings)),
+      folder_{settings_.out},
+      world_(world),
+      saved_(saved_record(settings_, request_, world)),
+      device_(open_device(settings_, world)),
+      data_(checked_data()),
+      network_(make_network(settings_, data_)),
+      options_(training_options(settings_, network_)),
+      memory_(memory_needed(settings_, network_, options_, data_, world, device_)) {}
 
-  void print_plan(bool json) const { print_dry_run(network_, options_, memory_.device, json); }
-  const MemoryNeed& memory() const { return memory_; }
+Data TrainingRun::checked_data() {
+  check_devices(device_, world_);
+  const bool as_version_1 = saved_ && saved_->as_version_1;
+  Data data = request_.cache ? request_.cache->read(settings_, device_, as_version_1)
+                             : read_data(settings_, device_, as_version_1, !world_.leads());
+  const auto refuse = [&](const std::string& change) {
+    if (!change.empty())
+      throw Error("cannot resume {}: this is other data than it was trained on: {}",
+                  folder_.path.string(), change);
+  };
+  if (saved_) refuse(change_in_set(*saved_, folder_, data));
+  data = select_data(std::move(data), settings_, device_);
+  if (saved_) refuse(change_in_selection(*saved_, data));
+  if (saved_) saved_->identify(data);
+  settings_ = with_epochs_counted(settings_, data);
+  return data;
+}
 
-  void introduce() const {
-    note_device(device_, team_);
-    note("data:   {}, {} training{} and {} test images of {} x {}, {} classes", data_.format,
-         data_.train.count(),
-         data_.validation.count() > 0 ? fmt::format(", {} validation", data_.validation.count())
-                                      : "",
-         data_.test.count(), data_.train.width, data_.train.height, data_.classes.size());
-    if (data_.format == "class folders")
-      note("        classes: {}", list_of({data_.classes.begin(), data_.classes.end()}, 12));
-    for (const std::string& line : data_.notes) note("        {}", line);
-    note("model:  {}, {} parameters, {}", network_.name(), network_.parameter_count(),
-         method_name(settings_));
-  }
+void TrainingRun::introduce() const {
+  note_device(device_, world_);
+  note_data(data_);
+  note("model:  {}, {} parameters, {}", network_.name(), network_.parameter_count(),
+       method_name(settings_));
+}
 
-  // Everything that can be refused is refused before the folder is touched.
-  Json train(const RunRequest& request) {
-    const bool resuming = saved_.has_value();
-    std::optional<InitFile> init;
-    if (!resuming && !settings_.init.empty()) init.emplace(settings_.init);
-    const RunRecord record = resuming ? *saved_ : new_record(init);
+void TrainingRun::print_plan() const {
+  print_dry_run(network_, options_, memory_.device, request_.json);
+}
 
-    Model model(device_, network_);
-    const ImageSet train = on_device(device_, data_.train, record.preprocessing),
-                   test = on_device(device_, data_.test, record.preprocessing);
-    const auto validation = optional_set(data_.validation, record),
-               unlabeled = optional_set(data_.unlabeled, record);
-    Trainer trainer(model, train, options_, unlabeled ? &*unlabeled : nullptr, team_);
-    resuming ? resume(trainer) : model.initialize(options_.seed);
-    if (init) init->load(trainer, data_.classes, !team_.leads());
-    init.reset();
-
-    team_.any(false);  // no process may still be reading the folder when the leader writes it
-    if (team_.leads()) claim_folder(request, trainer);
-    const std::optional<Json> finished = resuming && trainer.steps_done() == settings_.steps
-                                             ? folder_.summary_after(settings_.steps)
-                                             : std::nullopt;
-    if (team_.any(finished.has_value())) return finished.value_or(Json{});
-
-    const LoopTimes times =
-        run_steps(trainer, settings_, record, validation ? "validation" : "test",
-                  validation ? *validation : test);
-    Json summary = describe_run(times);
-    add_score(summary, "train", model, train);
-    if (validation) add_score(summary, "validation", model, *validation);
-    add_score(summary, "test", model, test);
-    if (team_.leads()) {
-      std::filesystem::remove(folder_.nmi());
-      std::filesystem::remove(folder_.report());
-      write_atomically(folder_.summary(), to_text(summary, 2) + '\n');
-    }
-    return summary;
-  }
-
-  void report() const {
-    if (!settings_.report || exists(folder_.report())) return;
-    note("writing the report");
-    try {
-      write_atomically(folder_.report(), report_html(SavedRun(folder_, device_), data_));
-    } catch (const std::exception& error) {
-      note(
-          "warning: the run is complete, but its report failed ({}); `parsimony-inspect report` "
-          "tries again",
-          error.what());
-    }
-  }
-
- private:
-  std::optional<ImageSet> optional_set(const Images& images, const RunRecord& record) const {
+// Everything that can be refused is refused before the folder is touched.
+Json TrainingRun::train() {
+  std::optional<InitFile> init;
+  if (!saved_ && !settings_.init.empty()) init.emplace(settings_.init);
+  const RunRecord record = saved_ ? *saved_ : new_record(init);
+  const auto place = [&](const Images& images) -> std::optional<ImageSet> {
     if (images.count() == 0) return std::nullopt;
-    return on_device(device_, images, record.preprocessing);
-  }
+    return on_device(device_, images, record.preprocessing, static_cast<int>(settings_.threads));
+  };
+  Model model(device_, network_);
+  freeze(model, settings_);
+  const auto train = place(data_.train), validation = place(data_.validation),
+             test = place(data_.test), unlabeled = place(data_.unlabeled);
+  if (!train || !test) throw Error("no {} images are left", train ? "test" : "training");
+  Trainer trainer(model, *train, options_, unlabeled ? &*unlabeled : nullptr, world_);
+  saved_ ? resume(trainer) : model.initialize(options_.seed);
+  if (init) init->load(trainer, data_.classes, !world_.leads());
+  init.reset();
 
-  Data checked_data() {
-    Data data = read_data(settings_, device_, saved_ && saved_->as_version_1, !team_.leads());
-    const auto refuse = [&](const std::string& change) {
-      if (!change.empty())
-        throw Error("cannot resume {}: this is other data than it was trained on: {}",
-                    folder_.path.string(), change);
-    };
-    if (saved_) refuse(change_in_set(*saved_, folder_, data));
-    data = select_data(std::move(data), settings_, device_);
-    if (saved_) refuse(change_in_selection(*saved_, data));
-    if (saved_) saved_->identify(data);
-    return data;
-  }
+  world_.any(false);  // no process may still be reading the folder when the leader writes it
+  if (world_.leads()) claim_folder(trainer);
+  const std::optional<Json> finished = saved_ && trainer.steps_done() == settings_.steps
+                                           ? folder_.summary_after(settings_.steps)
+                                           : std::nullopt;
+  if (world_.any(finished.has_value())) return finished.value_or(Json{});
 
-  RunRecord new_record(std::optional<InitFile>& init) const {
-    const Preprocessing usual = make_preprocessing(settings_, data_);
-    return init ? RunRecord::of(data_, init->preprocessing(usual, network_), &init->file())
-                : RunRecord::of(data_, usual, nullptr);
-  }
-
-  void resume(Trainer& trainer) const {
-    restore_checkpoint(trainer, read_safetensors(folder_.checkpoint()));
-    if (trainer.steps_done() > settings_.steps)
-      throw Error("cannot resume {}: it is at step {}, past --steps {}", folder_.path.string(),
-                  trainer.steps_done(), settings_.steps);
-    if (team_.leads()) note("resuming at step {}", trainer.steps_done());
-  }
-
-  void claim_folder(const RunRequest& request, const Trainer& trainer) {
-    lock_.emplace(folder_);
-    // Another process may have come and gone while the data was loading.
-    check_folder(folder_, settings_, request.resume);
-    if (exists(folder_.checkpoint()) && read_safetensors(folder_.checkpoint()).text("step") !=
-                                            std::to_string(trainer.steps_done())) {
-      throw Error("{} was changed by another process just now; run this command again",
-                  folder_.path.string());
+  const Index evaluate_every =
+      settings_.evaluate_every < 0 ? steps_per_epoch(settings_, data_) : settings_.evaluate_every;
+  Json summary = describe_run(
+      run_steps(trainer, {settings_, record, evaluate_every, validation ? *validation : *test,
+                          validation.has_value(), request_.progress}));
+  if (data_.train.streamed()) summary["seconds_waiting_for_images"] = train->seconds_waited();
+  for (const auto& [split, images] :
+       {std::pair{"train", &train}, std::pair{"validation", &validation},
+        std::pair{"test", &test}}) {
+    if (!*images) continue;
+    summary[split + std::string("_count")] = (*images)->count();
+    if (constexpr int most = 2000;
+        images == &train && data_.train.streamed() && train->count() > most) {
+      summary["train_scored_on"] = most;  // all of them could take longer than the training did
+      summary.update(
+          score_of(split, model, *place(random_subset(data_.train, most)), options_.batch, world_));
+      continue;
     }
-    write_atomically(folder_.config(), to_toml(settings_));
+    summary.update(score_of(split, model, **images, options_.batch, world_));
   }
+  if (!world_.leads()) return summary;
+  if (exists(folder_.best())) summary["best"] = best_score(folder_);
+  std::filesystem::remove(folder_.nmi());
+  std::filesystem::remove(folder_.report());
+  write_atomically(folder_.summary(), to_text(summary, 2) + '\n');
+  return summary;
+}
 
-  Json describe_run(const LoopTimes& times) const {
-    Json summary = {{"model", network_.name()},
-                    {"method", method_name(settings_)},
-                    {"dataset", data_.format},
-                    {"seed", settings_.seed},
-                    {"steps", settings_.steps},
-                    {"device", device_.backend().kind()},
-                    {"hardware", device_.backend().description()},
-                    {"processes", team_.size()},
-                    {"step_ms", times.median_step_ms},
-                    {"seconds", times.seconds}};
-    if (data_.name() != data_.format) summary["dataset_name"] = data_.name();
-    if (data_.unlabeled.count() > 0) summary["unlabeled_count"] = data_.unlabeled.count();
-    return summary;
+void TrainingRun::report() {
+  if (!settings_.report || exists(folder_.report())) return;
+  note("writing the report");
+  try {
+    device_.trim();
+    write_atomically(folder_.report(), report_html(SavedRun(folder_, device_), data_));
+  } catch (const std::exception& error) {
+    note("warning: the report of {} failed ({}); `parsimony-inspect report` tries again",
+         folder_.path.string(), error.what());
   }
+}
 
-  void add_score(Json& summary, const std::string& split, const Model& model,
-                 const ImageSet& images) const {
-    summary[split + "_count"] = images.count();
-    summary.update(score_of(split, model, images, options_.batch, team_));
-  }
+RunRecord TrainingRun::new_record(std::optional<InitFile>& init) const {
+  const Preprocessing usual = make_preprocessing(settings_, data_);
+  return init ? RunRecord::of(data_, init->preprocessing(usual, network_), &init->file())
+              : RunRecord::of(data_, usual, nullptr);
+}
 
-  Settings settings_;
-  RunFolder folder_;
-  Device& device_;
-  Team& team_;
-  std::optional<RunRecord> saved_;  // of the run being resumed
-  Data data_;
-  Network network_;
-  TrainingOptions options_;
-  MemoryNeed memory_;
-  std::optional<RunLock> lock_;
-};
+void TrainingRun::resume(Trainer& trainer) const {
+  restore_checkpoint(trainer, read_safetensors(folder_.checkpoint()));
+  if (trainer.steps_done() > settings_.steps)
+    throw Error("cannot resume {}: it is at step {}, past --steps {}", folder_.path.string(),
+                trainer.steps_done(), settings_.steps);
+  if (world_.leads() && !request_.progress) note("resuming at step {}", trainer.steps_done());
+}
 
-}  // namespace
+void TrainingRun::claim_folder(const Trainer& trainer) {
+  lock_.emplace(folder_);
+  // Another process may have come and gone while the data was loading.
+  check_folder(folder_, settings_, request_.resume);
+  if (exists(folder_.checkpoint()) &&
+      read_safetensors(folder_.checkpoint()).text("step") != std::to_string(trainer.steps_done()))
+    throw Error("{} was changed by another process just now; run this command again",
+                folder_.path.string());
+  if (!saved_) std::filesystem::remove(folder_.best());  // of a start that left no checkpoint
+  write_atomically(folder_.config(), to_toml(settings_));
+}
 
-void run_training(const Settings& settings, const RunRequest& request, Team& team) {
-  const RunFolder folder{settings.out};
-  if (team.leads() && !request.dry_run) check_folder(folder, settings, request.resume);
-  Device device = open_device(settings, team);
-  check_devices(device, team);
-  TrainingRun run(settings, request, device, team);
-  if (team.leads()) run.introduce();
-  if (team.leads() && request.dry_run) run.print_plan(request.json);
-  check_memory(run.memory(), device);
+Json TrainingRun::describe_run(const LoopTimes& times) const {
+  Json summary = {{"model", network_.name()},
+                  {"method", method_name(settings_)},
+                  {"dataset", data_.format},
+                  {"seed", settings_.seed},
+                  {"steps", settings_.steps},
+                  {"device", device_.backend().kind()},
+                  {"hardware", device_.backend().description()},
+                  {"processes", world_.size()},
+                  {"step_ms", times.median_step_ms},
+                  {"seconds", times.seconds}};
+  if (data_.name() != data_.format) summary["dataset_name"] = data_.name();
+  if (data_.unlabeled.count() > 0) summary["unlabeled_count"] = data_.unlabeled.count();
+  return summary;
+}
+
+void run_training(const Settings& settings, const RunRequest& request, Communicator& world) {
+  TrainingRun run(settings, request, world);
+  if (world.leads()) run.introduce();
+  if (world.leads() && request.dry_run) run.print_plan();
+  check_memory(run.memory(), run.device());
   if (request.dry_run) return;
 
-  const Json summary = run.train(request);
-  if (!team.leads()) return;
+  const Json summary = run.train();
+  if (!world.leads()) return;
   print_summary(summary, request.json);  // first, since nothing that the report does may lose it
-  device.trim();
   run.report();
-  if (!request.json) print_location(folder);
+  if (!request.json) print_location({settings.out});
 }
 
 }  // namespace parsimony

@@ -1,82 +1,36 @@
 #include "apps/inspect/commands.h"
 
-#include <numeric>
-#include <regex>
-
-#include "apps/inspect/pictures.h"
+#include "apps/inspect/cluster_figure.h"
+#include "apps/inspect/compare.h"
+#include "apps/inspect/open_run.h"
 #include "apps/inspect/report.h"
 #include "apps/inspect/table.h"
-#include "datasets/image_files.h"
 #include "datasets/npy.h"
-#include "engine/atomic_file.h"
 
 namespace parsimony {
-namespace {
 
-constexpr int default_clusters = 100;
-
-struct OpenRun {
-  Settings settings;
-  Device device;
-  SavedRun run;
-
-  explicit OpenRun(const InspectArguments& arguments)
-      : settings(with_assignments({}, arguments.settings)),
-        device(open_device(settings)),
-        run({arguments.run}, device) {}
-};
-
-Images read_split(const SavedRun& run, const InspectArguments& arguments, bool only_warn = false) {
-  Data data = run.read_data(arguments.data, only_warn);
-  return std::move(arguments.split == "train" ? data.train : data.test);
+static Images read_split(const SavedRun& run, const InspectArguments& arguments) {
+  Data data = run.read_data(arguments.data);
+  return std::move(arguments.split == "test" ? data.test : data.train);
 }
-
-// Opened before the work, so that a bad path is found at once.
-AtomicFile open_output(const SavedRun& run, const std::filesystem::path& path,
-                       const std::string& suffixes) {
-  static const std::regex known(
-      R"(\.(png|jpe?g|gif|webp|tiff?|bmp|svg|pdf|eps|html?|md|txt|csv|tsv|xlsx|json|npy|npz|pt|mat|h5))",
-      std::regex::icase);
-  if (const std::string suffix = path.extension();
-      std::regex_match(suffix, known) &&
-      !std::regex_match(suffix, std::regex("\\.(" + suffixes + ")", std::regex::icase)))
-    throw UsageError("--out {}: this command writes {}, not {}", path.string(), suffixes,
-                     suffix.substr(1));
-  const RunFolder& folder = run.folder();
-  for (const std::filesystem::path& own :
-       {folder.config(), folder.metrics(), folder.summary(), folder.checkpoint()}) {
-    if (exists(path) && exists(own) && equivalent(path, own))
-      throw UsageError("--out {} is one of the run's own files", path.string());
-  }
-  if (path.has_parent_path()) create_directories(path.parent_path());
-  return AtomicFile(path);
-}
-
-void print_result(const InspectArguments& arguments, const Json& json, const std::string& text) {
-  fmt::print("{}\n", arguments.json ? to_text(json) : text);
-}
-
-std::vector<double> softmax(std::span<const float> logits) {
-  const float top = std::ranges::max(logits);
-  std::vector<double> odds;
-  for (const float logit : logits) odds.push_back(std::exp(double{logit} - top));
-  const double total = std::accumulate(odds.begin(), odds.end(), 0.0);
-  for (double& value : odds) value /= total;
-  return odds;
-}
-
-}  // namespace
 
 void report_command(const InspectArguments& arguments) {
-  const OpenRun open(arguments);
+  const RunFolder folder{arguments.run};
+  if (!exists(folder.config()))
+    throw Error("{} is not a run folder: it has no config.toml", arguments.run);
+  if (arguments.out.empty()) folder.refuse_foreign_files();
   const std::filesystem::path path =
-      arguments.out.empty() ? open.run.folder().report() : std::filesystem::path(arguments.out);
-  if (arguments.out.empty()) open.run.folder().refuse_foreign_files();
-  AtomicFile file = open_output(open.run, path, "html|htm");
-  Settings selection = open.run.settings();
-  selection.unlabeled.clear();
-  file.write(report_html(open.run,
-                         select_data(open.run.read_data(arguments.data), selection, open.device)));
+      arguments.out.empty() ? folder.report() : std::filesystem::path(arguments.out);
+  AtomicFile file = open_output(folder, path, "html|htm");
+  if (exists(folder.checkpoint())) {
+    const OpenRun open(arguments);
+    Settings selection = open.run.settings();
+    selection.unlabeled.clear();
+    file.write(report_html(
+        open.run, select_data(open.run.read_data(arguments.data), selection, open.device)));
+  } else {
+    file.write(early_report_html(folder));
+  }
   file.commit();
   print_result(arguments, {{"report", path.string()}}, printable("report: " + path.string()));
 }
@@ -87,7 +41,7 @@ void clusters_command(const InspectArguments& arguments) {
   const int layer = run.layer(arguments.layer);
   const ClusterMode mode =
       arguments.mode.empty() ? usual_mode(run, layer) : cluster_mode(arguments.mode);
-  AtomicFile file = open_output(run, arguments.out, "png");
+  AtomicFile file = open_output(run.folder(), arguments.out, "png|svg|pdf");
   const Images images = read_split(run, arguments);
   std::optional<LayerClusters> clusters = arguments.clusters == 0 && mode == usual_mode(run, layer)
                                               ? learned_clusters(run, layer)
@@ -97,16 +51,27 @@ void clusters_command(const InspectArguments& arguments) {
                             {arguments.clusters > 0 ? arguments.clusters : default_clusters,
                              64 << 20, 100, static_cast<std::uint64_t>(open.settings.seed)});
   }
+  if (arguments.show != "patch" && clusters->mode != ClusterMode::spatial)
+    throw UsageError("--show {} is for spatial clusters, and these are {}", arguments.show,
+                     mode_name(clusters->mode));
   std::vector<ClusterSurvey> found = survey(run, images, {&*clusters}, arguments.members)[0];
   const std::size_t in_use = found.size();
+  if (arguments.order == "purest") {
+    // A cluster from a few images is pure by default, so it counts only as far as it fills its row.
+    std::ranges::stable_sort(found, std::greater{}, [&](const ClusterSurvey& cluster) {
+      const Index commonest = std::ranges::max(cluster.rows_by_class | std::views::values);
+      return static_cast<double>(commonest * std::ssize(cluster.nearest)) /
+             static_cast<double>(cluster.size);
+    });
+  }
   found.resize(std::min<std::size_t>(in_use, arguments.rows));
-  file.write(encode_png(draw_clusters(run.network(), *clusters, found, images, arguments.members)));
+  file.write(cluster_figure(run, *clusters, found, images, arguments.show).encode(arguments.out));
   file.commit();
 
   Json rows = Json::array();
-  std::string text =
-      printable(fmt::format("{}: the {} largest of {} {} clusters in use, from {}", arguments.out,
-                            found.size(), in_use, mode_name(clusters->mode), clusters->origin()));
+  std::string text = printable(fmt::format("{}: the {} {} of {} {} clusters in use, from {}",
+                                           arguments.out, found.size(), arguments.order, in_use,
+                                           mode_name(clusters->mode), clusters->origin()));
   for (const ClusterSurvey& cluster : found) {
     const std::string classes = cluster.dominant_classes(run.record().classes);
     rows.push_back({{"cluster", cluster.number},
@@ -114,8 +79,10 @@ void clusters_command(const InspectArguments& arguments) {
                     {"classes", classes},
                     {"members", Json::array()}});
     for (const Member& member : cluster.nearest)
-      rows.back()["members"].push_back(
-          {{"image", member.image}, {"row", member.row}, {"distance", member.distance}});
+      rows.back()["members"].push_back({{"image", member.image},
+                                        {"path", path_of(images, member.image)},
+                                        {"row", member.row},
+                                        {"distance", member.distance}});
     text += fmt::format("\ncluster {:>3}: {:>8} rows; {}", cluster.number, cluster.size,
                         printable(classes));
   }
@@ -146,12 +113,12 @@ void nmi_command(const InspectArguments& arguments) {
   Json result = {{"nmi", nmi_with_classes(surveys[0])},
                  {"layer", name},
                  {"clusters", fresh.k},
-                 {"split", arguments.split},
+                 {"split", arguments.split_or("train")},
                  {"count", images.count()},
                  {"fitted_on", fresh.fitted_on}};
-  std::string text =
-      fmt::format("NMI of {} on {} {} images: {:.4f} (K = {}, {})", name, images.count(),
-                  arguments.split, nmi_with_classes(surveys[0]), fresh.k, fresh.origin());
+  std::string text = fmt::format("NMI of {} on {} {} images: {:.4f} (K = {}, {})", name,
+                                 images.count(), arguments.split_or("train"),
+                                 nmi_with_classes(surveys[0]), fresh.k, fresh.origin());
   if (learned) {
     result["learned_nmi"] = nmi_with_classes(surveys[1]);
     text += fmt::format("\nNMI of the learned {} centres: {:.4f}", mode_name(learned->mode),
@@ -164,8 +131,16 @@ void nmi_command(const InspectArguments& arguments) {
 void features_command(const InspectArguments& arguments) {
   const OpenRun open(arguments);
   const int layer = open.run.layer(arguments.layer);
-  AtomicFile file = open_output(open.run, arguments.out, "npy");
-  const Images images = read_split(open.run, arguments, !arguments.data.empty());
+  const std::filesystem::path table =
+      std::filesystem::path(arguments.out).replace_extension(".rows.csv");
+  AtomicFile file = open_output(open.run.folder(), arguments.out, "npy"),
+             rows = open_output(open.run.folder(), table, "csv");
+  const Data data = open.run.read_data(arguments.data, !arguments.data.empty());
+  const Images& images = arguments.split == "test" ? data.test : data.train;
+  std::string text = csv_line({"path", "label"});
+  for (int i = 0; i < images.count(); ++i)
+    text += csv_line({path_of(images, i), data.classes[images.labels[i]]});
+  rows.write(text);
   const Index columns = open.run.network().layers()[layer].output.size();
   file.write(npy_header(images.count(), columns));
   open.run.for_each_feature_batch(
@@ -173,50 +148,25 @@ void features_command(const InspectArguments& arguments) {
         file.write({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
       });
   file.commit();
-  print_result(arguments, {{"out", arguments.out}, {"rows", images.count()}, {"columns", columns}},
-               fmt::format("{}: {} x {}", printable(arguments.out), images.count(), columns));
+  rows.commit();
+  print_result(arguments,
+               {{"out", arguments.out},
+                {"rows", images.count()},
+                {"columns", columns},
+                {"table", table.string()}},
+               printable(fmt::format("{}: {} x {}; each row's path and label are in {}",
+                                     arguments.out, images.count(), columns, table.string())));
 }
 
-void predict_command(const InspectArguments& arguments) {
-  const OpenRun open(arguments);
-  const SavedRun& run = open.run;
-  if (run.network().task() != Task::classify)
-    throw Error("{} is an autoencoder, which predicts no classes", arguments.run);
-  std::vector<ImageFile> files;
-  for (const std::string& path : arguments.paths) files.push_back({path});
-  const Shape& image = run.record().image;
-  const std::vector<std::string>& classes = run.record().classes;
-  const Images images =
-      decode_images(files, {image.h, image.w, image.c}, read_options(open.settings, open.device));
-
-  Json results = Json::array();
-  std::string text;
-  run.for_each_feature_batch(
-      images, run.network().layer_count() - 1, false, [&](std::span<const float> logits) {
-        for (; !logits.empty(); logits = logits.subspan(classes.size())) {
-          const std::vector<double> probabilities = softmax(logits.first(classes.size()));
-          std::vector<int> order(classes.size());
-          std::iota(order.begin(), order.end(), 0);
-          std::ranges::stable_sort(order, std::greater{},
-                                   [&](int label) { return probabilities[label]; });
-          order.resize(std::min<std::size_t>(order.size(), arguments.top));
-          const std::string& path = arguments.paths[results.size()];
-          results.push_back({{"image", path}, {"top", Json::array()}});
-          text += (text.empty() ? "" : "\n") + printable(path);
-          for (const int label : order) {
-            results.back()["top"].push_back({{"class", classes[label]},
-                                             {"label", label},
-                                             {"probability", probabilities[label]}});
-            text += fmt::format("\n  {:5.1f}%  {}", 100 * probabilities[label],
-                                printable(classes[label]));
-          }
-        }
-      });
-  print_result(arguments, results, text);
+void compare_command(const InspectArguments& arguments) {
+  const std::vector<std::string> folders = run_folders(arguments.paths);
+  for (const std::string& folder : folders) open_output({folder}, arguments.out, "html|htm");
+  write_atomically(arguments.out, comparison_html(folders));
+  print_result(arguments, {{"out", arguments.out}}, printable("comparison: " + arguments.out));
 }
 
 void table_command(const InspectArguments& arguments) {
-  const Comparison comparison = compare_runs(arguments.paths);
+  const Comparison comparison = compare_runs(run_folders(arguments.paths));
   fmt::print("{}", format_comparison(comparison, arguments.json ? "json" : arguments.format));
 }
 

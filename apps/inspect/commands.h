@@ -6,18 +6,26 @@
 namespace parsimony {
 
 struct InspectArguments {
-  std::string run, data, out, layer, mode, split = "train", format = "text";
+  std::string run, data, out, layer, mode, split, format = "text", show = "patch",
+                                                  order = "largest";
   std::vector<std::string> paths;
   int clusters = 0, rows = 20, members = 12, top = 5;
-  bool json = false, relu = false, save = false;
+  bool json = false, relu = false, save = false, best = false;
   Assignments settings;
+
+  std::string split_or(const char* usual) const { return split.empty() ? usual : split; }
 };
+
+int inspect_main(int argc, char** argv, const std::string& program);
 
 void report_command(const InspectArguments& arguments);
 void clusters_command(const InspectArguments& arguments);
 void nmi_command(const InspectArguments& arguments);
 void features_command(const InspectArguments& arguments);
 void predict_command(const InspectArguments& arguments);
+void evaluate_command(const InspectArguments& arguments);
+void assign_command(const InspectArguments& arguments);
+void compare_command(const InspectArguments& arguments);
 void table_command(const InspectArguments& arguments);
 
 }  // namespace parsimony

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "apps/common/text.h"
 #include "datasets/image_files.h"
 #include "datasets/input.h"
 
@@ -26,31 +27,6 @@ std::string base64(std::string_view bytes) {
   }
   return text;
 }
-
-// A range of values, widened to round ticks, and the pixels that it maps to.
-class Axis {
- public:
-  Axis(double least, double most, bool whole_ticks, double from, double to) : from_(from), to_(to) {
-    const double rough = std::max(most > least ? (most - least) / 5 : 1, whole_ticks ? 1.0 : 0.0);
-    const double power = std::pow(10, std::floor(std::log10(rough)));
-    tick_ = power * (rough <= power ? 1 : rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
-    first_ = std::floor(least / tick_);
-    count_ = std::max(static_cast<int>(std::ceil(most / tick_) - first_), 1);
-  }
-
-  double pixel(double value) const {
-    return from_ + (to_ - from_) * (value / tick_ - first_) / count_;
-  }
-  std::vector<double> ticks() const {
-    std::vector<double> values;
-    for (int i = 0; i <= count_; ++i) values.push_back((first_ + i) * tick_);
-    return values;
-  }
-
- private:
-  double from_, to_, tick_, first_;
-  int count_;
-};
 
 std::string labelled_matrix(const std::vector<std::string>& classes,
                             std::map<std::pair<int, int>, int> counts,
@@ -109,50 +85,28 @@ std::string table(const std::vector<std::vector<std::string>>& rows) {
   return text + "</table></div>\n";
 }
 
-std::string image(const Images& picture, std::string_view description) {
-  return fmt::format(R"(<img alt="{}" width="{}" height="{}" src="data:image/png;base64,{}">)",
-                     escape(description), picture.width, picture.height,
-                     base64(encode_png(picture)));
+std::string paragraph(const std::string& text) {
+  return "<p class=\"note\">" + escape(text) + "</p>\n";
 }
 
-std::string line_chart(std::string_view title, std::vector<Series> series, bool logarithmic) {
-  double last_step = 0, least = INFINITY, most = -INFINITY;
-  for (Series& one : series) {
-    std::erase_if(one.points, [&](const auto& point) { return logarithmic && point.second <= 0; });
-    for (auto& [step, value] : one.points) {
-      if (logarithmic) value = std::log10(value);
-      last_step = std::max(last_step, step);
-      least = std::min(least, value);
-      most = std::max(most, value);
-    }
-  }
-  std::erase_if(series, [](const Series& one) { return one.points.empty(); });
-  if (series.empty()) return "";
+std::string page(const std::string& title, const std::string& kind, const std::string& body) {
+  return fmt::format(R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{0}: Parsimony {1}</title><style>
+{2}</style></head><body><h1>{0}</h1>
+{3}</body></html>
+)",
+                     escape(title), kind, embedded_app_files().at("report.css"), body);
+}
 
-  const Axis x(0, last_step, true, 48, 396), y(least, most, logarithmic, 204, 10);
-  std::string text = fmt::format(
-      R"(<figure><figcaption>{0}</figcaption><svg role="img" aria-label="{0}" viewBox="0 0 420 240">)",
-      escape(title));
-  for (const double tick : y.ticks()) {
-    text += fmt::format(
-        R"(<path class="grid" d="M48 {0:.1f}H396"/><text x="42" y="{0:.1f}" dy="4" text-anchor="end">{1:g}</text>)",
-        y.pixel(tick), logarithmic ? std::pow(10, tick) : tick);
-  }
-  for (const double tick : x.ticks())
-    text += fmt::format(R"(<text x="{:.1f}" y="220" text-anchor="middle">{:.0f}</text>)",
-                        x.pixel(tick), tick);
-  text += R"(<text x="222" y="236" text-anchor="middle">step</text>)";
-  std::string legend;
-  for (std::size_t i = 0; i < series.size(); ++i) {
-    std::string path;
-    for (const auto& [step, value] : series[i].points)
-      path +=
-          fmt::format("{}{:.1f} {:.1f}", path.empty() ? "M" : "L", x.pixel(step), y.pixel(value));
-    text += fmt::format(R"(<path class="line s{}{}" d="{}h0"/>)", i % 8,
-                        series[i].points.size() == 1 ? " dot" : "", path);
-    legend += fmt::format(R"(<span class="key s{}"></span>{} )", i % 8, escape(series[i].name));
-  }
-  return text + fmt::format("</svg><p class=\"legend\">{}</p></figure>\n", legend);
+std::string data_url(const Images& picture, bool exact) {
+  return exact ? "data:image/png;base64," + base64(encode_png(picture))
+               : "data:image/jpeg;base64," + base64(encode_jpeg(picture));
+}
+
+std::string image(const Images& picture, std::string_view description) {
+  return fmt::format(R"(<img alt="{}" width="{}" height="{}" src="{}">)", escape(description),
+                     picture.width, picture.height, data_url(picture, false));
 }
 
 std::string confusion_matrix(const std::vector<std::string>& classes, std::span<const int> labels,

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "apps/common/progress.h"
-#include "engine/kmeans.h"
+#include "engine/kmeans/kmeans.h"
 
 namespace parsimony {
 namespace {
@@ -13,9 +13,9 @@ Rows batch_rows(Rows image_rows, int images) {
   return image_rows;
 }
 
-class Surveyor {
+class ClusterTally {
  public:
-  Surveyor(const LayerClusters& clusters, int members)
+  ClusterTally(const LayerClusters& clusters, int members)
       : of_(clusters), members_(members), clusters_(clusters.k) {
     if (members > 0) centers_ = clusters.centers.download();
     for (int k = 0; k < clusters.k; ++k) clusters_[k].number = k;
@@ -82,12 +82,8 @@ std::vector<int> LayerClusters::assign(Device& device, const Tensor& y) const {
   return labels.download();
 }
 
-const char* mode_name(ClusterMode mode) {
-  return std::array{"none", "sample", "spatial", "channel"}[static_cast<int>(mode)];
-}
-
 ClusterMode usual_mode(const SavedRun& run, int layer) {
-  const ClusterMode mode = cluster_mode(run.settings(), layer);
+  const ClusterMode mode = run.mode_of(layer);
   return mode == ClusterMode::none ? ClusterMode::spatial : mode;
 }
 
@@ -122,7 +118,7 @@ LayerClusters fit_clusters(const SavedRun& run, const Images& images, int layer,
                                     ceil_div(options.k, image_rows.count)),
                     options.seed);
   const Tensor x(run.device(), of.output.with_batch(sample.count()));
-  infer_layer(run.model(), run.on_device(sample), layer, run.inference(),
+  infer_layer(run.model(), run.on_device(sample), layer, run.inference(sample.count()),
               [&](const Tensor& y, BatchRange range) {
                 run.device().run(Scale{.count = range.count * image_rows.size(),
                                        .x = y.data(),
@@ -133,12 +129,13 @@ LayerClusters fit_clusters(const SavedRun& run, const Images& images, int layer,
   return {layer, mode, image_rows, options.k, std::move(result.centers), sample.count()};
 }
 
-std::string ClusterSurvey::dominant_classes(const std::vector<std::string>& names) const {
+std::string ClusterSurvey::dominant_classes(const std::vector<std::string>& names,
+                                            std::size_t most) const {
   std::vector<std::pair<int, Index>> classes(rows_by_class.begin(), rows_by_class.end());
   std::ranges::stable_sort(classes, std::greater{}, &std::pair<int, Index>::second);
   std::vector<std::string> parts;
   for (const auto& [label, rows] : classes) {
-    if (parts.empty() || (parts.size() < 2 && 20 * rows >= size))
+    if (parts.empty() || (parts.size() < most && 20 * rows >= size))
       parts.push_back(fmt::format("{} {:.0f}%", names[label], 100.0 * rows / size));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -148,22 +145,25 @@ std::vector<std::vector<ClusterSurvey>> survey(const SavedRun& run, const Images
                                                const std::vector<const LayerClusters*>& layers,
                                                int members) {
   run.device().trim();
-  std::vector<Surveyor> surveyors;
-  surveyors.reserve(layers.size());
-  for (const LayerClusters* clusters : layers) surveyors.emplace_back(*clusters, members);
+  std::vector<ClusterTally> tallies;
+  tallies.reserve(layers.size());
+  for (const LayerClusters* clusters : layers) tallies.emplace_back(*clusters, members);
   const int last = std::ranges::max(layers, {}, &LayerClusters::layer)->layer;
   ProgressBar bar("assigning");
-  Inference inference = run.inference();
+  Inference inference = run.inference(images.count());
+  inference.observed = [&](int layer) {
+    return std::ranges::count(layers, layer, &LayerClusters::layer) > 0;
+  };
   inference.observe = [&](int layer, const Tensor& y, BatchRange range) {
     for (std::size_t i = 0; i < layers.size(); ++i) {
-      if (layers[i]->layer == layer) surveyors[i].add_batch(run.device(), y, range, images.labels);
+      if (layers[i]->layer == layer) tallies[i].add_batch(run.device(), y, range, images.labels);
     }
     bar.show(range.first, images.count());
     return layer < last;
   };
   infer(run.model(), run.on_device(images), inference);
   std::vector<std::vector<ClusterSurvey>> results(layers.size());
-  std::ranges::transform(surveyors, results.begin(), &Surveyor::finish);
+  std::ranges::transform(tallies, results.begin(), &ClusterTally::finish);
   return results;
 }
 
@@ -178,9 +178,9 @@ double nmi_with_classes(const std::vector<ClusterSurvey>& clusters) {
 Evaluation evaluate_quantized(const SavedRun& run, const ImageSet& images,
                               const LayerClusters& clusters) {
   Device& device = run.device();
-  Inference inference = run.inference();
-  inference.observe = [&](int layer, const Tensor& y, BatchRange) {
-    if (layer != clusters.layer) return true;
+  Inference inference = run.inference(images.count());
+  inference.observed = [&](int layer) { return layer == clusters.layer; };
+  inference.observe = [&](int, const Tensor& y, BatchRange) {
     // The penalty's gradient at scale -1 is centre - x, which added to x leaves the centre.
     const Buffer<int> labels(device, clusters.assign(device, y));
     const Buffer<float> unused_penalty(device, 1);

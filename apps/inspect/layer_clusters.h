@@ -21,7 +21,6 @@ struct LayerClusters {
   std::vector<int> assign(Device& device, const Tensor& y) const;
 };
 
-const char* mode_name(ClusterMode mode);
 // The layer's mode in the run, or spatial if it had none.
 ClusterMode usual_mode(const SavedRun& run, int layer);
 
@@ -51,7 +50,7 @@ struct ClusterSurvey {
   std::map<int, Index> rows_by_class = {};
   std::vector<Member> nearest = {};  // nearest first, one per image at most
 
-  std::string dominant_classes(const std::vector<std::string>& names) const;
+  std::string dominant_classes(const std::vector<std::string>& names, std::size_t most = 2) const;
 };
 
 // One pass over the images. For each of `layers`: its clusters that have rows, largest first.

@@ -1,5 +1,11 @@
 #include "apps/inspect/report.h"
 
+#include <fmt/ranges.h>
+
+#include <numeric>
+
+#include "apps/common/config.h"
+#include "apps/inspect/charts.h"
 #include "apps/inspect/html.h"
 #include "apps/inspect/pictures.h"
 #include "apps/inspect/published.h"
@@ -7,7 +13,65 @@
 namespace parsimony {
 namespace {
 
-constexpr int clusters_shown = 8, members_shown = 10;
+using html::paragraph;
+
+constexpr int clusters_shown = 8, members_shown = 10, mistakes_shown = 18, most_layers_shown = 12;
+
+std::string report_page(const RunFolder& folder, const std::string& body) {
+  return html::page(weakly_canonical(folder.path / "x").parent_path().filename(), "report", body);
+}
+
+std::string text_of(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+std::string headline(const Settings& settings) {
+  const Json lambda = find_setting("lambda")->get(settings);
+  return paragraph(
+      fmt::format("Learning rate {}. ", settings.lr) +
+      (settings.clusters_anything()
+           ? fmt::format("Clustering {}, with lambda {} and K = {}.", settings.cluster,
+                         text_of(lambda.is_array() && lambda.size() == 1 ? lambda[0] : lambda),
+                         settings.clusters)
+           : "No clustering."));
+}
+
+std::string training_curves(const RunFolder& folder, bool classifies) {
+  const std::vector<Json> lines = folder.read_metrics();
+  if (lines.empty()) return "<h2>Training</h2>" + paragraph("No step has been logged.");
+  const Json::json_pointer root;
+  const auto series = [&](const std::string& name, const std::string& key, double factor = 1) {
+    return html::series_of(name, lines, root / key, factor);
+  };
+  std::vector<html::Series> penalties, in_use;
+  const Json layers = lines.back().value("layers", Json::object());
+  for (const auto& layer : layers.items()) {
+    penalties.push_back(
+        html::series_of(layer.key(), lines, root / "layers" / layer.key() / "penalty"));
+    in_use.push_back(
+        html::series_of(layer.key(), lines, root / "layers" / layer.key() / "clusters_in_use"));
+  }
+  const std::string measure = classifies ? "_accuracy" : "_error";
+  return R"(<h2>Training</h2><div class="charts">)" +
+         html::line_chart(
+             "Loss", {series("with regularisers", "loss"), series("task alone", "task_loss")}) +
+         html::line_chart(
+             classifies ? "Accuracy, %" : "Error",
+             {classifies ? series("training batches", "accuracy")
+                         : series("training batches", "task_loss", 2),
+              series("validation", "validation" + measure), series("test", "test" + measure)}) +
+         html::line_chart("Clustering penalty", penalties, {.logarithmic = true}) +
+         html::line_chart("Clusters in use in a batch", in_use) + "</div>\n";
+}
+
+std::string all_settings_of(const Settings& settings) {
+  std::string text = "<h2>Settings</h2><dl>";
+  for (const Setting& setting : all_settings()) {
+    if (const std::string shown = text_of(setting.get(settings)); !shown.empty())
+      text += fmt::format("<div><dt>{}</dt><dd>{}</dd></div>\n", setting.name, html::escape(shown));
+  }
+  return text + "</dl>\n";
+}
 
 class Report {
  public:
@@ -16,21 +80,16 @@ class Report {
         data_(data),
         classifies_(run.network().task() == Task::classify),
         summary_(run.folder().summary_after(run.steps_done())),
-        test_(evaluate(run.model(), run.on_device(data.test), run.inference())) {}
+        test_(evaluate(run.model(), run.on_device(data.test), run.inference(data.test.count()))) {}
 
   std::string page() const {
-    const std::string name =
-        html::escape(weakly_canonical(run_.folder().path / "x").parent_path().filename().string());
     const Images sample = random_subset(data_.train, affordable_images());
     const std::vector<LayerClusters> layers = clusters_of_layers(sample);
-    return fmt::format(R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{0}: Parsimony report</title><style>
-{1}</style></head><body><h1>{0}</h1>
-)",
-                       name, embedded_app_files().at("report.css")) +
-           result() + curves() + parsimony(layers) + pictures(layers, sample) + outputs() +
-           settings() + "</body></html>\n";
+    return report_page(run_.folder(),
+                       headline(run_.settings()) + result() +
+                           training_curves(run_.folder(), classifies_) +
+                           (layers.empty() ? "" : parsimony(layers) + pictures(layers, sample)) +
+                           outputs() + all_settings_of(run_.settings()));
   }
 
  private:
@@ -44,12 +103,18 @@ class Report {
   std::string figure(const Evaluation& score) const {
     return figure(classifies_ ? score.accuracy : score.error);
   }
+  int cell_side() const {
+    const int side = std::max(data_.train.height, data_.train.width);
+    return side <= 64 && data_.train.files.empty() ? 64 / side * side : 96;
+  }
   std::string measure() const { return classifies_ ? "accuracy" : "error"; }
 
   std::vector<LayerClusters> clusters_of_layers(const Images& sample) const {
     std::vector<LayerClusters> layers;
     for (int i = 0; i < run_.network().layer_count() - (classifies_ ? 0 : 1); ++i) {
       std::optional<LayerClusters> learned = learned_clusters(run_, i);
+      if ((!learned && !run_.network().layers()[i].usual) || layers.size() == most_layers_shown)
+        continue;
       const int k =
           static_cast<int>(std::min<Index>({run_.settings().clusters, 200, sample.count()}));
       layers.push_back(learned
@@ -78,7 +143,9 @@ class Report {
       if (split != "test" && !(summary_ && summary_->contains(key))) return;
       rows.push_back(
           {split,
-           std::to_string(split == "test" ? images.count() : summary_->value(split + "_count", 0)),
+           std::to_string(split == "test" ? images.count()
+                                          : summary_->value(split + "_scored_on",
+                                                            summary_->value(split + "_count", 0))),
            split == "test" ? figure(test_) : figure(summary_->value(key, 0.0)),
            published ? figure(*published) : "–"});
     };
@@ -94,39 +161,12 @@ class Report {
                            : "The paper has no figure for this data and method.");
   }
 
-  std::string curves() const {
-    const std::vector<Json> lines = run_.folder().read_metrics();
-    const auto series = [&](const std::string& name, const std::string& pointer,
-                            double factor = 1) {
-      html::Series result{name, {}};
-      for (const Json& line : lines) {
-        if (const Json value = line.value(Json::json_pointer(pointer), Json{}); value.is_number())
-          result.points.emplace_back(line["step"], factor * value.get<double>());
-      }
-      return result;
-    };
-    std::vector<html::Series> penalties, in_use;
-    for (const Layer& layer : run_.network().layers()) {
-      penalties.push_back(series(layer.name, "/layers/" + layer.name + "/penalty"));
-      in_use.push_back(series(layer.name, "/layers/" + layer.name + "/clusters_in_use"));
-    }
-    const html::Series batches = classifies_ ? series("training batches", "/accuracy")
-                                             : series("training batches", "/task_loss", 2);
-    return R"(<h2>Training</h2><div class="charts">)" +
-           html::line_chart(
-               "Loss", {series("with regularisers", "/loss"), series("task alone", "/task_loss")}) +
-           html::line_chart(classifies_ ? "Accuracy, %" : "Error",
-                            {batches, series("validation", "/validation_" + measure()),
-                             series("test", "/test_" + measure())}) +
-           html::line_chart("Clustering penalty", penalties, true) +
-           html::line_chart("Clusters in use in a batch", in_use) + "</div>\n";
-  }
-
   std::string parsimony(const std::vector<LayerClusters>& layers) const {
     const ImageSet images = run_.on_device(random_subset(data_.test, affordable_images()));
     std::vector<std::vector<std::string>> rows = {
         {"layer replaced", measure(), "bits per image", "as float32", "centres"},
-        {"none", figure(evaluate(run_.model(), images, run_.inference())), "", "", ""}};
+        {"none", figure(evaluate(run_.model(), images, run_.inference(images.count()))), "", "",
+         ""}};
     for (const LayerClusters& clusters : layers) {
       rows.push_back({run_.network().layers()[clusters.layer].name,
                       figure(evaluate_quantized(run_, images, clusters)),
@@ -158,9 +198,13 @@ class Report {
                                     layers[i].k, mode_name(layers[i].mode), layers[i].origin()));
       for (const ClusterSurvey& cluster :
            std::span(surveys[i]).first(std::min<std::size_t>(clusters_shown, surveys[i].size()))) {
+        std::vector<Images> cells(cluster.nearest.size());
+        std::ranges::transform(cluster.nearest, cells.begin(), [&](const Member& member) {
+          return draw_member(run_.network().layers()[layers[i].layer], layers[i].mode, member,
+                             sample, cell_side());
+        });
         text += fmt::format("<div class=\"cluster\">{}<p><b>{} {}</b><br>{}</p></div>\n",
-                            html::image(draw_clusters(run_.network(), layers[i], {&cluster, 1},
-                                                      sample, members_shown),
+                            html::image(in_a_row(cells, members_shown),
                                         fmt::format("{}, cluster {}", name, cluster.number)),
                             cluster.size,
                             std::string(layers[i].mode == ClusterMode::sample ? "image" : "row") +
@@ -171,32 +215,58 @@ class Report {
     return text;
   }
 
+  std::string classes() const {
+    constexpr std::size_t most = 200;
+    std::vector<ClassScore> scores = class_scores(data_.test.labels, test_.predictions);
+    std::ranges::stable_sort(scores, {}, &ClassScore::accuracy);
+    std::vector<std::vector<std::string>> rows = {{"class", "test images", "accuracy"}};
+    for (const ClassScore& score : std::span(scores).first(std::min(most, scores.size())))
+      rows.push_back(
+          {data_.classes[score.label], std::to_string(score.count), figure(score.accuracy())});
+    return "<h2>Accuracy per class</h2>" +
+           paragraph(scores.size() > most ? fmt::format("The worst {}.", most)
+                                          : "The worst first.") +
+           html::table(rows);
+  }
+
+  std::string mistakes() const {
+    const Images& images = data_.test;
+    std::vector<int> wrong(images.count());
+    std::iota(wrong.begin(), wrong.end(), 0);
+    std::erase_if(wrong, [&](int i) { return test_.predictions[i] == images.labels[i]; });
+    std::ranges::stable_sort(wrong, std::greater{}, [&](int i) { return test_.confidences[i]; });
+    wrong.resize(std::min<std::size_t>(wrong.size(), mistakes_shown));
+    std::string text =
+        "<h2>The most confident mistakes</h2>" +
+        paragraph(wrong.empty() ? "There are none." : "A wrong label often shows up here.") +
+        R"(<div class="mistakes">)";
+    for (const int i : wrong) {
+      const std::string& truth = data_.classes[images.labels[i]];
+      text += fmt::format(
+          "<div>{}<p><b>{}</b>, taken for {} at {:.0f}%<br>{}</p></div>\n",
+          html::image(draw_view(images, i, std::nullopt, 128), truth), html::escape(truth),
+          html::escape(data_.classes[test_.predictions[i]]), 100 * test_.confidences[i],
+          html::escape(images.files.empty() ? "" : images.files[i].path.filename().string()));
+    }
+    return text + "</div>\n";
+  }
+
   std::string outputs() const {
     if (classifies_) {
-      return "<h2>Confusion matrix</h2>" +
+      return classes() + mistakes() + "<h2>Confusion matrix</h2>" +
              paragraph("Test images by true class (rows) and predicted class (columns).") +
              html::confusion_matrix(data_.classes, data_.test.labels, test_.predictions);
     }
+    const Images some = random_subset(data_.test, 14);
+    std::vector<Images> inputs, outputs;
+    for (int i = 0; i < some.count(); ++i) {
+      inputs.push_back(draw_view(some, i, std::nullopt, cell_side()));
+      outputs.push_back(draw_reconstruction(run_, some.select({&i, 1}), cell_side()));
+    }
     return "<h2>Reconstructions</h2>" +
            paragraph("Test images, and below them the network's output.") +
-           html::image(draw_reconstructions(run_, random_subset(data_.test, 14)),
-                       "Reconstructions");
-  }
-
-  std::string settings() const {
-    std::string text = "<h2>Settings</h2><dl>";
-    for (const Setting& setting : all_settings()) {
-      const Json value = setting.get(run_.settings());
-      const std::string shown = value.is_string() ? value.get<std::string>() : value.dump();
-      if (!shown.empty())
-        text +=
-            fmt::format("<div><dt>{}</dt><dd>{}</dd></div>\n", setting.name, html::escape(shown));
-    }
-    return text + "</dl>\n";
-  }
-
-  static std::string paragraph(const std::string& text) {
-    return "<p class=\"note\">" + html::escape(text) + "</p>\n";
+           html::image(in_a_row(inputs, some.count()), "Test images") +
+           html::image(in_a_row(outputs, some.count()), "Reconstructions");
   }
 
   const SavedRun& run_;
@@ -209,5 +279,16 @@ class Report {
 }  // namespace
 
 std::string report_html(const SavedRun& run, const Data& data) { return Report(run, data).page(); }
+
+std::string early_report_html(const RunFolder& folder) {
+  const Settings settings = resolve_settings("cifarnet", read_config(folder.config()));
+  return report_page(
+      folder, headline(settings) +
+                  paragraph(fmt::format(
+                      "{}, {}. This run has no checkpoint yet, so there are no scores or pictures.",
+                      settings.model, method_name(settings))) +
+                  training_curves(folder, find_model(settings.model).task == Task::classify) +
+                  all_settings_of(settings));
+}
 
 }  // namespace parsimony

@@ -4,6 +4,7 @@
 
 #include "apps/common/config.h"
 #include "apps/common/run_folder.h"
+#include "datasets/input.h"
 
 namespace parsimony {
 namespace {
@@ -32,8 +33,9 @@ std::optional<FinishedRun> read_run(const RunFolder& folder) {
 }
 
 void add_scores(RunGroup& group, const RunFolder& folder, const Json& summary) {
+  group.measure = summary.contains("test_error") ? "error" : "accuracy";
   for (const std::string split : {"train", "validation", "test"}) {
-    const std::string key = split + (group.model == "autoencoder" ? "_error" : "_accuracy");
+    const std::string key = split + "_" + group.measure;
     if (split != "validation" || summary.contains(key))
       group.scores[split].push_back(summary.at(key));
   }
@@ -64,12 +66,25 @@ void name_variants(std::vector<RunGroup>& groups) {
 
 }  // namespace
 
+std::vector<std::string> run_folders(const std::vector<std::string>& paths) {
+  std::vector<std::string> folders;
+  for (const std::string& path : paths) {
+    if (std::filesystem::is_regular_file(path) && paths.size() > 1) continue;
+    const std::size_t before = folders.size();
+    if (std::filesystem::is_directory(path) && !RunFolder{path}.holds_run()) {
+      std::ranges::copy_if(subfolders(path), std::back_inserter(folders),
+                           [](const auto& inner) { return RunFolder{inner}.holds_run(); });
+    }
+    if (folders.size() == before) folders.push_back(path);
+  }
+  return folders;
+}
+
 Comparison compare_runs(const std::vector<std::string>& folders) {
   Comparison result;
   std::set<std::filesystem::path> seen;
   for (const std::string& name : folders) {
     const RunFolder folder{name};
-    if (is_regular_file(folder.path) && folders.size() > 1) continue;  // a log that runs/* swept in
     try {
       const std::optional<FinishedRun> run = read_run(folder);
       if (!seen.insert(canonical(folder.path)).second) continue;

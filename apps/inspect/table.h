@@ -16,6 +16,7 @@ struct RunGroup {
   std::map<std::string, std::vector<double>> scores = {};  // train, validation, test, nmi
   std::string dataset_name = {};
   int test_images = 0;
+  std::string measure = {};  // accuracy or error
   std::set<std::int64_t> seeds = {};
   std::set<std::string> nmi_methods = {};  // the layer, K and split of each NMI
 
@@ -26,6 +27,9 @@ struct Comparison {
   std::vector<RunGroup> groups;
   std::vector<std::string> unfinished;
 };
+
+// A folder of runs stands for those runs, and files that runs/* swept in are dropped.
+std::vector<std::string> run_folders(const std::vector<std::string>& paths);
 
 Comparison compare_runs(const std::vector<std::string>& folders);
 

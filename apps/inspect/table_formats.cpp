@@ -29,7 +29,7 @@ Json record_of(const RunGroup& group) {
                  {"variant", group.variant},
                  {"steps", group.settings.value("steps", Json{})},
                  {"count", group.runs.size()},
-                 {"measure", group.model == "autoencoder" ? "error" : "accuracy"}};
+                 {"measure", group.measure}};
   for (const std::string name : score_names) {
     Json of_score =
         group.scores.contains(name) ? statistics(group.scores.at(name)) : Json::object();
@@ -122,28 +122,14 @@ std::string as_markdown(Grid grid) {
   return text;
 }
 
-// A spreadsheet would run a cell that starts like a formula, so such a cell gets an apostrophe.
-std::string csv_cell(const Json& value) {
-  if (!value.is_string()) return value.is_null() ? "" : value.dump();
-  std::string text = printable(value);
-  if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
-  if (text.find_first_of("\",;") == std::string::npos) return text;
-  std::string quoted;
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return '"' + quoted + '"';
-}
-
 std::string as_csv(const Comparison& comparison) {
   std::string text;
   for (const RunGroup& group : comparison.groups) {
     const Json record = record_of(group);
-    std::vector<std::string> names, cells;
-    for (const auto& entry : record.items()) {
-      names.push_back(entry.key());
-      cells.push_back(csv_cell(entry.value()));
-    }
-    if (text.empty()) text = fmt::format("{}\n", fmt::join(names, ","));
-    text += fmt::format("{}\n", fmt::join(cells, ","));
+    std::vector<Json> names;
+    for (const auto& entry : record.items()) names.emplace_back(entry.key());
+    text += (text.empty() ? csv_line(names) : "") +
+            csv_line(std::vector<Json>(record.begin(), record.end()));
   }
   for (const std::string& run : comparison.unfinished) note("unfinished: {}", run);
   return text;

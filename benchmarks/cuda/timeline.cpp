@@ -1,6 +1,6 @@
 // Records when each kernel of a CUDA program ran, inside graphs too. timeline.py prints a step.
 //
-//   CUDA_INJECTION64_PATH=bin/parsimony-timeline.so PARSIMONY_TIMELINE=kernels.tsv PROGRAM
+//   CUDA_INJECTION64_PATH=bin/timeline.so PARSIMONY_TIMELINE=kernels.tsv PROGRAM
 #include <cupti.h>
 #include <cxxabi.h>
 

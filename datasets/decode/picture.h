@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "datasets/dataset.h"
+
 namespace parsimony {
 
 // Rows of RGB, or of grey.
@@ -26,6 +28,9 @@ struct Picture {
 Picture decode_picture(std::string_view bytes, int channels = 3);
 // As version 1 did: by stb alone, with no regard to orientation, transparency or maxval.
 Picture decode_as_version_1(std::string_view bytes, int channels);
+
+// The part of a file that its box holds. An error names the file.
+Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding);
 
 // The name of the image format that a file starts like, or nothing.
 std::string_view image_format_of(std::string_view start);

@@ -1,6 +1,6 @@
 #include "engine/ops/layers.h"
 
-#include "engine/error.h"
+#include "engine/ops/losses.h"
 
 namespace parsimony::ops {
 
@@ -21,15 +21,16 @@ ConvShape conv_shape(const Shape& x, const Shape& weight, ConvGeometry geometry)
 Tensor conv(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
             ConvGeometry geometry) {
   const ConvShape s = conv_shape(x.shape(), weight.shape(), geometry);
-  if (bias.size() != s.filters)
+  if (bias && bias.size() != s.filters)
     throw Error("conv: {} biases for {} filters", bias.size(), s.filters);
   Tensor y(tape.device(), {s.batch, s.out_height(), s.out_width(), s.filters});
-  tape.run(ConvForward{s, x.data(), weight.data(), bias.data(), y.data()});
-  tape.record(y, [=, &tape](const float* dy) {
-    weight.require_gradient();  // one kernel gives both
-    bias.require_gradient();
-    tape.contribute(weight, [&](float* dweight) {
-      tape.contribute(bias, [&](float* dbias) {
+  tape.run(ConvForward{s, x.data(), weight.data(), bias ? bias.data() : nullptr, y.data()});
+  weight.require_gradient();
+  if (bias) bias.require_gradient();
+  tape.record({x, weight, bias}, y, [=, &tape](const float* dy) {
+    tape.contribute_or_null(bias, [&](float* dbias) {
+      if (!dbias && weight.frozen()) return;
+      tape.contribute_or_discard(weight, [&](float* dweight) {
         tape.run(ConvWeightGradient{s, x.data(), dy, dweight, dbias});
       });
     });
@@ -54,19 +55,26 @@ Tensor dense(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bi
                   .b_transposed = true,
                   .bias = bias.data(),
                   .c = y.data()});
-  tape.record(y, [=, &tape](const float* dy) {
-    const Tensor::GradientTarget dweight = weight.gradient_target(), dbias = bias.gradient_target();
-    tape.run(Matmul{.rows = units,
-                    .columns = inputs,
-                    .depth = batch,
-                    .a = dy,
-                    .a_transposed = true,
-                    .b = x.data(),
-                    .c = dweight.data,
-                    .write = dweight.write,
-                    .a_sums = dbias.write == dweight.write ? dbias.data : nullptr});
-    if (dbias.write != dweight.write)
-      tape.run(ColumnSum{batch, units, dy, dbias.data, dbias.write});
+  weight.require_gradient();
+  bias.require_gradient();
+  tape.record({x, weight, bias}, y, [=, &tape](const float* dy) {
+    const auto target = [](const Tensor& of) {
+      return of.frozen() ? Tensor::GradientTarget{} : of.gradient_target();
+    };
+    const Tensor::GradientTarget dweight = target(weight), dbias = target(bias);
+    const bool together = dweight.data && dbias.write == dweight.write;
+    if (dweight.data) {
+      tape.run(Matmul{.rows = units,
+                      .columns = inputs,
+                      .depth = batch,
+                      .a = dy,
+                      .a_transposed = true,
+                      .b = x.data(),
+                      .c = dweight.data,
+                      .write = dweight.write,
+                      .a_sums = together ? dbias.data : nullptr});
+    }
+    if (dbias.data && !together) tape.run(ColumnSum{batch, units, dy, dbias.data, dbias.write});
     if (!x.needs_gradient()) return;
     const Tensor::GradientTarget dx = x.gradient_target();
     tape.run(Matmul{.rows = batch,
@@ -85,22 +93,40 @@ PoolShape pool_shape(const Shape& x, PoolGeometry geometry) {
     throw Error("pool: window {} and stride {}; the window must be 1 to 15 and the stride positive",
                 geometry.window, geometry.stride);
   }
-  return {x.n, x.h, x.w, x.c, geometry.kind, geometry.window, geometry.stride, geometry.relu};
+  if (geometry.pad < 0 || geometry.pad > geometry.window / 2)
+    throw Error("pool: a pad of {} is not from 0 to half of the window, {}", geometry.pad,
+                geometry.window);
+  return {x.n,
+          x.h,
+          x.w,
+          x.c,
+          geometry.kind,
+          geometry.window,
+          geometry.stride,
+          geometry.relu,
+          geometry.pad,
+          geometry.ceil_mode};
 }
 
-Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry) {
+Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry,
+            const std::optional<ClusterLoss>& clustering) {
   const PoolShape s = pool_shape(x.shape(), geometry);
   Tensor y(tape.device(), {s.batch, s.out_height(), s.out_width(), s.channels});
   const auto winners =
       std::make_shared<Buffer<std::uint8_t>>(tape.device(), s.kind == Pooling::max ? y.size() : 0);
   tape.run(PoolForward{s, x.data(), y.data(), winners->data()});
-  tape.record(y, [=, &tape](const float* dy) {
+  if (clustering) {
+    tape.record([=, &tape] {
+      if (!y.gradient()) run_cluster_loss(tape, x, *clustering);  // there was no sweep to share
+    });
+  }
+  tape.record({x}, y, [=, &tape](const float* dy) {
     tape.contribute(x, [&](float* dx) {
       PoolBackward backward{s, x.data(), y.data(), dy, winners->data(), dx};
-      if (const auto loss = std::exchange(x.pending_cluster_loss(), std::nullopt)) {
-        tape.run(loss->assign);
-        tape.run(loss->update);
-        backward.pull = loss->pull;
+      if (clustering) {
+        tape.run(clustering->assign);
+        tape.run(clustering->update);
+        backward.pull = clustering->pull;
         backward.pull->dx = dx;
       }
       tape.run(backward);
@@ -112,7 +138,7 @@ Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry) {
 Tensor activate(Tape& tape, const Tensor& x, Activation function) {
   Tensor y(tape.device(), x.shape());
   tape.run(Activate{function, x.size(), x.data(), y.data()});
-  tape.record(y, [=, &tape](const float* dy) {
+  tape.record({x}, y, [=, &tape](const float* dy) {
     tape.contribute(x, [&](float* dx) {
       tape.run(ActivateBackward{function, x.size(), y.data(), dy, dx});
     });
@@ -125,7 +151,7 @@ static Tensor normalize_locally(Tape& tape, const Tensor& x, bool relu) {
       .pixels = static_cast<int>(x.size() / x.shape().c), .channels = x.shape().c, .relu = relu};
   Tensor y(tape.device(), x.shape());
   tape.run(LrnForward{s, x.data(), y.data()});
-  tape.record(y, [=, &tape](const float* dy) {
+  tape.record({x}, y, [=, &tape](const float* dy) {
     tape.contribute(x, [&](float* dx) { tape.run(LrnBackward{s, x.data(), dy, dx}); });
   });
   return y;
@@ -134,7 +160,7 @@ static Tensor normalize_locally(Tape& tape, const Tensor& x, bool relu) {
 Tensor lrn(Tape& tape, const Tensor& x) { return normalize_locally(tape, x, false); }
 Tensor relu_lrn(Tape& tape, const Tensor& x) { return normalize_locally(tape, x, true); }
 
-Tensor dropout(Tape& tape, const Tensor& x, float probability, const Noise& noise) {
+Tensor dropout(Tape& tape, const Tensor& x, float probability, const DropoutKey& noise) {
   if (!(probability >= 0 && probability < 1))
     throw Error("dropout: the probability is {}, not from 0 to below 1", probability);
   if (!tape.training() || probability == 0) return x;
@@ -144,8 +170,9 @@ Tensor dropout(Tape& tape, const Tensor& x, float probability, const Noise& nois
   };
   Tensor y(tape.device(), x.shape());
   mask(x.data(), y.data());
-  tape.record(
-      y, [=, &tape](const float* dy) { tape.contribute(x, [&](float* dx) { mask(dy, dx); }); });
+  tape.record({x}, y, [=, &tape](const float* dy) {
+    tape.contribute(x, [&](float* dx) { mask(dy, dx); });
+  });
   return y;
 }
 

@@ -9,7 +9,7 @@ struct ConvGeometry {
   int stride = 1, pad = 0, groups = 1;
 };
 
-// weight is filters x kernel x kernel x (channels / groups).
+// weight is filters x kernel x kernel x (channels / groups). The bias may be an empty Tensor.
 ConvShape conv_shape(const Shape& x, const Shape& weight, ConvGeometry geometry);
 Tensor conv(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
             ConvGeometry geometry = {});
@@ -21,10 +21,14 @@ struct PoolGeometry {
   Pooling kind;
   int window, stride;
   bool relu = false;  // pool relu(x)
+  int pad = 0;
+  bool ceil_mode = true;  // keep a last window that reaches past the input
 };
 
 PoolShape pool_shape(const Shape& x, PoolGeometry geometry);
-Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry);
+// A clustering loss on x is best given here, so that one sweep writes both gradients.
+Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry,
+            const std::optional<ClusterLoss>& clustering = std::nullopt);
 
 Tensor activate(Tape& tape, const Tensor& x, Activation function);
 
@@ -34,13 +38,13 @@ Tensor lrn(Tape& tape, const Tensor& x);
 Tensor relu_lrn(Tape& tape, const Tensor& x);
 
 // What decides a dropout mask.
-struct Noise {
+struct DropoutKey {
   Random random = {};
   const Index* step = nullptr;
   int first_image = 0;  // this process's place in the global batch
 };
 
 // The identity at inference.
-Tensor dropout(Tape& tape, const Tensor& x, float probability, const Noise& noise);
+Tensor dropout(Tape& tape, const Tensor& x, float probability, const DropoutKey& noise);
 
 }  // namespace parsimony::ops

@@ -83,19 +83,20 @@ class UnrolledKMeans {
 
   void backward(float* dx) const {
     const bool soft = loss_.temperature > 0;
-    const Buffer<float> gradient = floats(k_, dim_), pull = floats(k_, dim_),
+    const Buffer<float> gradient = floats(k_, dim_), sensitivity = floats(k_, dim_),
                         per_center = floats(k_), dp = floats(soft ? rows_ : 0, k_);
     const float* after = loss_.centers;
     for (auto step = steps_.rbegin(); step != steps_.rend(); after = step++->before.data()) {
       device_.run(SoftUpdateBackward{clusters_of(*step), after, step == steps_.rbegin(),
-                                     loss_.scale, gradient.data(), pull.data(), per_center.data()});
-      add_product(step->p.data(), pull.data(), dx);
+                                     loss_.scale, gradient.data(), sensitivity.data(),
+                                     per_center.data()});
+      add_product(step->p.data(), sensitivity.data(), dx);
       if (!soft) continue;
       device_.run(Matmul{.rows = rows_,
                          .columns = k_,
                          .depth = dim_,
                          .a = x_,
-                         .b = pull.data(),
+                         .b = sensitivity.data(),
                          .b_transposed = true,
                          .bias = per_center.data(),
                          .c = dp.data()});

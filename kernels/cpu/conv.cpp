@@ -51,29 +51,48 @@ struct Padded {
 };
 
 bool suits_winograd(const Context& context, const Correlation& op) {
-  return context.conv() == ConvProvider::automatic && op.kernel == 5 && op.stride == 1 &&
-         op.spread == 1 && op.inputs() % 16 == 0 && op.outputs() % 16 == 0;
+  return context.conv() == ConvProvider::automatic && (op.kernel == 3 || op.kernel == 5) &&
+         op.stride == 1 && op.spread == 1 && op.inputs() % 16 == 0 && op.outputs() % 16 == 0;
 }
+
+// For each group and panel of outputs: cells x inputs x panel_width.
+struct WeightPanels {
+  int count, cells, inputs;
+  Scratch<float> values;
+
+  WeightPanels(Context& context, const Correlation& op)
+      : count(ceil_div(op.outputs(), panel_width)),
+        cells(op.kernel * op.kernel),
+        inputs(op.inputs()),
+        values(context, Index{op.groups} * count * cells * inputs * panel_width) {
+    context.parallel_for(Index{op.groups} * count, [&](Index item, int) {
+      const int first = item % count * panel_width,
+                width = std::min(panel_width, op.outputs() - first);
+      for (int cell = 0; cell < cells; ++cell) {
+        float* const to = at(item / count, item % count, cell);
+        const auto from = [&](int i) { return op.weight_address(item / count, cell, i, first); };
+        if (!op.flipped) transpose(width, inputs, from(0), Index{cells} * inputs, to, panel_width);
+        for (int i = 0; op.flipped && i < inputs; ++i) copy(from(i), width, to + i * panel_width);
+      }
+    });
+  }
+  float* at(Index group, Index panel, Index cell) const {
+    return &values[((group * count + panel) * cells + cell) * inputs * panel_width];
+  }
+};
+
+// A 1 x 1 convolution without a stride is a matrix product over all the pixels.
+bool is_pointwise(const ConvShape& s) {
+  return s.kernel == 1 && s.stride == 1 && s.pad == 0 && s.groups == 1;
+}
+int pixels_of(const ConvShape& s) { return s.batch * s.height * s.width; }
 
 void correlate(Context& context, const Correlation& op) {
   if (suits_winograd(context, op)) return winograd_correlate(context, op);
   const int inputs = op.inputs(), outputs = op.outputs();
   const int run = op.kernel * inputs;
-  const int panels = ceil_div(outputs, panel_width);
-  const Index panel_size = Index{op.kernel} * run * panel_width;
-
-  const Scratch<float> weights(context, op.groups * panels * panel_size);
-  context.parallel_for(op.groups * panels, [&](Index item, int) {
-    const int first = item % panels * panel_width;
-    float* to = &weights[item * panel_size];
-    for (int cell = 0; cell < op.kernel * op.kernel; ++cell) {
-      for (int i = 0; i < inputs; ++i, to += panel_width) {
-        for (int o = 0; o < std::min(panel_width, outputs - first); ++o)
-          to[o] = op.weight_at(item / panels, cell, i, first + o);
-      }
-    }
-  });
-
+  const WeightPanels weights(context, op);
+  const int panels = weights.count;
   const Padded padded(op);
   const ThreadScratch images(context, padded.size());
   context.parallel_for(Index{op.batch} * op.groups, [&](Index item, int thread) {
@@ -85,18 +104,18 @@ void correlate(Context& context, const Correlation& op) {
         const Index top = row * op.stride;
         const Index first = std::clamp<Index>(padded.filled_rows.begin - top, 0, op.kernel);
         const Index last = std::clamp<Index>(padded.filled_rows.end - top, 0, op.kernel);
-        multiply({.rows = op.out.width,
-                  .columns = std::min(panel_width, outputs - panel * panel_width),
-                  .steps = run,
-                  .runs = static_cast<int>(last - first),
-                  .a = {images[thread] + (top + first) * padded.pitch, op.stride * inputs, 1,
-                        padded.pitch},
-                  .b = {&weights[(group * panels + panel) * panel_size + first * run * panel_width],
-                        panel_width, run * panel_width},
-                  .start = {op.bias ? op.bias + channel : nullptr, 0},
-                  .c = op.output + image * op.out.size() + row * op.out.width * op.out.channels +
-                       channel,
-                  .c_row = op.out.channels});
+        multiply(
+            {.rows = op.out.width,
+             .columns = std::min(panel_width, outputs - panel * panel_width),
+             .steps = run,
+             .runs = static_cast<int>(last - first),
+             .a = {images[thread] + (top + first) * padded.pitch, op.stride * inputs, 1,
+                   padded.pitch},
+             .b = {weights.at(group, panel, first * op.kernel), panel_width, run * panel_width},
+             .start = {op.bias ? op.bias + channel : nullptr, 0},
+             .c =
+                 op.output + image * op.out.size() + row * op.out.width * op.out.channels + channel,
+             .c_row = op.out.channels});
       }
     }
   });
@@ -148,8 +167,9 @@ void add_panel_gradient(const Correlation& op, const Padded& padded, const float
 void conv_weight_gradient(Context& context, const ConvWeightGradient& gradient) {
   const Correlation op = Correlation::of(gradient);
   if (suits_winograd(context, op)) {
-    run(context, ColumnSum{op.batch * op.out.height * op.out.width, op.out.channels, gradient.dy,
-                           gradient.dbias});
+    if (gradient.dbias)
+      run(context, ColumnSum{op.batch * op.out.height * op.out.width, op.out.channels, gradient.dy,
+                             gradient.dbias});
     return winograd_weight_gradient(context, gradient);
   }
 
@@ -184,15 +204,66 @@ void conv_weight_gradient(Context& context, const ConvWeightGradient& gradient) 
     const int columns = std::min(panel_width, outputs - first);
     const Index filter = item / panels * outputs + first;
     transpose(patch, columns, total, panel_width, gradient.dweight + filter * patch, patch);
-    copy(total + patch * panel_width, columns, gradient.dbias + filter);
+    if (gradient.dbias) copy(total + patch * panel_width, columns, gradient.dbias + filter);
   });
 }
 
 void conv_forward(Context& context, const ConvForward& op) {
-  correlate(context, Correlation::of(op));
+  const ConvShape& s = op.shape;
+  if (!is_pointwise(s)) return correlate(context, Correlation::of(op));
+  run(context,
+      Matmul{pixels_of(s), s.filters, s.channels, op.x, false, op.weight, true, op.bias, op.y});
 }
+
+// The outputs along one axis whose tap falls inside the input.
+Range reaching(const ConvShape& s, int tap, int inputs, int outputs) {
+  return {ceil_div(std::max(s.pad - tap, 0), s.stride),
+          std::min(ceil_div(std::max(inputs + s.pad - tap, 0), s.stride), outputs)};
+}
+
+// Spreading dy out by the stride would multiply mostly zeros. Instead each tap adds dy x its
+// weights to the inputs that it read.
+void add_tap_by_tap(Context& context, const ConvInputGradient& op) {
+  const ConvShape& s = op.shape;
+  const Correlation flipped = Correlation::of(op);
+  const WeightPanels weights(context, flipped);
+  context.parallel_for(s.batch, [&](Index image, int) {
+    float* const dx = op.dx + image * flipped.out.size();
+    std::fill_n(dx, flipped.out.size(), 0.0F);
+    for (int item = 0; item < s.groups * weights.count * weights.cells; ++item) {
+      const int cell = item % weights.cells, panel = item / weights.cells % weights.count,
+                group = item / weights.cells / weights.count;
+      const int r = cell / s.kernel, t = cell % s.kernel;
+      const Range rows = reaching(s, r, s.height, s.out_height()),
+                  columns = reaching(s, t, s.width, s.out_width());
+      for (Index i = rows.begin; i < rows.end && columns.size() > 0; ++i) {
+        float* const c =
+            dx +
+            ((i * s.stride - s.pad + r) * s.width + columns.begin * s.stride - s.pad + t) *
+                s.channels +
+            group * s.group_channels() + panel * panel_width;
+        multiply(
+            {.rows = static_cast<int>(columns.size()),
+             .columns = std::min(panel_width, s.group_channels() - panel * panel_width),
+             .steps = s.group_filters(),
+             .a = {op.dy + image * flipped.in.size() +
+                       (i * s.out_width() + columns.begin) * s.filters + group * s.group_filters(),
+                   s.filters},
+             .b = {weights.at(group, panel, weights.cells - 1 - cell), panel_width},
+             .start = {c, Index{s.stride} * s.channels},
+             .c = c,
+             .c_row = Index{s.stride} * s.channels});
+      }
+    }
+  });
+}
+
 void conv_input_gradient(Context& context, const ConvInputGradient& op) {
-  correlate(context, Correlation::of(op));
+  const ConvShape& s = op.shape;
+  if (s.stride > 1) return add_tap_by_tap(context, op);
+  if (!is_pointwise(s)) return correlate(context, Correlation::of(op));
+  run(context,
+      Matmul{pixels_of(s), s.channels, s.filters, op.dy, false, op.weight, false, nullptr, op.dx});
 }
 
 }  // namespace

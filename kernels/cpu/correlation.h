@@ -24,9 +24,12 @@ struct Correlation {
 
   // The weight from a group's input channel i to its output channel o, at a cell of the kernel.
   float weight_at(Index group, int cell, int i, int o) const {
+    return *weight_address(group, cell, i, o);
+  }
+  const float* weight_address(Index group, int cell, int i, int o) const {
     const int cells = kernel * kernel;
-    return flipped ? weight[((group * inputs() + i) * cells + cells - 1 - cell) * outputs() + o]
-                   : weight[((group * outputs() + o) * cells + cell) * inputs() + i];
+    return flipped ? &weight[((group * inputs() + i) * cells + cells - 1 - cell) * outputs() + o]
+                   : &weight[((group * outputs() + o) * cells + cell) * inputs() + i];
   }
 
   static Correlation of(const ConvForward& op) {

@@ -57,13 +57,42 @@ void scale(Context& context, const Scale& op) {
   });
 }
 
+// Two rows of the image are mixed on vectors, and then neighbouring pixels of that mix.
+void gather_zoomed(const GatherBatch& op, const GatherBatch::Pick& pick, float* x) {
+  using Between = GatherBatch::Between;
+  const Index line = Index{op.width} * op.channels;
+  const std::uint8_t* const pixels = op.pixels + Index{pick.place} * op.image_size();
+  std::vector<float> mixed(line);
+  std::vector<Between> columns(op.width);
+  for (int j = 0; j < op.width; ++j)
+    columns[j] =
+        Between::of(pick.mirrored ? op.width - 1 - j : j, pick.left, pick.column_step, op.width);
+  for (int row = 0; row < op.height; ++row) {
+    const Between rows = Between::of(row, pick.top, pick.row_step, op.height);
+    for_each_vector(line, [&](Index i, auto access) {
+      const auto value = [&](Index at) {
+        return (access.load(pixels + at) - access.load(op.mean + at)) * access.load(op.scale + at);
+      };
+      const Vec upper = value(rows.first * line + i);
+      access.store(hn::MulAdd(splat(rows.share), value(rows.second * line + i) - upper, upper),
+                   &mixed[i]);
+    });
+    for (const Between& column : columns) {
+      for (int c = 0; c < op.channels; ++c)
+        *x++ = column.mix(mixed[column.first * op.channels + c],
+                          mixed[column.second * op.channels + c]);
+    }
+  }
+}
+
 void gather_batch(Context& context, const GatherBatch& op) {
   context.parallel_for(op.batch, [&](Index slot, int) {
     const GatherBatch::Pick pick = op.pick(slot);
     op.batch_labels[slot] = op.labels[pick.image];
     float* x = op.x + slot * op.image_size();
+    if (op.zooms()) return gather_zoomed(op, pick, x);
     if (pick.down == 0 && pick.right == 0 && !pick.mirrored) {
-      const std::uint8_t* pixels = op.pixels + Index{pick.image} * op.image_size();
+      const std::uint8_t* pixels = op.pixels + Index{pick.place} * op.image_size();
       return for_each_vector(op.image_size(), [&](Index i, auto access) {
         access.store(
             (access.load(pixels + i) - access.load(op.mean + i)) * access.load(op.scale + i),
@@ -87,11 +116,34 @@ void sgd_step(Context& context, const SgdStep& op) {
       const Vec velocity =
           hn::MulAdd(splat(op.momentum), access.load(op.velocity + first + i), gradient);
       access.store(velocity, op.velocity + first + i);
-      access.store(hn::NegMulAdd(splat(rate), velocity, weight), op.weights + first + i);
+      const Vec direction =
+          op.nesterov ? hn::MulAdd(splat(op.momentum), velocity, gradient) : velocity;
+      access.store(hn::NegMulAdd(splat(rate), direction, weight), op.weights + first + i);
     });
   };
   update(0, op.decayed, op.weight_decay);
   update(op.decayed, op.count - op.decayed, 0);
+}
+
+void adamw_step(Context& context, const AdamWStep& op) {
+  const AdamWStep::Factors factors = op.factors();
+  for (const Range range : {Range{0, op.decayed}, Range{op.decayed, op.count}}) {
+    const float decay = range.end <= op.decayed ? op.weight_decay : 0;
+    stream(context, range.size(), [=](Index i, auto access) {
+      i += range.begin;
+      const Vec g = access.load(op.gradient + i), weight = access.load(op.weights + i);
+      const Vec mean =
+          hn::MulAdd(splat(op.beta1), access.load(op.mean + i), splat(1 - op.beta1) * g);
+      const Vec square =
+          hn::MulAdd(splat(op.beta2), access.load(op.mean_square + i), splat(1 - op.beta2) * g * g);
+      const Vec direction = splat(factors.of_mean) * mean /
+                            (hn::Sqrt(splat(factors.of_square) * square) + splat(op.epsilon));
+      access.store(mean, op.mean + i);
+      access.store(square, op.mean_square + i);
+      access.store(weight - splat(factors.rate) * hn::MulAdd(splat(decay), weight, direction),
+                   op.weights + i);
+    });
+  }
 }
 
 }  // namespace
@@ -106,6 +158,7 @@ PARSIMONY_DISPATCH(Dropout, dropout)
 PARSIMONY_DISPATCH(Scale, scale)
 PARSIMONY_DISPATCH(GatherBatch, gather_batch)
 PARSIMONY_DISPATCH(SgdStep, sgd_step)
+PARSIMONY_DISPATCH(AdamWStep, adamw_step)
 
 void run(Context&, const FinishStep& op) { reference::run(op); }  // a dozen scalars
 }  // namespace parsimony::cpu

@@ -36,8 +36,12 @@ class CudaBackend final : public Backend {
   void* allocate(std::size_t bytes) override {
     if (capturing_)
       throw std::runtime_error("captured work needs memory that its first run did not");
-    return allocate_device(bytes);
+    if (!open_to_host_) return allocate_device(bytes);
+    void* memory = nullptr;
+    check(cudaMallocManaged(&memory, bytes), "allocating memory that the host can touch");
+    return memory;
   }
+  bool open_memory_to_host() override { return !std::exchange(open_to_host_, true); }
   void* allocate_spare(std::size_t bytes) override {
     return branching_ ? branching_->allocate_spare(bytes) : nullptr;
   }
@@ -64,6 +68,7 @@ class CudaBackend final : public Backend {
     }
     const ProfilerRange range(operation.name);
     branching_ ? branching_->add(operation) : operation.cuda(context_);
+    if (open_to_host_ && !capturing_) synchronize();
   }
 
   // The loss's first two stages need nothing from the backward pass, and so can start earlier.
@@ -76,6 +81,7 @@ class CudaBackend final : public Backend {
   }
 
   Work capture(const Work& work) override {
+    const auto turn = exclude_captures();
     cudaStream_t stream = context_.stream();
     // Relaxed, so that it may allocate spare memory.
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "starting a capture");
@@ -102,7 +108,7 @@ class CudaBackend final : public Backend {
                                         scratch ? cudaGraphInstantiateFlagUseNodePriority : 0),
           "building a graph");
     return [stream, scratch,
-            replay = std::shared_ptr<CUgraphExec_st>(instance, cudaGraphExecDestroy)] {
+            replay = std::shared_ptr<CUgraphExec_st>(instance, Destroyer<cudaGraphExecDestroy>{})] {
       check(cudaGraphLaunch(replay.get(), stream), "launching a graph");
     };
   }
@@ -121,7 +127,7 @@ class CudaBackend final : public Backend {
 
  private:
   Context context_;
-  bool capturing_ = false;
+  bool capturing_ = false, open_to_host_ = false;
   std::optional<BranchingCapture> branching_;
 };
 

@@ -1,3 +1,4 @@
+// A context with a stream, memory and libraries of its own.
 #include <stdexcept>
 
 #include "kernels/cuda/launch.cuh"
@@ -23,35 +24,21 @@ bool runs_wgmma(Context& context) {
 
 }  // namespace
 
-void check(cudaError_t status, const char* what) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // or a later library call would find it and fail too
-  throw std::runtime_error(std::string(what) + ": " + cudaGetErrorString(status));
-}
-
 void check(cublasStatus_t status, const char* what) {
   if (status != CUBLAS_STATUS_SUCCESS)
     throw std::runtime_error(std::string(what) + ": " + cublasGetStatusString(status));
 }
 
-void* allocate_device(std::size_t bytes) {
-  void* memory = nullptr;
-  check(cudaMalloc(&memory, bytes),
-        ("allocating " + std::to_string(bytes >> 20) + " MiB on the GPU").c_str());
-  return memory;
-}
-
-void release_device(void* memory) { cudaFree(memory); }
-
 Context::Context(const BackendOptions& options)
     : precision_(options.precision), disabled_(options.disabled) {
+  const auto turn = exclude_captures();
   open_gpu(options.gpu);
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-  stream_.reset(stream);
+  own_stream_.reset(stream_ = stream);
 
   static constexpr Constants initial;
-  constants_.reset(static_cast<Constants*>(allocate_device(sizeof initial)));
+  own_constants_.reset(constants_ = static_cast<Constants*>(allocate_device(sizeof initial)));
   check(cudaMemcpyAsync(constants(), &initial, sizeof initial, cudaMemcpyDefault, stream),
         "copying to the GPU");
   if (!runs_wgmma(*this)) disabled_.set(static_cast<int>(FastPath::wgmma));
@@ -79,16 +66,7 @@ void Context::open_gpu(int number) {
       (status == cudaSuccess && gpus == 0))
     throw NoGpu("no GPU is visible");
   check(status, "no usable GPU or driver");
-  const int gpu = number % gpus;  // Slurm may show each process only its own
-  cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, gpu), "reading the GPU's properties");
-  name_ = properties.name;
-  multiprocessors_ = properties.multiProcessorCount;
-  shared_floats_ = static_cast<int>(
-      std::min<std::size_t>(properties.sharedMemPerBlockOptin, 99 << 10) / sizeof(float));
-  if (10 * properties.major + properties.minor < 75)
-    throw std::runtime_error(name_ + " is too old; compute capability 7.5 is the least");
-  check(cudaSetDevice(gpu), "selecting the GPU");
+  select_gpu(number % gpus);  // Slurm may show each process only its own
   int lowest = 0;
   check(cudaDeviceGetStreamPriorityRange(&lowest, &urgent_priority_), "reading the priorities");
 }
@@ -96,7 +74,7 @@ void Context::open_gpu(int number) {
 void Context::open_blas() {
   cublasHandle_t blas = nullptr;
   check(cublasCreate(&blas), "starting cuBLAS");
-  blas_.reset(blas);
+  blas_.reset(blas, Destroyer<cublasDestroy>{});
   // With memory of its own cuBLAS puts no allocation in a graph. Setting the stream resets it.
   constexpr std::size_t bytes = std::size_t{32} << 20;
   blas_workspace_.reset(static_cast<char*>(allocate_device(bytes)));
@@ -110,13 +88,6 @@ void Context::open_blas() {
 cublasHandle_t Context::blas() const {
   if (claim) claim(Access().writes(blas_workspace_.get()));
   return blas_.get();
-}
-
-unsigned* Context::next_counter() {
-  unsigned* const counter = constants()->counters + counters_given_;
-  counters_given_ = (counters_given_ + 1) % Constants::counter_count;
-  if (claim) claim(Access().writes(counter));
-  return counter;
 }
 
 }  // namespace parsimony::cuda

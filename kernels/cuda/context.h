@@ -5,6 +5,7 @@
 #include <cuda_runtime.h>
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <type_traits>
 
@@ -21,10 +22,15 @@ void check(cublasStatus_t status, const char* what);
 void* allocate_device(std::size_t bytes);
 void release_device(void* memory);
 
+// Freeing or destroying can wait for the whole device, which would break another thread's capture.
+// So these, and captures, take turns.
+std::unique_lock<std::recursive_mutex> exclude_captures();
+
 template <auto Destroy>
 struct Destroyer {
   template <class Handle>
   void operator()(Handle handle) const {
+    const auto turn = exclude_captures();
     Destroy(handle);
   }
 };
@@ -45,12 +51,17 @@ class Context {
 
   explicit Context(const BackendOptions& options);
 
-  cudaStream_t stream() const { return stream_.get(); }
+  // Borrows a stream and all its memory, and never waits, so it may be made inside a capture. It
+  // serves only the clustering kernels, built for the default architectures.
+  Context(const BackendOptions& options, cudaStream_t stream,
+          std::function<void*(std::size_t)> lender);
+
+  cudaStream_t stream() const { return stream_; }
   // cuBLAS with a workspace that all its calls share.
   cublasHandle_t blas() const;
   // Null unless it is the provider of convolution.
   Cudnn* cudnn() const { return cudnn_.get(); }
-  Constants* constants() const { return constants_.get(); }
+  Constants* constants() const { return constants_; }
   Workspace& workspace() { return workspace_; }
   // A zero for one kernel's blocks to count on. They take turns, so few kernels share one.
   unsigned* next_counter();
@@ -76,6 +87,7 @@ class Context {
 
  private:
   void open_gpu(int number);
+  int select_gpu(int gpu);
   void open_blas();
 
   std::string name_;
@@ -83,11 +95,13 @@ class Context {
   FastPaths disabled_;
   int multiprocessors_ = 0, shared_floats_ = 0, urgent_priority_ = 0, counters_given_ = 0;
   Index launches_ = 0;
-  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  cudaStream_t stream_ = nullptr;
+  Constants* constants_ = nullptr;
+  Owned<cudaStream_t, cudaStreamDestroy> own_stream_;
   Workspace workspace_{allocate_device, release_device};
-  Owned<Constants*, release_device> constants_;
+  Owned<Constants*, release_device> own_constants_;
   Owned<char*, release_device> blas_workspace_;
-  Owned<cublasHandle_t, cublasDestroy> blas_;
+  std::shared_ptr<cublasContext> blas_;
   std::unique_ptr<Cudnn> cudnn_;
 };
 

@@ -1,5 +1,6 @@
-// Operations on each element alone. A thread takes four elements where alignment allows.
-#include "kernels/cuda/launch.cuh"
+// Operations on each element alone, and sums along an axis. A thread takes four elements where
+// alignment allows.
+#include "kernels/cuda/reduce.cuh"
 
 namespace parsimony::cuda {
 
@@ -60,6 +61,50 @@ void run(Context& context, const Scale& op) {
   map(
       context, op.count, op.y, op.write, [=] __device__(Index, float x) { return op.scale * x; },
       op.x);
+}
+
+void run(Context& context, const Fill& op) {
+  for_each(context, op.count, [=] __device__(Index i) { op.y[i] = op.value; });
+}
+
+void run(Context& context, const Combine& op) {
+  if (op.period == op.count) {
+    return map(
+        context, op.count, op.y, op.write,
+        [=] __device__(Index, float a, float b) { return op.of(a, b); }, op.a, op.b);
+  }
+  const Divisor by_period(static_cast<int>(op.period));
+  map(
+      context, op.count, op.y, op.write,
+      [=] __device__(Index i, float a) {
+        return op.of(a, op.b[by_period.divide(static_cast<int>(i)).remainder]);
+      },
+      op.a);
+}
+
+void run(Context& context, const Reduce& op) {
+  const Axes axes = op.axes;
+  if (axes.reduced_size() == 1) {
+    return sum_over(
+        context, axes.middle, [=] __device__(Index i) { return double{op.x[i]}; },
+        [=] __device__(double sum) { put(*op.y, static_cast<float>(op.scale * sum), op.write); });
+  }
+  const Divisor by_inner(axes.inner);
+  sum_columns(
+      context, axes.middle, axes.reduced_size(),
+      [=] __device__(int middle, Index column) {
+        const auto [outer, inner] = by_inner.divide(static_cast<int>(column));
+        return op.x[(Index{outer} * axes.middle + middle) * axes.inner + inner];
+      },
+      [=] __device__(Index column, float sum) { put(op.y[column], op.scale * sum, op.write); });
+}
+
+void run(Context& context, const Broadcast& op) {
+  const Divisor by_inner(op.axes.inner), by_middle(op.axes.middle);
+  for_each(context, op.axes.size(), [=] __device__(Index i) {
+    const auto [row, inner] = by_inner.divide(static_cast<int>(i));
+    put(op.y[i], op.scale * op.x[by_middle.divide(row).quotient * op.axes.inner + inner], op.write);
+  });
 }
 
 }  // namespace parsimony::cuda

@@ -40,8 +40,10 @@ void launch(Context& context, void (*kernel)(Parameters...), const Geometry& geo
   priority.val.priority = context.priority();
   config.attrs = &priority;
   config.numAttrs = context.claim ? 1 : 0;  // it matters only between a graph's branches
+  std::unique_lock<std::recursive_mutex> turn;
   // Static and dynamic shared memory may pass 48 KiB together only on request.
   if (config.dynamicSmemBytes > 32 << 10) {
+    turn = exclude_captures();  // or another thread could lower the limit before the launch
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                static_cast<int>(config.dynamicSmemBytes)),
           "asking for shared memory");

@@ -5,7 +5,7 @@
 namespace parsimony::cuda {
 
 // Combines as a sum does, keeping the better.
-struct BestDraw : Ticket {
+struct BestDraw : SeedCandidate {
   __device__ void operator+=(const BestDraw& other) {
     if (other.beats(*this)) *this = other;
   }
@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(Lanes > 0 ? usual_threads : 1024)
     distance = Lanes > 0 ? warp_total<Lanes>(distance) : block_total(distance);
     if (!exists || lane > 0) continue;
     op.distances[row] = distance = op.first || distance < before ? distance : before;
-    if (step.drawn_row) best += {Ticket::of(row, distance, step.random)};
+    if (step.drawn_row) best += {SeedCandidate::of(row, distance, step.random)};
   }
   if (step.drawn_row)
     draws.add(best, [&](const BestDraw& winner) { *step.drawn_row = winner.row; });
@@ -71,10 +71,10 @@ void run_seeding_step(Context& context, const NearestDistance& op, const int* ce
 
 }  // namespace
 
-void draw_on_device(Context& context, const DrawRow& op, Ticket* winner, int* row) {
+void draw_on_device(Context& context, const DrawRow& op, SeedCandidate* winner, int* row) {
   sum_over<BestDraw>(
       context, op.count,
-      [=] __device__(Index i) { return BestDraw{op.ticket(static_cast<int>(i))}; },
+      [=] __device__(Index i) { return BestDraw{op.candidate(static_cast<int>(i))}; },
       [=] __device__(const BestDraw& best) {
         if (winner) *winner = best;
         if (row) *row = best.row;
@@ -122,9 +122,9 @@ void run(Context& context, const SeedCenters& op) {
 void run(Context& context, const NearestDistance& op) { run_seeding_step(context, op); }
 
 void run(Context& context, const DrawRow& op) {
-  const Scratch<Ticket> winner(context.workspace(), 1);
+  const Scratch<SeedCandidate> winner(context.workspace(), 1);
   draw_on_device(context, op, winner.data(), nullptr);
-  check(cudaMemcpyAsync(op.winner, winner.data(), sizeof(Ticket), cudaMemcpyDefault,
+  check(cudaMemcpyAsync(op.winner, winner.data(), sizeof(SeedCandidate), cudaMemcpyDefault,
                         context.stream()),
         "copying from the GPU");
   check(cudaStreamSynchronize(context.stream()), "waiting for the GPU");

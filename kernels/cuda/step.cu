@@ -7,6 +7,7 @@ namespace {
 
 // The grid is (images, parts of an image). A thread loads four elements before it stores any, and
 // works out the block's image for itself, which is no slower than waiting for another to.
+template <bool Zooms>
 __global__ void __launch_bounds__(usual_threads)
     gather_kernel(const __grid_constant__ GatherBatch op, Divisor by_channels, Divisor by_width) {
   const GatherBatch::Pick pick = op.pick(block_id());
@@ -20,7 +21,8 @@ __global__ void __launch_bounds__(usual_threads)
       const auto [pixel, channel] =
           by_channels.divide(min(first + n * usual_threads, op.image_size() - 1));
       const auto [row, column] = by_width.divide(pixel);
-      values[n] = op.value(pick, row, column, channel);
+      values[n] = Zooms ? op.zoomed_value(pick, row, column, channel)
+                        : op.value(pick, row, column, channel);
     }
 #pragma unroll
     for (int n = 0; n < 4; ++n) {
@@ -39,12 +41,27 @@ __global__ void __launch_bounds__(usual_threads) sgd_kernel(SgdStep op) {
          weights = load<Pack<Width>>(op.weights + at);
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
-      velocity[i] = op.momentum * velocity[i] + gradient[i] +
-                    (at + i < op.decayed ? op.weight_decay * weights[i] : 0);
-      weights[i] -= rate * velocity[i];
+      const float g = gradient[i] + (at + i < op.decayed ? op.weight_decay * weights[i] : 0);
+      velocity[i] = op.momentum * velocity[i] + g;
+      weights[i] -= rate * (op.nesterov ? g + op.momentum * velocity[i] : velocity[i]);
     }
     store(op.velocity + at, velocity);
     store(op.weights + at, weights);
+  }
+}
+
+__global__ void __launch_bounds__(usual_threads) adamw_kernel(AdamWStep op) {
+  const AdamWStep::Factors factors = op.factors();
+  for (Index i = first_item(); i < op.count; i += item_stride()) {
+    const float g = op.gradient[i], weight = op.weights[i];
+    const float mean = op.beta1 * op.mean[i] + (1 - op.beta1) * g,
+                square = op.beta2 * op.mean_square[i] + (1 - op.beta2) * g * g;
+    const float direction =
+        factors.of_mean * mean / (sqrtf(factors.of_square * square) + op.epsilon);
+    op.mean[i] = mean;
+    op.mean_square[i] = square;
+    op.weights[i] =
+        weight - factors.rate * (direction + (i < op.decayed ? op.weight_decay * weight : 0));
   }
 }
 
@@ -66,14 +83,18 @@ __global__ void finish_kernel(FinishStep op) {
 void run(Context& context, const GatherBatch& op) {
   const int parts = std::min(ceil_div(op.image_size(), 4 * usual_threads),
                              ceil_div(8 * context.multiprocessors(), op.batch));
-  launch(context, gather_kernel, {dim3(op.batch, parts)}, op, Divisor(op.channels),
-         Divisor(op.width));
+  launch(context, op.zooms() ? gather_kernel<true> : gather_kernel<false>, {dim3(op.batch, parts)},
+         op, Divisor(op.channels), Divisor(op.width));
 }
 
 void run(Context& context, const SgdStep& op) {
   const bool packs = packs_of_four(op.count, op.gradient, op.velocity, op.weights);
   launch(context, packs ? sgd_kernel<4> : sgd_kernel<1>,
          {dim3(blocks_for(context, packs ? op.count / 4 : op.count))}, op);
+}
+
+void run(Context& context, const AdamWStep& op) {
+  launch(context, adamw_kernel, {dim3(blocks_for(context, op.count, 8))}, op);
 }
 
 void run(Context& context, const FinishStep& op) {

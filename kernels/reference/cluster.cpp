@@ -76,9 +76,9 @@ void run(const NearestDistance& op) {
 }
 
 void run(const DrawRow& op) {
-  Ticket best;
+  SeedCandidate best;
   for (int row = 0; row < op.count; ++row) {
-    if (const Ticket ticket = op.ticket(row); ticket.beats(best)) best = ticket;
+    if (const SeedCandidate candidate = op.candidate(row); candidate.beats(best)) best = candidate;
   }
   *op.winner = best;
 }

@@ -12,7 +12,9 @@ void run(const GatherBatch& op) {
     op.batch_labels[slot] = op.labels[pick.image];
     for (int row = 0; row < op.height; ++row) {
       for (int column = 0; column < op.width; ++column) {
-        for (int c = 0; c < op.channels; ++c) *x++ = op.value(pick, row, column, c);
+        for (int c = 0; c < op.channels; ++c)
+          *x++ =
+              op.zooms() ? op.zoomed_value(pick, row, column, c) : op.value(pick, row, column, c);
       }
     }
   }
@@ -24,7 +26,25 @@ void run(const SgdStep& op) {
     const double decay = i < op.decayed ? double{op.weight_decay} * op.weights[i] : 0;
     const double velocity = double{op.momentum} * op.velocity[i] + op.gradient[i] + decay;
     store(velocity, op.velocity[i]);
-    store(op.weights[i] - rate * velocity, op.weights[i]);
+    const double direction =
+        op.nesterov ? op.gradient[i] + decay + op.momentum * velocity : velocity;
+    store(op.weights[i] - rate * direction, op.weights[i]);
+  }
+}
+
+void run(const AdamWStep& op) {
+  const double rate = op.schedule.at(*op.step), steps = static_cast<double>(*op.step + 1);
+  for (Index i = 0; i < op.count; ++i) {
+    const double g = op.gradient[i],
+                 decay = i < op.decayed ? double{op.weight_decay} * op.weights[i] : 0;
+    const double mean = double{op.beta1} * op.mean[i] + (1.0 - op.beta1) * g,
+                 square = double{op.beta2} * op.mean_square[i] + (1.0 - op.beta2) * g * g;
+    store(mean, op.mean[i]);
+    store(square, op.mean_square[i]);
+    const double deviation = std::sqrt(square / (1 - std::pow(op.beta2, steps)));
+    store(op.weights[i] -
+              rate * (decay + mean / (1 - std::pow(op.beta1, steps)) / (deviation + op.epsilon)),
+          op.weights[i]);
   }
 }
 

@@ -4,6 +4,6 @@ target_include_directories(parsimony_cases PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(parsimony_cases PUBLIC fmt::fmt OpenMP::OpenMP_CXX)
 
 if(parsimony_has_cuda)
-  add_library(parsimony_rival_kernels OBJECT ../../benchmarks/cuda/ladder.cu ../../benchmarks/cuda/unfused.cu)
-  target_include_directories(parsimony_rival_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+  add_library(parsimony_peer_kernels OBJECT ../../benchmarks/cuda/ladder.cu ../../benchmarks/cuda/unfused.cu)
+  target_include_directories(parsimony_peer_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 endif()

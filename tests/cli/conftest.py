@@ -1,7 +1,7 @@
 """These tests run the binaries as a user would. PARSIMONY_BIN is their folder."""
 
 import pytest
-from helpers import ODD_NAMES, classify, write_cifar, write_classes
+from helpers import BIN, ODD_NAMES, classify, execute, write_cifar, write_classes
 
 
 @pytest.fixture(scope="session")
@@ -35,3 +35,11 @@ def odd_run(tmp_path_factory):
         "--steps 20 --batch 8 --log-every 5 --cluster sample --clusters 2 --report",
     )
     return folder / "run"
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The build, installed and then moved."""
+    folder = tmp_path_factory.mktemp("installed")
+    execute(["cmake", "--install", BIN.parent, "--prefix", folder / "first"])
+    return (folder / "first").rename(folder / "moved here")

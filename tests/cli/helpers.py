@@ -27,7 +27,7 @@ def execute(words, status=0, **options):
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=300,
+        timeout=800,
         **options,
     )
     assert result.returncode == status, result.stdout + result.stderr

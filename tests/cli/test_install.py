@@ -33,11 +33,9 @@ def example_output(build, *definitions):
     return execute([build / "own_network"]).stdout
 
 
-def test_a_moved_installation_runs_and_links(tmp_path):
-    execute(["cmake", "--install", BIN.parent, "--prefix", tmp_path / "first"])
-    moved = (tmp_path / "first").rename(tmp_path / "moved here")
-    train_with(moved, tmp_path / "elsewhere")
-    assert "test accuracy" in example_output(tmp_path / "build", f"-DCMAKE_PREFIX_PATH={moved}")
+def test_a_moved_installation_runs_and_links(tmp_path, installed):
+    train_with(installed, tmp_path / "elsewhere")
+    assert "test accuracy" in example_output(tmp_path / "build", f"-DCMAKE_PREFIX_PATH={installed}")
 
 
 @pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="needs dpkg-dev")

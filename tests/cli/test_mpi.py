@@ -63,6 +63,19 @@ def test_ranks_match_one_process(tmp_path, cifar, flags):
         assert_same_run(tmp_path / str(ranks), tmp_path / "1")
 
 
+def test_batch_normalisation_takes_the_whole_batchs_statistics(tmp_path, cifar):
+    arguments = (
+        "--model resnet20 --crop 0 --steps 2 --lr 0.001 --cluster layer3=spatial --data",
+        cifar,
+        "--out",
+    )
+    classify(FLAGS, *arguments, tmp_path / "one")
+    execute(launch(3, *arguments, tmp_path / "three"))
+    tensors = checkpoint(tmp_path / "three")
+    for name, tensor in checkpoint(tmp_path / "one").items():
+        assert relative_error(tensors[name], tensor) < 1e-3, name
+
+
 def test_the_autoencoder_resumes_on_another_number_of_ranks(tmp_path):
     arguments = ("--cluster sample --data", write_idx(tmp_path / "data"), "--resume --out")
     run("autoencoder", FLAGS, *arguments, tmp_path / "one")

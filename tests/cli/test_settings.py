@@ -23,7 +23,7 @@ from helpers import (
     [
         path.name.removeprefix("parsimony-")
         for path in BIN.glob("parsimony-*")
-        if "test" not in path.name and path.suffix != ".so"
+        if "test" not in path.name
     ],
 )
 def test_help_and_version(name):

@@ -5,7 +5,7 @@
 #include "datasets/cub.h"
 #include "datasets/formats.h"
 #include "datasets/npy.h"
-#include "engine/safetensors.h"
+#include "engine/files/safetensors.h"
 
 namespace parsimony {
 namespace {

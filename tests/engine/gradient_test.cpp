@@ -1,6 +1,8 @@
 // Every derivative on the tape against central differences.
 #include <numeric>
 
+#include "engine/ops/arithmetic.h"
+#include "engine/ops/batch_norm.h"
 #include "engine/ops/losses.h"
 #include "tests/engine/training.h"
 
@@ -145,6 +147,55 @@ TEST_CASE("gradients of the losses", "[device]") {
                        })) < allowed);
   CHECK(gradient_error({{6, 1, 1, 4}}, loss([](Tape& tape, const Tensor& x, float* value) {
                          ops::decov(tape, x, 1, value);
+                       })) < allowed);
+}
+
+TEST_CASE("gradients of arithmetic", "[device]") {
+  const Shape shape{2, 3, 2, 4};
+  for (const auto op : {ops::add, ops::subtract, ops::multiply}) {
+    for (const Shape second : {shape, shape.with_batch(1), Shape{.c = 4}, Shape{}})
+      CHECK(gradient_error({shape, second}, weighted([&](Tape& tape, const Tensors& in) {
+                             return op(tape, in[0], in[1]);
+                           })) < allowed);
+    CHECK(gradient_error({shape}, weighted([&](Tape& tape, const Tensors& in) {
+                           return op(tape, ops::scale(tape, in[0], 3), in[0]);
+                         })) < allowed);
+  }
+  for (const auto op : {ops::sum, ops::mean, ops::global_average_pool}) {
+    CHECK(gradient_error({shape}, weighted([&](Tape& tape, const Tensors& in) {
+                           return op(tape, ops::reshape(tape, in[0], {4, 2, 2, 3}));
+                         })) < allowed);
+  }
+}
+
+TEST_CASE("gradients of batch normalisation, alone and with its add and ReLU", "[device]") {
+  const Shape shape{3, 2, 2, 4}, channels{.c = 4};
+  for (int form = 0; form < 3; ++form) {
+    const Function normalize = [&](Tape& tape, const Tensors& in) {
+      const Tensor mean(tape.device(), channels, std::vector<float>(4)),
+          variance(tape.device(), channels, std::vector<float>(4, 1));
+      Tensor y = ops::batch_norm(tape, in[0], {in[1], in[2], mean, variance},
+                                 {form == 2 ? in[3] : Tensor(), form > 0});
+      return ops::add(tape, y, in[3]);
+    };
+    CHECK(gradient_error({shape, channels, channels, shape}, weighted(normalize)) < allowed);
+  }
+}
+
+TEST_CASE("gradients of a convolution without a bias, a padded pool, and a loss as a tensor",
+          "[device]") {
+  CHECK(gradient_error({{1, 5, 4, 3}, {4, 3, 3, 3}}, weighted([](Tape& tape, const Tensors& in) {
+                         return ops::conv(tape, in[0], in[1], {}, {2, 1});
+                       })) < allowed);
+  for (const Pooling kind : {Pooling::max, Pooling::average}) {
+    CHECK(gradient_error({{1, 4, 5, 6}}, weighted([&](Tape& tape, const Tensors& in) {
+                           return ops::pool(tape, in[0], {kind, 3, 2, false, 1, false});
+                         }),
+                         true) < allowed);
+  }
+  CHECK(gradient_error({{3, 1, 1, 5}}, weighted([](Tape& tape, const Tensors& in) {
+                         return ops::cross_entropy(
+                             tape, in[0], Buffer<int>(tape.device(), std::vector{2, -1, 0}).data());
                        })) < allowed);
 }
 

@@ -1,4 +1,4 @@
-#include "engine/kmeans.h"
+#include "engine/kmeans/kmeans.h"
 
 #include <set>
 

@@ -1,5 +1,5 @@
 // Inputs that break kernels like these, with the right values worked out by hand.
-#include "engine/seeding.h"
+#include "engine/kmeans/seeding.h"
 #include "tests/cases/cases.h"
 #include "tests/support.h"
 
@@ -150,7 +150,7 @@ TEST_CASE("k-means++ draws in proportion to the weights", "[device]") {
     const Buffer<float> on_device(device, weights);
     Floats drawn(weights.size());
     for (std::uint64_t seed = 0; seed < 2000; ++seed) {
-      Ticket winner;
+      SeedCandidate winner;
       device.run(DrawRow{4, 10, on_device.data(), Random{seed}.fork(0), &winner});
       drawn.at(winner.row - 10) += 1.0F / 2000;
     }

@@ -2,7 +2,7 @@
 // ragged, and large enough to reuse each buffer and to take each path.
 #include <fmt/format.h>
 
-#include "tests/kernels/table.h"
+#include "tests/kernels/resnet_rows.h"
 
 namespace parsimony {
 namespace {
@@ -23,6 +23,8 @@ void add_convolutions(Table& table) {
                                                    {2, 6, 6, 1, 7, 2, 3, 2},
                                                    {1, 1, 1, 1, 1, 1},
                                                    {2, 9, 8, 8, 12, 1, 2},
+                                                   {1, 6, 5, 128, 144, 3, 1, 1},
+                                                   {2, 5, 7, 16, 32, 3},
                                                    // For the GPU's direct kernels.
                                                    {3, 16, 16, 32, 32, 5, 1, 2},
                                                    {1, 28, 28, 16, 16, 3, 1, 1},
@@ -330,8 +332,9 @@ void add_soft(Table& table) {
 
 Table whole_table() {
   Table table;
-  for (const auto add : {add_convolutions, add_dense, add_pools, add_elementwise, add_losses,
-                         add_step_ends, add_clustering, add_soft})
+  for (const auto add :
+       {add_convolutions, add_dense, add_pools, add_elementwise, add_losses, add_step_ends,
+        add_clustering, add_soft, add_arithmetic, add_batch_norm, add_modern_steps})
     add(table);
   return table;
 }

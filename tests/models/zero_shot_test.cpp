@@ -11,7 +11,7 @@ TEST_CASE("one step on the structured hinge loss, by hand", "[device]") {
   ZeroShotClassifier classifier(device, 1, {3, 0, 0, 7}, 2);
   classifier.weights().upload(std::vector<float>{0.25F, 0.5F});
   const Examples one(device, {2}, {0});
-  // The rival scores 1 + 2 * 0.5 against 2 * 0.25, and the subgradient is 2 * (-1, 1).
+  // The implementation scores 1 + 2 * 0.5 against 2 * 0.25, and the subgradient is 2 * (-1, 1).
   CHECK(classifier.descend(one, std::vector{0}, std::vector{0, 1}, 0.125) == 1.5);
   CHECK(classifier.weights().download() == std::vector<float>{0.5F, 0.25F});
 }

@@ -1,14 +1,24 @@
 # The CUDA sources once more, as C++, with include/ in place of CUDA's headers. Never installed.
-set(kernels ${parsimony_cuda_sources} ${cuda_test_kernels})
+set(kernels ${parsimony_cuda_sources} ${cuda_test_kernels} ${PROJECT_SOURCE_DIR}/python/bridge.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
-set_source_files_properties(simt_test.cpp graph_test.cpp ../kernels/cuda_geometry_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(simt_test.cpp graph_test.cpp bridge_test.cpp ../kernels/cuda_geometry_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-add_executable(parsimony-emulated-tests
+add_library(parsimony_emulator OBJECT
   ${kernels} audit.cpp grid.cpp memory.cpp mma.cpp runtime.cpp settings.cpp wgmma.cpp
-  simt_test.cpp graph_test.cpp ../kernels/cuda_geometry_test.cpp
-  ${PROJECT_SOURCE_DIR}/kernels/absent/cudnn.cpp ${PROJECT_SOURCE_DIR}/engine/team/absent_mpi.cpp)
-target_include_directories(parsimony-emulated-tests BEFORE PRIVATE include)
-target_compile_options(parsimony-emulated-tests PRIVATE -O1 -Wno-unknown-pragmas)
+  ${PROJECT_SOURCE_DIR}/kernels/absent/cudnn.cpp ${PROJECT_SOURCE_DIR}/engine/distributed/absent_mpi.cpp)
+target_include_directories(parsimony_emulator BEFORE PUBLIC include)
+target_compile_options(parsimony_emulator PUBLIC -O1 -Wno-unknown-pragmas)
 set_source_files_properties(audit.cpp grid.cpp mma.cpp wgmma.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
+target_link_libraries(parsimony_emulator PUBLIC parsimony_core Boost::context)
+
+add_executable(parsimony-emulated-tests simt_test.cpp graph_test.cpp bridge_test.cpp ../kernels/cuda_geometry_test.cpp)
 target_link_libraries(parsimony-emulated-tests PRIVATE
-  parsimony_common_tests parsimony_cuda_tests parsimony_cases parsimony_core Boost::context)
+  parsimony_emulator parsimony_common_tests parsimony_cuda_tests parsimony_cases parsimony_core)
+
+if(PARSIMONY_APPS)
+  foreach(example residual own_operation)
+    add_executable(emulated-${example} ${PROJECT_SOURCE_DIR}/examples/${example}.cpp)
+    target_compile_definitions(emulated-${example} PRIVATE WITH_CUDA)
+    target_link_libraries(emulated-${example} PRIVATE parsimony_emulator parsimony_core)
+  endforeach()
+endif()

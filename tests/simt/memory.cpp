@@ -15,8 +15,11 @@ namespace {
 // guard page | padding | the allocation | under 16 bytes of padding | guard page
 struct Mapping {
   char *pages, *begin, *end, *pages_end;
+  bool managed;
 
-  void protect(int protection) const { mprotect(pages, pages_end - pages, protection); }
+  void protect(int protection) const {
+    mprotect(pages, pages_end - pages, managed ? PROT_READ | PROT_WRITE : protection);
+  }
 };
 
 const std::size_t page = sysconf(_SC_PAGESIZE);
@@ -25,13 +28,13 @@ std::map<void*, Mapping> mappings;
 
 }  // namespace
 
-void* allocate(std::size_t bytes) {
+void* allocate(std::size_t bytes, bool managed) {
   const std::size_t aligned = (bytes + 15) / 16 * 16, length = (aligned + page - 1) / page * page;
   void* const mapped = mmap(nullptr, length + 2 * page, PROT_NONE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
   char *const pages = static_cast<char*>(mapped) + page, *const begin = pages + length - aligned;
-  const Mapping mapping{pages, begin, begin + bytes, pages + length};
+  const Mapping mapping{pages, begin, begin + bytes, pages + length, managed};
   mapping.protect(PROT_READ | PROT_WRITE);
   // Filling cuBLAS's workspace for every context would take most of the tests' time.
   std::fill(settings.dry_run || bytes >= 32 << 20 ? mapping.end : pages, mapping.pages_end,

@@ -143,9 +143,19 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   return *memory ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
+cudaError_t cudaMallocManaged(void** memory, std::size_t bytes) {
+  *memory = simt::allocate(bytes, true);
+  return *memory ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
 cudaError_t cudaFree(void* memory) {
   if (capture) return unless_capturing();
   if (memory && !simt::release(memory)) simt::fail("cudaFree of memory that is not allocated");
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void* memory, int byte, std::size_t bytes, cudaStream_t) {
+  simt::enqueue([=] { std::memset(memory, byte, bytes); });
   return cudaSuccess;
 }
 

@@ -48,7 +48,7 @@ inline Settings settings;
 
 // Device memory: NaN-filled under 32 MiB, ending at a guard page, and inaccessible unless an Access
 // exists.
-void* allocate(std::size_t bytes);
+void* allocate(std::size_t bytes, bool managed = false);
 bool release(void* memory);
 class Access {
  public:

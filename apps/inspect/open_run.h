@@ -1,0 +1,37 @@
+// What the subcommands share.
+#pragma once
+
+#include "apps/common/saved_run.h"
+#include "apps/inspect/commands.h"
+#include "engine/files/atomic_file.h"
+
+namespace parsimony {
+
+inline constexpr int default_clusters = 100;
+
+struct OpenRun {
+  Settings settings;
+  Device device;
+  SavedRun run;
+
+  explicit OpenRun(const InspectArguments& arguments)
+      : settings(with_assignments({}, arguments.settings)),
+        device(open_device(settings)),
+        run({arguments.run}, device, arguments.best) {}
+};
+
+// Opened before the work, so that a bad path is found at once. `suffixes` are like "png|svg".
+AtomicFile open_output(const RunFolder& folder, const std::filesystem::path& path,
+                       const std::string& suffixes);
+
+inline void print_result(const InspectArguments& arguments, const Json& json,
+                         const std::string& text) {
+  fmt::print("{}\n", arguments.json ? to_text(json) : text);
+}
+
+// Its file, or "#12" for an image of an array.
+inline std::string path_of(const Images& images, int i) {
+  return images.files.empty() ? fmt::format("#{}", i) : images.files[i].path.string();
+}
+
+}  // namespace parsimony

@@ -1,0 +1,8 @@
+// For a build without a CUDA toolkit.
+#include "benchmarks/bench.h"
+
+namespace parsimony::bench {
+
+std::vector<Implementation> peers_for(Device&, const Operation&) { return {}; }
+
+}  // namespace parsimony::bench

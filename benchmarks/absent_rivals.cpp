@@ -1,8 +1,0 @@
-// For a build without a CUDA toolkit.
-#include "benchmarks/bench.h"
-
-namespace parsimony::bench {
-
-std::vector<Rival> rivals_for(Device&, const Operation&) { return {}; }
-
-}  // namespace parsimony::bench

@@ -1,0 +1,58 @@
+#include "engine/files/atomic_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "engine/error.h"
+
+namespace parsimony {
+namespace {
+
+[[noreturn]] void cannot_write(const std::filesystem::path& path) {
+  throw Error("cannot write {}: {}", path.string(), std::strerror(errno));
+}
+
+}  // namespace
+
+void write_all(int descriptor, std::string_view bytes, const std::filesystem::path& path) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) cannot_write(path);
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+AtomicFile::AtomicFile(std::filesystem::path path)
+    : path_(std::move(path)), partial_(path_.string() + ".partial") {
+  // The rename would put a plain file in the place of /dev/stdout or a pipe.
+  if (exists(path_) && !is_regular_file(path_))
+    throw Error("cannot write {}: it is not a plain file", path_.string());
+  descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) cannot_write(path_);
+}
+
+AtomicFile::~AtomicFile() {
+  close(descriptor_);
+  unlink(partial_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) { write_all(descriptor_, bytes, path_); }
+
+void AtomicFile::commit() {
+  if (fsync(descriptor_) != 0 || rename(partial_.c_str(), path_.c_str()) != 0) cannot_write(path_);
+  // The new name is durable only once its folder is.
+  const int folder =
+      open(absolute(path_).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  fsync(folder);
+  close(folder);
+}
+
+void write_atomically(const std::filesystem::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+}  // namespace parsimony

@@ -1,0 +1,45 @@
+#include "engine/training/batches.h"
+
+namespace parsimony {
+
+BatchSource::BatchSource(const ImageSet& images, const TrainingState& state,
+                         const BatchOptions& options, const ImageSet* unlabeled,
+                         Communicator& world)
+    : state_(state),
+      seed_(options.seed),
+      mine_(world.share(options.size)),
+      labeled_(unlabeled ? (options.size + 1) / 2 : options.size) {
+  if (options.size < world.size())
+    throw Error("a batch of {} cannot be shared among {} processes", options.size, world.size());
+  labels_ = Buffer<int>(images.device(), mine_.count);
+  const auto add_part = [&](const ImageSet* from, int begin, int end) {
+    const int first = std::max(begin, mine_.first),
+              count = std::min(end, mine_.first + mine_.count) - first;
+    const Sampling sampling{
+        state.step.data(),    end - begin,
+        first - begin,        options.shuffle,
+        options.augmentation, random_for(Purpose::batches, options.seed).fork(begin)};
+    if (count > 0) parts_.push_back({from, sampling, first - mine_.first, count});
+  };
+  add_part(&images, 0, labeled_);
+  add_part(unlabeled, labeled_, options.size);
+}
+
+void BatchSource::fetch() const {
+  for (const Part& part : parts_) part.images->fetch(part.sampling, state_.steps_done, part.count);
+}
+
+Batch BatchSource::next() const {
+  const ImageSet& any = *parts_.front().images;
+  const Tensor x(any.device(), any.image().with_batch(mine_.count));
+  for (const Part& part : parts_)
+    part.images->gather(part.sampling, part.count, x.data() + part.first * any.image().size(),
+                        labels_.data() + part.first);
+  return {x, labels_.data(), labeled_};
+}
+
+ops::DropoutKey BatchSource::dropout_key() const {
+  return {random_for(Purpose::dropout, seed_), state_.step.data(), mine_.first};
+}
+
+}  // namespace parsimony

@@ -1,0 +1,24 @@
+# Programs of one's own, built against the installed library. docs/extending.md goes through them.
+cmake_minimum_required(VERSION 3.25)
+project(parsimony_examples LANGUAGES CXX)
+find_package(parsimony REQUIRED)
+
+add_executable(residual residual.cpp)
+target_link_libraries(residual PRIVATE parsimony::parsimony)
+
+add_executable(own_app own_app.cpp)
+target_link_libraries(own_app PRIVATE parsimony::app)
+
+add_executable(own_operation own_operation.cpp)
+target_link_libraries(own_operation PRIVATE parsimony::parsimony)
+if(parsimony_HAS_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 75)
+  endif()
+  enable_language(CUDA)
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # which CMake 3.25.1 does not know
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  set_source_files_properties(own_operation.cpp PROPERTIES LANGUAGE CUDA)
+  set_target_properties(own_operation PROPERTIES CUDA_STANDARD 20)
+  target_compile_options(own_operation PRIVATE -DWITH_CUDA --expt-relaxed-constexpr)
+endif()

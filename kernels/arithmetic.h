@@ -1,0 +1,71 @@
+// Arithmetic on flat arrays. An output may be an input of the same size.
+#pragma once
+
+#include "kernels/common.h"
+
+namespace parsimony {
+
+// y[i] = value.
+struct Fill {
+  Index count;
+  float value;
+  float* y;
+
+  Access access() const { return Access().writes(y, count); }
+};
+PARSIMONY_KERNELS(Fill)
+
+enum class Operator { add, subtract, multiply };
+
+// y[i] = a[i] `op` b[i % period]. So b may be like a, one value per channel, or one value.
+struct Combine {
+  Operator op;
+  Index count, period;
+  const float *a, *b;
+  float* y;
+  Write write = Write::overwrite;
+
+  template <class T>
+  PARSIMONY_HD T of(T left, T right) const {
+    return op == Operator::add        ? left + right
+           : op == Operator::subtract ? left - right
+                                      : left * right;
+  }
+
+  Access access() const { return Access().reads(a, count).reads(b, period).writes(y, count); }
+};
+PARSIMONY_KERNELS(Combine)
+
+// An array as outer x middle x inner.
+struct Axes {
+  int outer, middle, inner;
+
+  PARSIMONY_HD Index size() const { return reduced_size() * middle; }
+  PARSIMONY_HD Index reduced_size() const { return Index{outer} * inner; }
+};
+
+// y[o, i] = scale * sum_m x[o, m, i].
+struct Reduce {
+  Axes axes;
+  float scale;
+  const float* x;
+  float* y;
+  Write write = Write::overwrite;
+
+  Access access() const { return Access().reads(x, axes.size()).writes(y, axes.reduced_size()); }
+};
+PARSIMONY_KERNELS(Reduce)
+
+// y[o, m, i] = scale * x[o, i]: Reduce's derivative.
+struct Broadcast {
+  Axes axes;
+  float scale;
+  const float* x;
+  float* y;
+  Write write = Write::overwrite;
+
+  Access access() const { return Access().reads(x, axes.reduced_size()).writes(y, axes.size()); }
+};
+PARSIMONY_KERNELS(Broadcast)
+
+}  // namespace parsimony

@@ -1,0 +1,72 @@
+// The part of a context that needs only CUDA's runtime, which is all that another framework's
+// stream and memory leave to do.
+#include <map>
+#include <stdexcept>
+
+#include "kernels/cuda/context.h"
+
+namespace parsimony::cuda {
+
+void check(cudaError_t status, const char* what) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or a later library call would find it and fail too
+  throw std::runtime_error(std::string(what) + ": " + cudaGetErrorString(status));
+}
+
+std::unique_lock<std::recursive_mutex> exclude_captures() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+void* allocate_device(std::size_t bytes) {
+  const auto turn = exclude_captures();
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes),
+        ("allocating " + std::to_string(bytes >> 20) + " MiB on the GPU").c_str());
+  return memory;
+}
+
+void release_device(void* memory) {
+  const auto turn = exclude_captures();
+  cudaFree(memory);
+}
+
+// Returns its compute capability, as 90 for 9.0.
+int Context::select_gpu(int gpu) {
+  static std::map<int, cudaDeviceProp> known;  // for a borrowed context, since asking is slow
+  const auto turn = exclude_captures();
+  if (cudaDeviceProp asked{}; !constants_ || !known.contains(gpu)) {
+    check(cudaGetDeviceProperties(&asked, gpu), "reading the GPU's properties");
+    known[gpu] = asked;
+  }
+  const cudaDeviceProp& properties = known[gpu];
+  name_ = properties.name;
+  multiprocessors_ = properties.multiProcessorCount;
+  shared_floats_ = static_cast<int>(
+      std::min<std::size_t>(properties.sharedMemPerBlockOptin, 99 << 10) / sizeof(float));
+  const int capability = 10 * properties.major + properties.minor;
+  if (capability < 75)
+    throw std::runtime_error(name_ + " is too old; compute capability 7.5 is the least");
+  check(cudaSetDevice(gpu), "selecting the GPU");
+  return capability;
+}
+
+Context::Context(const BackendOptions& options, cudaStream_t stream,
+                 std::function<void*(std::size_t)> lender)
+    : precision_(options.precision),
+      disabled_(options.disabled),
+      stream_(stream),
+      constants_(static_cast<Constants*>(lender(sizeof(Constants)))) {
+  if (select_gpu(options.gpu) != 90) disabled_.set(static_cast<int>(FastPath::wgmma));
+  workspace_.lender = std::move(lender);
+  check(cudaMemsetAsync(constants_, 0, sizeof(Constants), stream), "clearing the counters");
+}
+
+unsigned* Context::next_counter() {
+  unsigned* const counter = constants()->counters + counters_given_;
+  counters_given_ = (counters_given_ + 1) % Constants::counter_count;
+  if (claim) claim(Access().writes(counter));
+  return counter;
+}
+
+}  // namespace parsimony::cuda

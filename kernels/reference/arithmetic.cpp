@@ -1,0 +1,28 @@
+#include "kernels/arithmetic.h"
+
+#include "kernels/reference/store.h"
+
+namespace parsimony::reference {
+
+void run(const Fill& op) { std::fill_n(op.y, op.count, op.value); }
+
+void run(const Combine& op) {
+  for (Index i = 0; i < op.count; ++i)
+    store(op.of<double>(op.a[i], op.b[i % op.period]), op.y[i], op.write);
+}
+
+void run(const Reduce& op) {
+  const auto [outer, middle, inner] = op.axes;
+  std::vector<double> sums(op.axes.reduced_size());
+  for (Index i = 0; i < op.axes.size(); ++i)
+    sums[i / inner / middle * inner + i % inner] += double{op.scale} * op.x[i];
+  store(sums, op.y, op.write);
+}
+
+void run(const Broadcast& op) {
+  const auto [outer, middle, inner] = op.axes;
+  for (Index i = 0; i < op.axes.size(); ++i)
+    store(double{op.scale} * op.x[i / inner / middle * inner + i % inner], op.y[i], op.write);
+}
+
+}  // namespace parsimony::reference

@@ -1,0 +1,123 @@
+"""The examples, built against the installed library, and under the emulator."""
+
+import gzip
+
+import numpy as np
+import pytest
+from helpers import BIN, ROOT, execute, load_tensors, relative_error, summary
+
+
+@pytest.fixture(scope="module")
+def built(installed, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    execute(
+        [
+            "cmake",
+            "-S",
+            ROOT / "examples",
+            "-B",
+            folder,
+            "-G",
+            "Ninja",
+            f"-DCMAKE_PREFIX_PATH={installed}",
+        ]
+    )
+    execute(["cmake", "--build", folder])
+    return folder
+
+
+def three_steps_in_pytorch(start):
+    torch = pytest.importorskip("torch")
+    F = torch.nn.functional
+    t = {name: torch.tensor(array, dtype=torch.float64) for name, array in start.items()}
+    pixels, labels = (
+        np.frombuffer(
+            gzip.decompress((ROOT / f"datasets/sample/train-{name}-ubyte.gz").read_bytes()),
+            np.uint8,
+            offset=offset,
+        )
+        for name, offset in (("images-idx3", 16), ("labels-idx1", 8))
+    )
+    trained = [name for name in t if "state.velocity." + name in t]
+    groups = [
+        {"params": [t[name].requires_grad_()], "weight_decay": 1e-3 * (t[name].dim() > 1)}
+        for name in trained
+    ]
+    sgd = torch.optim.SGD(groups, momentum=0.9, nesterov=True)
+    for name in trained:
+        sgd.state[t[name]]["momentum_buffer"] = t["state.velocity." + name]
+
+    def conv_norm(x, i):
+        parts = (t[f"bn{i}.{part}"] for part in ("running_mean", "running_var", "weight", "bias"))
+        return F.batch_norm(F.conv2d(x, t[f"conv{i}.weight"], padding=1), *parts, training=True)
+
+    for step in (1, 2, 3):
+        picks = slice(32 * step, 32 * step + 32)
+        x = torch.tensor(pixels.reshape(-1, 1, 28, 28)[picks] / 255)
+        x = F.relu(F.conv2d(x, t["stem.weight"], t["stem.bias"], 4))
+        block = F.relu(conv_norm(F.relu(conv_norm(x, 1)), 2) + x)
+        logits = F.linear(block.mean((2, 3)), t["fc.weight"], t["fc.bias"])
+        rows, centers = block.permute(0, 2, 3, 1).flatten(0, 2), t["block.centers"]
+        with torch.no_grad():
+            nearest = torch.cdist(rows, centers).argmin(1)
+            for k in nearest.unique():
+                centers[k].lerp_(rows[nearest == k].mean(0), 0.9)
+        loss = (
+            F.cross_entropy(logits, torch.tensor(labels[picks]).long())
+            + 0.01 * logits.square().mean()
+        )
+        sgd.zero_grad()
+        (loss + 0.5 * F.mse_loss(rows, centers[nearest]) / 2).backward()
+        for group in sgd.param_groups:
+            group["lr"] = 0.1 * min((step + 1) / 3, 1) * (1 + np.cos(np.pi * step / 600)) / 2
+        sgd.step()
+    return {
+        name: tensor.detach().numpy()
+        for name, tensor in t.items()
+        if tensor.dim() and ("state." not in name or "velocity" in name)
+    }
+
+
+@pytest.mark.parametrize("emulated", [False, True])
+def test_the_residual_network_matches_pytorch(built, tmp_path, emulated):
+    program, file = (
+        BIN / "emulated-residual" if emulated else built / "residual",
+        tmp_path / "checkpoint",
+    )
+    execute([program, 1, file])
+    expected = three_steps_in_pytorch(load_tensors(file)[0])
+    said = execute([program, 3, file]).stdout
+    assert "step 4 on cuda" in said or not emulated
+    actual = load_tensors(file)[0]
+    assert len(expected) > 20
+    for name, tensor in expected.items():
+        assert relative_error(actual[name], tensor) < 1e-3, name
+
+
+def test_the_new_operation_trains_under_replay(built):
+    assert "called our function 2 times" in execute([built / "own_operation"]).stdout
+    assert "on cuda called our function 2 times" in execute([BIN / "emulated-own_operation"]).stdout
+
+
+def test_the_registered_network_gets_everything(built, cifar, tmp_path):
+    app, run = built / "own_app", tmp_path / "run"
+    execute(
+        [
+            app,
+            "--data",
+            cifar,
+            "--batch",
+            20,
+            "--cluster",
+            "block=spatial",
+            "--clusters",
+            5,
+            "--out",
+            run,
+        ]
+    )
+    execute([app, "--resume", "--epochs", 4, "--out", run])
+    assert summary(run)["steps"] == 32 and summary(run)["test_accuracy"] > 50
+    assert "<h3>block</h3>" in (run / "report.html").read_text()
+    execute([app, "clusters", run, "--layer", "block", "--out", tmp_path / "block.pdf"])
+    assert (tmp_path / "block.pdf").read_bytes().startswith(b"%PDF")

@@ -1,0 +1,102 @@
+"""The PyTorch package: a wheel, installed outside the checkout."""
+
+import os
+import re
+import sys
+
+import numpy as np
+import pytest
+from helpers import (
+    BIN,
+    ROOT,
+    checkpoint,
+    cifar_batch,
+    classify,
+    execute,
+    relative_error,
+    write_classes,
+)
+
+torch = pytest.importorskip("torch")
+pytest.importorskip("pip")
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    pip = [sys.executable, "-m", "pip"]
+    execute(
+        [*pip, "wheel", "--no-deps", "-w", folder, "-C", f"build-dir={BIN.parent}/package", ROOT]
+    )
+    execute(
+        [*pip, "install", "--no-deps", "--target", folder, *folder.glob("parsimony_torch-*.whl")]
+    )
+    return folder
+
+
+def python(site, *words):
+    return execute(
+        [sys.executable, "-B", *words], cwd=site, env=os.environ | {"PYTHONPATH": str(site)}
+    ).stdout
+
+
+def test_the_wheel_needs_only_the_compilers_libraries(site):
+    (module,) = site.glob("parsimony_torch/_kernels*.so")
+    outside = [
+        name
+        for name, path in re.findall(r"(\S+) => (\S+)", execute(["ldd", module]).stdout)
+        if not path.startswith(str(site))
+    ]
+    assert outside and all(
+        re.match(r"lib(c|m|dl|rt|pthread|gomp|gcc_s|stdc\+\+)\.so", name) for name in outside
+    )
+
+
+def test_the_packages_own_tests(site):
+    assert " passed" in python(site, "-m", "pytest", "-q", ROOT / "tests/package")
+
+
+def test_the_torchvision_example(site, tmp_path):
+    losses = re.findall(
+        r"loss ([\d.]+)",
+        python(site, ROOT / "examples/torchvision_resnet.py", write_classes(tmp_path), 6),
+    )
+    assert float(losses[-1]) < float(losses[0]) / 2
+
+
+@pytest.mark.parametrize("mode", ["sample", "spatial", "channel"])
+def test_cifarnet_learns_as_in_the_engine(site, tmp_path, cifar, monkeypatch, mode):
+    monkeypatch.syspath_prepend(site)
+    from parsimony_torch import cluster_loss
+
+    from benchmarks.networks import cifarnet
+
+    flags = (
+        "--batch 30 --no-shuffle --clusters 3 --lambda 1 --conv-std 0.1 --reseed-every 0",
+        "--resume --cluster",
+        mode,
+        "--data",
+        cifar,
+        "--out",
+        tmp_path,
+    )
+    classify("--steps 1", *flags)
+    t = {name: torch.tensor(array) for name, array in checkpoint(tmp_path).items()}
+    start = {name: t[name].numpy().copy() for name in t if "state.velocity." + name in t}
+    sgd = torch.optim.SGD([t[name].requires_grad_() for name in start], 0.01, 0.9)
+    for name in start:
+        sgd.state[t[name]]["momentum_buffer"] = t["state.velocity." + name]
+    for pixels, labels in map(cifar_batch, (1, 2, 3)):
+        outputs = cifarnet(t, (torch.tensor(pixels).view(-1, 3, 32, 32) - t["input.mean"]) / 255)
+        loss = torch.nn.functional.cross_entropy(outputs["fc2"], torch.tensor(labels))
+        sgd.zero_grad()
+        (
+            loss + sum(cluster_loss(y, t[layer + ".centers"], mode) for layer, y in outputs.items())
+        ).backward()
+        sgd.step()
+    classify("--steps 4", *flags)
+    for name, first in start.items():
+        assert (
+            relative_error(np.asarray(t[name].detach()) - first, checkpoint(tmp_path)[name] - first)
+            < 1e-2
+        ), name
