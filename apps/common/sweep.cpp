@@ -27,14 +27,14 @@ class SweepDisplay {
     bar_.erase();
     fmt::print(stderr, "{}\n", line);
   }
-  void advance(std::size_t run, double share) {
-    const std::scoped_lock lock(mutex_);
-    total_ += share - std::exchange(shares_[run], share);
-    bar_.show(std::llround(1000 * total_ / shares_.size()), 1000,
-              fmt::format("{} of {} runs ended", ended_, shares_.size()));
+  // A log has no bar, so it gets a line when a run starts, and at each tenth of it.
+  void advance(std::size_t run, const std::string& name, Index step, Index steps) {
+    const double share = 1.0 * step / steps, before = set_share(run, share);
+    if (!bar_.visible() && (before == 0 || std::floor(10 * share) > std::floor(10 * before)))
+      say(printable(fmt::format("{}: step {}/{}", name, step, steps)));
   }
   void end(std::size_t run, const std::string& outcome) {
-    advance(run, 1);
+    set_share(run, 1);
     std::unique_lock lock(mutex_);
     const std::size_t ended = ++ended_;
     lock.unlock();
@@ -42,6 +42,15 @@ class SweepDisplay {
   }
 
  private:
+  double set_share(std::size_t run, double share) {
+    const std::scoped_lock lock(mutex_);
+    const double before = std::exchange(shares_[run], share);
+    total_ += share - before;
+    bar_.show(std::llround(1000 * total_ / shares_.size()), 1000,
+              fmt::format("{} of {} runs ended", ended_, shares_.size()));
+    return before;
+  }
+
   std::mutex mutex_;
   ProgressBar bar_{"sweep"};
   std::set<std::string> said_;
@@ -142,7 +151,7 @@ void run_sweep(std::vector<Settings> runs, RunRequest request) {
     take_notes();
     for (std::size_t i = next++; i < runs.size() && !StopSignals::requested(); i = next++) {
       RunRequest own = request;
-      own.progress = [&](Index done, Index total) { display.advance(i, 1.0 * done / total); };
+      own.progress = [&](Index done, Index total) { display.advance(i, folders[i], done, total); };
       try {
         TrainingRun run(runs[i], own, Communicator::solo());
         const Json summary = run.train();

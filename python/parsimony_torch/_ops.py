@@ -45,20 +45,21 @@ def launch(kernel: str, y: Tensor, centers: Tensor, mode: str, *arguments: objec
 
 
 def empty_assignments(
-    y: Tensor, centers: Tensor, mode: str, alpha: float = 0
+    y: Tensor, centers: Tensor, row_mode: str, alpha: float = 0
 ) -> tuple[Tensor, Tensor]:
-    rows = y.numel() // row_length(y, mode)
+    rows = y.numel() // row_length(y, row_mode)
     return y.new_empty(rows, dtype=torch.int32), y.new_zeros(centers.shape[0], dtype=torch.int32)
 
 
+# PyTorch cannot compile a mutating operator that has an argument called `mode`.
 @torch.library.custom_op("parsimony::update", mutates_args=["centers"])
-def update(y: Tensor, centers: Tensor, mode: str, alpha: float) -> tuple[Tensor, Tensor]:
+def update(y: Tensor, centers: Tensor, row_mode: str, alpha: float) -> tuple[Tensor, Tensor]:
     """Each row's nearest centre and, unless alpha is 0, each centre's count. Moves the centres."""
-    check_operands(y, centers, mode)
-    y, k = readable(y, mode), centers.shape[0]
-    assignments, counts = empty_assignments(y, centers, mode)
+    check_operands(y, centers, row_mode)
+    y, k = readable(y, row_mode), centers.shape[0]
+    assignments, counts = empty_assignments(y, centers, row_mode)
     unused_hits = y.new_empty(k, dtype=torch.int64)
-    launch("update", y, centers, mode, k, y, centers, alpha, assignments, counts, unused_hits)
+    launch("update", y, centers, row_mode, k, y, centers, alpha, assignments, counts, unused_hits)
     return assignments, counts
 
 

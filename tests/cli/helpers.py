@@ -71,7 +71,7 @@ def load_tensors(path):
     data = path.read_bytes()
     (length,) = struct.unpack_from("<Q", data)
     header, body = json.loads(data[8 : 8 + length]), data[8 + length :]
-    metadata, types = header.pop("__metadata__"), {"F32": "<f4", "F64": "<f8", "I64": "<i8"}
+    metadata, types = header.pop("__metadata__", {}), {"F32": "<f4", "F64": "<f8", "I64": "<i8"}
     arrays = {
         name: np.frombuffer(body[slice(*t["data_offsets"])], types[t["dtype"]]).reshape(t["shape"])
         for name, t in header.items()

@@ -78,7 +78,7 @@ def test_the_users_own_files_are_kept(tmp_path, name, text, flags):
     assert contents(tmp_path) == {name: text.encode()}
 
 
-@pytest.mark.parametrize("megabytes", [200, 300, 400, 600])
+@pytest.mark.parametrize("megabytes", [300, 400, 600, 800, 1000])
 def test_a_run_is_refused_up_front_or_fits(tmp_path, megabytes):
     words = [
         BIN / "parsimony-classify",
@@ -97,7 +97,8 @@ def test_a_run_is_refused_up_front_or_fits(tmp_path, megabytes):
     assert "test accuracy" in result.stdout or (
         "this run needs" in result.stderr and not (tmp_path / "run").exists()
     )
-    assert (result.returncode == 0) == (megabytes > 400) or megabytes == 400
+    # In between it depends on the libraries: NCCL alone maps 200 MB.
+    assert (result.returncode == 0) == (megabytes == 1000) or 400 < megabytes < 1000
 
 
 def test_init_matches_outputs_by_name(tmp_path, own):

@@ -9,13 +9,14 @@
 namespace parsimony {
 namespace {
 
-constexpr float nudge = 0.01F;
+constexpr float usual_nudge = 0.01F;
 
 // No two values, and no value and zero, are within two nudges, so no kink is crossed.
 std::vector<float> spaced_values(Index count, std::uint64_t seed) {
   std::vector<float> values(count);
   for (Index i = 0; i < count; ++i)
-    values[i] = 5 * nudge * (Random{seed}.permute(i, count) - std::floor(0.5F * count) + 0.5F);
+    values[i] =
+        5 * usual_nudge * (Random{seed}.permute(i, count) - std::floor(0.5F * count) + 0.5F);
   return values;
 }
 
@@ -26,7 +27,7 @@ using Function = std::function<Tensor(Tape&, const Tensors&)>;
 
 // The worst error of the tape's gradients, at a dozen places in each input.
 double gradient_error(const std::vector<Shape>& shapes, const Objective& objective,
-                      bool spaced = false) {
+                      bool spaced = false, float nudge = usual_nudge) {
   Device device = test_device();
   std::vector<std::vector<float>> values(shapes.size());
   for (std::size_t i = 0; i < shapes.size(); ++i)
@@ -178,7 +179,9 @@ TEST_CASE("gradients of batch normalisation, alone and with its add and ReLU", "
                                  {form == 2 ? in[3] : Tensor(), form > 0});
       return ops::add(tape, y, in[3]);
     };
-    CHECK(gradient_error({shape, channels, channels, shape}, weighted(normalize)) < allowed);
+    // Normalised values cannot be spaced away from the ReLU's kink, so the nudge is shorter.
+    CHECK(gradient_error({shape, channels, channels, shape}, weighted(normalize), false, 0.001F) <
+          allowed);
   }
 }
 
