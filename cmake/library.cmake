@@ -30,6 +30,8 @@ target_include_directories(parsimony PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/compat>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/parsimony>)
 target_link_libraries(parsimony PUBLIC fmt::fmt PRIVATE ${private_dependencies})
+# Without this, fmt 9 does not compile in a user's CUDA file.
+target_compile_definitions(parsimony INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:FMT_USE_CONSTEXPR=1>)
 
 # Each optional part has a stand-in that says it is absent, so no source needs an #ifdef.
 if(parsimony_has_cuda)

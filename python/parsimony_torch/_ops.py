@@ -110,10 +110,12 @@ def keep_gradient(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tenso
 
 
 def scale_gradient(ctx: Any, upstream: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+    if upstream is None:
+        return (None,) * 5
     (gradient,) = ctx.saved_tensors
     # A loss is usually just added, and on a CPU finding that out is free and saves a pass.
     is_one = type(upstream) is Tensor and upstream.is_cpu and upstream.item() == 1
-    dy = None if upstream is None else gradient if is_one else gradient * upstream
+    dy = gradient if is_one else gradient * upstream
     return dy, None, None, None, None
 
 
