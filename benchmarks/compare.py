@@ -92,11 +92,11 @@ def measure(case: str, arguments: argparse.Namespace) -> dict[str, float]:
 
 def table_row(case: str, times: dict[str, float], peers: list[str]) -> str:
     cells = [
-        f"{times[peer]:.3g} ({times[peer] / times[OURS]:.1f}x)" if peer in times else ""
+        f"{times[peer]:.4g} ({times[peer] / times[OURS]:.1f}x)" if peer in times else ""
         for peer in peers
     ]
     lead = min(ms for name, ms in times.items() if name != OURS) / times[OURS]
-    return f"| {case} | {times[OURS]:.3g} | **{lead:.1f}x** | {' | '.join(cells)} |"
+    return f"| {case} | {times[OURS]:.4g} | **{lead:.1f}x** | {' | '.join(cells)} |"
 
 
 def draw(results: Times, peers: list[str], title: str, path: Path) -> None:
