@@ -11,7 +11,7 @@
 namespace parsimony {
 namespace {
 
-struct Arguments {
+struct ZeroShotArguments {
   std::string data, out, run, features, split, layer, protocol = "clean";
   bool shuffle_labels = false, json = false;
   Assignments settings;
@@ -28,8 +28,8 @@ bool followed_by_relu(const Network& network, int layer) {
   });
 }
 
-Features features_of_run(const Arguments& arguments, const CubIndex& index, const ClassSplit& split,
-                         Device& device) {
+Features features_of_run(const ZeroShotArguments& arguments, const CubIndex& index,
+                         const ClassSplit& split, Device& device) {
   const SavedRun run({arguments.run}, device);
   const int layer = run.layer(arguments.layer);
   const Shape& image = run.record().image;
@@ -116,7 +116,7 @@ void print(const Json& summary) {
       100.0 / summary.value("test_classes", 1));
 }
 
-void zero_shot(const Arguments& arguments) {
+void zero_shot(const ZeroShotArguments& arguments) {
   if (arguments.run.empty() == arguments.features.empty())
     throw UsageError("give either --run or --features");
   const Settings settings = with_assignments({}, arguments.settings);
@@ -193,7 +193,7 @@ void zero_shot(const Arguments& arguments) {
 int main(int argc, char** argv) {
   using namespace parsimony;
   CLI::App app("Zero-shot learning on CUB-200-2011: the paper's Table 5.", "parsimony-zeroshot");
-  Arguments arguments;
+  ZeroShotArguments arguments;
   app.add_option("--data", arguments.data, "CUB-200-2011's folder")->type_name("DIR")->required();
   app.add_option("--out", arguments.out, "Folder for summary.json")->type_name("DIR")->required();
   auto* run = app.add_option("--run", arguments.run, "Take features from this run's network")

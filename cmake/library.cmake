@@ -35,7 +35,7 @@ target_compile_definitions(parsimony INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:FMT_US
 
 # Each optional part has a stand-in that says it is absent, so no source needs an #ifdef.
 if(parsimony_has_cuda)
-  target_sources(parsimony PRIVATE ${parsimony_cuda_sources})
+  parsimony_add_cuda(parsimony ${parsimony_cuda_sources})
   set_target_properties(parsimony PROPERTIES CUDA_RUNTIME_LIBRARY None)
   target_link_libraries(parsimony PRIVATE CUDA::cudart_static CUDA::cublas)
 else()

@@ -63,6 +63,7 @@ std::vector<fs::path> find_files(const fs::path& folder, const std::string& stem
   }
   if (by_prefix.contains("")) return {by_prefix[""]};
   std::vector<fs::path> found;
+  found.reserve(by_prefix.size());
   for (const auto& [prefix, path] : by_prefix) found.push_back(path);
   return found;
 }

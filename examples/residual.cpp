@@ -64,6 +64,7 @@ int main(int argc, char** argv) try {
                  state.take_means()[0]);
   }
   write_safetensors(argv[2], make_checkpoint(model, state, &clustering));
+  return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

@@ -11,7 +11,7 @@ declare -A groups=(
   [build]="$demo catch2 libbenchmark-dev libboost-context-dev"
   [test]="python3-pytest python3-numpy python3-pil git dpkg-dev file"
   [mpi]="libopenmpi-dev openmpi-bin"
-  [checks]="clang-format clang-tidy libomp-dev chromium ccache python3-venv"
+  [checks]="clang-format clang-tidy libomp-dev chromium python3-venv"
 )
 wanted=()
 for group in "$@"; do read -rd '' -a more <<<"${groups[$group]}" || wanted+=("${more[@]}"); done

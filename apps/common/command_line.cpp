@@ -24,9 +24,12 @@ void add_flag(CLI::App& app, const Setting& setting, Assignments& given) {
     // Given again, a layer's value joins the others, and a plain one replaces them.
     const auto record_all = [record](const std::vector<std::string>& values) {
       std::string joined;
-      for (const std::string& value : values)
-        joined =
-            joined.empty() || value.find('=') == std::string::npos ? value : joined + "," + value;
+      for (const std::string& value : values) {
+        if (joined.empty() || value.find('=') == std::string::npos)
+          joined = value;
+        else
+          joined.append(",").append(value);
+      }
       record(joined);
     };
     app.add_option_function<std::vector<std::string>>("--" + setting.name, record_all, setting.help)

@@ -53,6 +53,7 @@ void InitFile::match_outputs(const Network& network, const std::vector<std::stri
   if (!names.is_array() || names.size() != classes.size())
     return;  // another size is replaced anyway
   std::vector<std::size_t> rows;
+  rows.reserve(classes.size());
   for (const std::string& name : classes)
     rows.push_back(std::find(names.begin(), names.end(), name) - names.begin());
   const bool all_known = std::ranges::max(rows) < names.size();

@@ -59,7 +59,8 @@ void clusters_command(const InspectArguments& arguments) {
   if (arguments.order == "purest") {
     // A cluster from a few images is pure by default, so it counts only as far as it fills its row.
     std::ranges::stable_sort(found, std::greater{}, [&](const ClusterSurvey& cluster) {
-      const Index commonest = std::ranges::max(cluster.rows_by_class | std::views::values);
+      Index commonest = 0;
+      for (const auto& [label, rows] : cluster.rows_by_class) commonest = std::max(commonest, rows);
       return static_cast<double>(commonest * std::ssize(cluster.nearest)) /
              static_cast<double>(cluster.size);
     });

@@ -22,16 +22,16 @@ struct WatchedBytes {
   static WatchedBytes& of(void* user) { return *static_cast<WatchedBytes*>(user); }
   void drop(std::size_t count) { rest.remove_prefix(std::min(count, rest.size())); }
 
-  static constexpr stbi_io_callbacks callbacks{
-      [](void* user, char* to, int wanted) {
-        constexpr int read_ahead = 128;  // stb's buffer, which need not be filled
-        const auto got = static_cast<int>(of(user).rest.copy(to, wanted));
-        of(user).drop(got);
-        if (got < wanted && (got == 0 || wanted != read_ahead)) of(user).ran_out = true;
-        return got;
-      },
-      [](void* user, int count) { of(user).drop(count); },
-      [](void* user) { return of(user).rest.empty() ? 1 : 0; }};
+  static int read(void* user, char* to, int wanted) {
+    constexpr int read_ahead = 128;  // stb's buffer, which need not be filled
+    const auto got = static_cast<int>(of(user).rest.copy(to, wanted));
+    of(user).drop(got);
+    if (got < wanted && (got == 0 || wanted != read_ahead)) of(user).ran_out = true;
+    return got;
+  }
+  static void skip(void* user, int count) { of(user).drop(count); }
+  static int at_end(void* user) { return of(user).rest.empty() ? 1 : 0; }
+  static constexpr stbi_io_callbacks callbacks{read, skip, at_end};
 };
 
 int png_orientation(std::string_view png) {

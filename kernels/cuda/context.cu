@@ -37,7 +37,7 @@ Context::Context(const BackendOptions& options)
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
   own_stream_.reset(stream_ = stream);
 
-  static constexpr Constants initial;
+  static constexpr Constants initial{};
   own_constants_.reset(constants_ = static_cast<Constants*>(allocate_device(sizeof initial)));
   check(cudaMemcpyAsync(constants(), &initial, sizeof initial, cudaMemcpyDefault, stream),
         "copying to the GPU");

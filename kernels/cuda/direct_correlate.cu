@@ -25,7 +25,9 @@ struct Correlation {
 // is contiguous.
 template <int Blocks, bool Backward>
 struct SliceWeights {
-  Pack<Backward ? Blocks : 4> packs[Backward ? 4 : Blocks] = {};
+  static constexpr int pack_size = Backward ? Blocks : 4;  // NOLINT(bugprone-branch-clone)
+  static constexpr int pack_count = 4 * Blocks / pack_size;
+  Pack<pack_size> packs[pack_count] = {};
 
   __device__ void fetch(const Correlation& c, int slice, int first_output) {
     const auto [tap, part] = c.by_slices_of_tap.divide(slice);
@@ -33,8 +35,8 @@ struct SliceWeights {
               out = first_output + Columns<Blocks>::of_operand();
     if (tap >= taps) return;
 #pragma unroll
-    for (int i = 0; i < (Backward ? 4 : Blocks); ++i) {
-      packs[i] = load<std::remove_extent_t<decltype(packs)>>(
+    for (int i = 0; i < pack_count; ++i) {
+      packs[i] = load<Pack<pack_size>>(
           c.weight + (Backward ? ((in + i) * taps + taps - 1 - tap) * c.outputs + out
                                : ((out + i) * taps + tap) * c.inputs + in));
     }

@@ -6,6 +6,7 @@ set_source_files_properties(simt_test.cpp graph_test.cpp bridge_test.cpp ../kern
 add_library(parsimony_emulator OBJECT
   ${kernels} audit.cpp grid.cpp memory.cpp mma.cpp runtime.cpp settings.cpp wgmma.cpp
   ${PROJECT_SOURCE_DIR}/kernels/absent/cudnn.cpp ${PROJECT_SOURCE_DIR}/engine/distributed/absent_mpi.cpp)
+parsimony_unite(parsimony_emulator ${parsimony_cuda_sources})
 target_include_directories(parsimony_emulator BEFORE PUBLIC include)
 target_compile_options(parsimony_emulator PUBLIC -O1 -Wno-unknown-pragmas)
 set_source_files_properties(audit.cpp grid.cpp mma.cpp wgmma.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
