@@ -61,7 +61,7 @@ TEST_CASE("three steps in each mode match PyTorch", "[device][long]") {
   for (const auto& [name, mode] : modes) check_case(name, {.cluster = {.mode = mode}});
 }
 
-TEST_CASE("three steps with the other regularisers and the extensions match PyTorch") {
+TEST_CASE("three steps with the other regularisers and the extensions match PyTorch", "[long]") {
   check_case("baselines", {.weight_decay = 0.05F, .decov = 2});
   check_case("shrink", {.cluster = {.mode = ClusterMode::sample, .empty = EmptyRule::shrink}});
   for (const auto& [name, mode] : modes) {
