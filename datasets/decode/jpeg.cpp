@@ -2,8 +2,9 @@
 #include <csetjmp>
 #include <cstdio>
 // It needs <cstdio> first.
-#include <jerror.h>
 #include <jpeglib.h>
+// Its codes depend on the version that <jpeglib.h> defines.
+#include <jerror.h>
 
 #include "datasets/decode/picture.h"
 #include "datasets/input.h"

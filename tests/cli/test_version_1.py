@@ -11,6 +11,7 @@ PROJECT = """
 cmake_minimum_required(VERSION 3.25)
 project(version_1 LANGUAGES CXX)
 find_package(parsimony REQUIRED)
+find_package(Catch2 REQUIRED)
 file(GLOB sources tests/cases/*.cpp tests/engine/*.cpp tests/models/*.cpp
   tests/datasets/*.cpp tests/kernels/*.cpp)
 add_executable(old-tests tests/main.cpp all.cpp)
@@ -18,7 +19,7 @@ list(TRANSFORM sources REPLACE "(.+)" "#include \\"\\\\1\\"\\n")
 file(WRITE all.cpp ${sources})
 target_include_directories(old-tests PRIVATE .)
 target_compile_definitions(old-tests PRIVATE PARSIMONY_TEST_DATA="${DATA}")
-target_link_libraries(old-tests PRIVATE parsimony::parsimony hwy)
+target_link_libraries(old-tests PRIVATE parsimony::parsimony Catch2::Catch2 hwy)
 add_executable(old-example examples/own_network/main.cpp)
 target_link_libraries(old-example PRIVATE parsimony::parsimony)
 """
