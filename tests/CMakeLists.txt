@@ -35,10 +35,14 @@ endif()
 
 add_subdirectory(simt)
 
-# parsimony_test(NAME LABEL "VARIABLE=value;..." COMMAND...). Status 77 means skipped.
+# parsimony_test(NAME LABEL "VARIABLE=value;..." COMMAND...). Status 77 means skipped, but
+# the emulator's GPU is never missing.
 function(parsimony_test name label environment)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS ${label} ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+  set_tests_properties(${name} PROPERTIES LABELS ${label} ENVIRONMENT "${environment}" TIMEOUT 900)
+  if(NOT label STREQUAL "emulated")
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
 endfunction()
 
 set(on_cuda PARSIMONY_TEST_DEVICE=cuda)
