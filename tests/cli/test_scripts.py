@@ -36,13 +36,15 @@ def test_a_table_resumes_and_skips(tmp_path, cifar):
     assert len(list(tmp_path.glob("*/*/summary.json"))) == 4
 
 
-def test_the_results_page_can_be_rebuilt():
+@pytest.mark.parametrize(("folder", "rows"), [("table2", 11), ("long", 3)])
+def test_the_results_page_can_be_rebuilt(folder, rows):
     table = run(
         "inspect",
         "table --format markdown",
-        *sorted((ROOT / "experiments" / "results" / "table2").iterdir()),
+        *sorted((ROOT / "experiments" / "results" / folder).iterdir()),
     ).stdout
-    assert table.count("\n") > 10 and table in (ROOT / "docs" / "results.md").read_text()
+    assert table.count("\n| CIFAR") == rows
+    assert table in (ROOT / "docs" / "results.md").read_text()
 
 
 @pytest.mark.parametrize("intact", [True, False])
