@@ -3,6 +3,6 @@
 
 namespace parsimony::bench {
 
-std::vector<Implementation> peers_for(Device&, const Operation&) { return {}; }
+std::vector<Implementation> peers_for(Device&, const AnyOperation&) { return {}; }
 
 }  // namespace parsimony::bench

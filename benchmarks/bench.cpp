@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "engine/error.h"
+#include "apps/common/run_plan.h"
+#include "engine/tuning/contest.h"
 
 namespace parsimony::bench {
 namespace {
@@ -71,9 +72,9 @@ Bench::Prepared Bench::prepare_operation(const std::string& name,
   const int checked =
       on_gpu() ? batch : static_cast<int>(std::clamp<double>(batch * 1.5e9 / cost.flops, 1, batch));
   auto operands = std::make_shared<Operands>(device_);
-  Operation operation = make(checked)(*operands);
+  Backend::Work work = implementation.prepare(make(checked)(*operands));
   const Index launches = device_.backend().launches();
-  implementation.run(operation);
+  work();
   const Index launched = device_.backend().launches() - launches;
 
   if (!expected_ || expected_->name != name) {
@@ -87,18 +88,67 @@ Bench::Prepared Bench::prepare_operation(const std::string& name,
     throw Error("wrong result: {}", difference);
 
   if (checked < batch) {
+    work = {};
     operands = std::make_shared<Operands>(device_);
-    operation = make(batch)(*operands);
-    implementation.run(operation);
+    work = implementation.prepare(make(batch)(*operands));
+    work();
   }
-  return {[operands, operation, run = implementation.run] { run(operation); }, launched,
+  return {[operands, work] { work(); }, launched,
           checked < batch ? fmt::format("checked at batch {}", checked) : ""};
 }
 
-void Bench::add_operation(const std::string& name, const Operation& kind, Cost cost, int batch,
-                          const std::function<Case(int)>& make) {
-  std::vector<Implementation> ways = peers_for(device_, kind);
-  ways.insert(ways.begin(), {"", [this](const Operation& operation) { device_.run(operation); }});
+void Bench::tune(std::span<const AnyOperation> operations) {
+  if (!tunes(settings_, device_) ||
+      std::ranges::none_of(operations, [](const AnyOperation& one) { return bool{one.trial}; }))
+    return;
+  for (const PlannedKernel& one : tune_aloud(device_, settings_, operations, plan_)) {
+    if (!find_in(plan_, {one.operation, one.shape, {}}, one.device)) plan_.push_back(one);
+  }
+}
+
+std::string Bench::fastest_of(const std::string& family, const AnyOperation& operation) {
+  std::map<double, std::string> by_time;
+  for (const std::string& name : candidates_of(device_, operation)) {
+    if (family_of(name) != family) continue;
+    const Forcing forcing(device_, operation, name);
+    by_time[seconds_of_one_run(device_, operation)] = name;
+  }
+  if (by_time.empty()) throw Error("{} has nothing for this shape", family);
+  return by_time.begin()->second;
+}
+
+// A library is one case, at its best. Which of its ways apply is slow to find out.
+std::vector<Implementation> Bench::candidates_for(const AnyOperation& kind) {
+  const Offers offers = device_.backend().offers(kind);
+  const Chooser& chooser = device_.backend().chooser();
+  std::vector<Implementation> ways;
+  for (const Offers::Offer& offer : offers.list) {
+    const bool library = is_from_library(offer.name);
+    const std::string name = library ? family_of(offer.name) : offer.name;
+    const bool applies =
+        library ? std::ranges::count(chooser.disabled(), name) == 0 : chooser.applies(offers, name);
+    if (!applies || std::ranges::count(ways, name, &Implementation::name) > 0) continue;
+    ways.push_back({name, [=, this](const AnyOperation& operation) -> Backend::Work {
+                      const auto forcing = std::make_shared<Forcing>(
+                          device_, operation, library ? fastest_of(name, operation) : name);
+                      return [this, operation, forcing] { device_.run(operation); };
+                    }});
+  }
+  return ways.size() > 1 ? ways : std::vector<Implementation>{};
+}
+
+void Bench::add_ways(const std::string& name, const AnyOperation& kind, Cost cost, int batch,
+                     const std::function<Case(int)>& make) {
+  operations_.insert(kind.name);
+  const auto as_usual = [this, kind](const AnyOperation& operation) -> Backend::Work {
+    if (std::string_view(operation.name) != kind.name)
+      throw Error("this makes {}, not {}", operation.name, kind.name);
+    tune({&kind, 1});
+    return [this, operation] { device_.run(operation); };
+  };
+  std::vector<Implementation> ways = {{"", as_usual}};
+  std::ranges::copy(candidates_for(kind), std::back_inserter(ways));
+  std::ranges::copy(peers_for(device_, kind), std::back_inserter(ways));
   for (const Implementation& way : ways)
     add(way.name.empty() ? name : fmt::format("{}/{}", name, way.name), cost,
         [=, this] { return prepare_operation(name, way, cost, batch, make); });

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
+#include "apps/common/settings.h"
+#include "engine/tuning/plan.h"
 #include "tests/cases/operands.h"
 
 namespace parsimony::bench {
@@ -11,6 +14,8 @@ namespace parsimony::bench {
 struct Cost {
   double flops, bytes;
 };
+
+inline double bytes_of(Index floats) { return static_cast<double>(floats) * sizeof(float); }
 
 // Measured on the device, per second.
 struct Roofline {
@@ -25,11 +30,11 @@ struct Roofline {
 // Another way than Device::run to do an operation.
 struct Implementation {
   std::string name;
-  std::function<void(const Operation&)> run;
+  std::function<Backend::Work(const AnyOperation&)> prepare;
 };
 
-// What competes with the shipped kernel for an operation of this kind. Empty on the CPU.
-std::vector<Implementation> peers_for(Device& device, const Operation& kind);
+// What competes with an operation's candidates, without being one. Empty on the CPU.
+std::vector<Implementation> peers_for(Device& device, const AnyOperation& kind);
 
 class Bench {
  public:
@@ -40,21 +45,33 @@ class Bench {
     std::string label;
   };
 
-  Bench(Device& device, const BackendOptions& options)
-      : device_(device), options_(options), roofline_(Roofline::measure(device, options.threads)) {}
+  Bench(Device& device, Settings settings)
+      : device_(device),
+        settings_(std::move(settings)),
+        roofline_(Roofline::measure(device, static_cast<int>(settings_.threads))) {}
 
   Device& device() const { return device_; }
   bool on_gpu() const { return device_.backend().kind() == "cuda"; }
-  double tolerance() const { return tolerance_of(on_gpu() ? options_.precision : Precision::fp32); }
+  double tolerance() const { return tolerance_of(device_.backend().precision()); }
   const Roofline& roofline() const { return roofline_; }
   bool failed() const { return failed_; }
+  // The names of those that have a case.
+  const std::set<std::string>& operations() const { return operations_; }
+
+  // As --tune says, and adds to plan().
+  void tune(std::span<const AnyOperation> operations);
+  const KernelPlan& plan() const { return plan_; }
 
   // prepare() runs only if the case is selected, and throws if its result is wrong.
   void add(const std::string& name, Cost cost, const std::function<Prepared()>& prepare);
 
-  // Adds make(batch), and its peers. `kind` only says which operation it makes.
-  void add_operation(const std::string& name, const Operation& kind, Cost cost, int batch,
-                     const std::function<Case(int batch)>& make);
+  // Adds make(batch) as the engine would run it, then by each candidate, and then by its peers.
+  // `kind` is the same operation without arrays. Only one with candidates needs its shape.
+  template <class Op>
+  void add_operation(const std::string& name, const Op& kind, Cost cost, int batch,
+                     const std::function<Case(int batch)>& make) {
+    add_ways(name, AnyOperation::of(kind), cost, batch, make);
+  }
 
  private:
   // An operation's right result, which all the ways to run it are held to.
@@ -67,13 +84,19 @@ class Bench {
         : name(std::move(name)), oracle(std::move(backend)) {}
   };
 
+  void add_ways(const std::string& name, const AnyOperation& kind, Cost cost, int batch,
+                const std::function<Case(int)>& make);
+  std::vector<Implementation> candidates_for(const AnyOperation& kind);
+  std::string fastest_of(const std::string& family, const AnyOperation& operation);
   Prepared prepare_operation(const std::string& name, const Implementation& implementation,
                              Cost cost, int batch, const std::function<Case(int)>& make);
   double seconds_of(const Backend::Work& work, bool cold);
 
   Device& device_;
-  BackendOptions options_;
+  Settings settings_;
   Roofline roofline_;
+  std::set<std::string> operations_;
+  KernelPlan plan_;
   bool failed_ = false;
   std::string prepared_name_;
   Prepared prepared_;
@@ -82,6 +105,8 @@ class Bench {
 };
 
 void add_layer_cases(Bench& bench);
+// Batch normalisation, the optimisers, and the other operations that have no products.
+void add_stream_cases(Bench& bench);
 // `sizes` are the rows, their length, K, and perhaps the interleave.
 void add_custom_clustering(Bench& bench, const std::vector<int>& sizes);
 // `data` is a data set's folder, or empty for the embedded sample.

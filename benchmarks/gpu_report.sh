@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Tests and times a build on this machine's GPU, and writes one report. A part that fails or runs
-# out of time is recorded, and the others still run. The time limits add up to under fifteen minutes.
+# Tests and times a build on this machine's GPU. It writes OUT_DIR/report.md, and packs that with the
+# raw figures into OUT_DIR.tar.gz. A part that fails or runs out of time is recorded, and the others
+# still run. The time limits add up to under half an hour.
 #
 # usage: benchmarks/gpu_report.sh [--cpu] [BIN_DIR [OUT_DIR]]     --cpu: only what needs no GPU
 set -u
@@ -38,7 +39,16 @@ part() {
 
 bench() {
   part "$1" "$2" "$bin/parsimony-bench" --device "$3" --benchmark_filter="$4" --benchmark_min_time="$5" \
-    --benchmark_out="$out/$1.json"
+    --benchmark_out="$out/$1.json" "${@:6}"
+}
+
+# tuned_steps TITLE SECONDS DEVICE CASES: the steps, and then each shape's kernels beside cuDNN's.
+tuned_steps() {
+  rm -f "$out/$1-plan.json"
+  bench "$@" 0.2 --tune on --plan-out "$out/$1-plan.json"
+  [[ -e $out/$1-plan.json ]] || return
+  part "$1-kernels" 10 "$python" "$here/plan_table.py" "$out/$1-plan.json"
+  "$python" "$here/plan_table.py" "$out/$1-plan.json" | grep -v '^| [^Co]'  # the convolutions, on the screen too
 }
 
 peers() {
@@ -60,24 +70,29 @@ timeline() {
   fi
 }
 
-# The parts that matter most come first. Only the shipped kernels' AlexNet cases are timed, beside
-# one peer each, since every case first computes its right answer on the CPU.
+# The parts that matter most come first.
 on_gpu() {
-  local tests=(env PARSIMONY_TEST_DEVICE=cuda "$bin/parsimony-tests") tool
+  local tests=(env PARSIMONY_TEST_DEVICE=cuda "$bin/parsimony-tests") tool model
   part gpu 5 nvidia-smi
   part ptx-wrappers 10 "${tests[@]}" "[ptx]"
-  part tests 40 "${tests[@]}" "[device],[ladder],[general]"
-  bench steps 40 cuda '^step/([ac].*/(none|sample|spatial|channel)|resnet.*/none)/manual' 0.2
-  timeline timeline-cifarnet 10 step/cifarnet/sample
-  timeline timeline-alexnet 15 step/alexnet/channel
+  part wgmma-wrappers 10 "${tests[@]}" "[wgmma]"
+  part tests 150 "${tests[@]}" "[device],[ladder],[general]"
+  for model in cifarnet autoencoder alexnet resnet20 resnet18 resnet50; do
+    tuned_steps $model 70 cuda "^step/$model/(none|sample)/manual"
+  done
+  local plain='^step/.*/none/manual'
+  bench steps-by-rule 60 cuda "$plain" 0.2 --tune off
+  bench steps-on-own-kernels 110 cuda "$plain" 0.2 --kernels own
+  bench steps-on-cudnn 110 cuda "$plain" 0.2 --conv cudnn
+  timeline timeline-cifarnet 15 step/cifarnet/sample
+  timeline timeline-alexnet 40 step/alexnet/channel
   part cudnn-tests 25 "${tests[@]}" "[cudnn]"
   for tool in memcheck racecheck; do
-    part $tool 45 env PARSIMONY_TEST_DEVICE=cuda compute-sanitizer --tool $tool --error-exitcode 1 \
+    part $tool 120 env PARSIMONY_TEST_DEVICE=cuda compute-sanitizer --tool $tool --error-exitcode 1 \
       "$bin/parsimony-tests" "every operation matches the reference"
   done
   # A cold run sweeps the cache before each launch, so short minimum times are enough.
-  bench cifarnet 45 cuda '^(conv|pool|dense|cluster)/cifarnet' 0.001
-  bench alexnet 100 cuda '^conv/alexnet/conv[13]|alexnet/.*conv[12]/loss/' 0.001
+  bench clustering 100 cuda '^cluster/cifarnet/.*conv[13]/(assign|loss)/|alexnet/.*conv[12]/loss/' 0.001
   if "$python" -c 'import parsimony_torch' 2>/dev/null; then
     part package-tests 30 "$python" -m pytest -q "$here/../tests/package/test_loss.py" -k 'cuda or graph'
     part package 20 "$python" "$here/package.py" --device cuda --seconds 0.02
@@ -97,8 +112,12 @@ if ! $only_cpu; then
   fi
 fi
 bench cpu-cifarnet 25 cpu 'step/cifarnet/[a-z]*/|conv/cifarnet/conv3' 0.05
+$only_cpu && tuned_steps cpu-tuned 25 cpu '^step/cifarnet/none/'
 $only_cpu && peers cpu-peers 90 --filter 'step/cifarnet/sample|cifarnet/channel/conv[13]/[lk]' --compile '^$'
 
 cat "$details" >>"$out/report.md" && rm "$details"
+packed=$(realpath "$out")
+tar -czf "$packed.tar.gz" -C "$(dirname "$packed")" -- "$(basename "$packed")" || failures=1
 echo "report: $out/report.md"
+echo "the file to send: $packed.tar.gz"
 ((failures == 0))

@@ -1,4 +1,4 @@
-// One case per kernel and layer of the paper's networks.
+// The networks' convolutions, pools, dense layers and clustering, layer by layer.
 #include "benchmarks/bench.h"
 #include "benchmarks/shapes.h"
 #include "engine/clusters.h"
@@ -8,7 +8,8 @@
 namespace parsimony::bench {
 namespace {
 
-double bytes_of(Index floats) { return static_cast<double>(floats) * sizeof(float); }
+// For a `kind`, whose shape says whether there is a bias.
+alignas(16) float present = 0;
 
 template <class LayerShape, class Make>
 auto at_batch(LayerShape shape, Make make) {
@@ -22,13 +23,13 @@ auto at_batch(LayerShape shape, Make make) {
 void add_convolution(Bench& bench, const std::string& name, const ConvShape& s, bool first) {
   const Cost cost{2.0 * s.output_size() * s.patch(),
                   bytes_of(s.input_size() + s.output_size() + s.weight_size())};
-  bench.add_operation(name + "/forward", ConvForward{}, cost, s.batch,
+  bench.add_operation(name + "/forward", ConvForward{.shape = s, .bias = &present}, cost, s.batch,
                       at_batch(s, cases::conv_forward));
   if (!first)
-    bench.add_operation(name + "/input-gradient", ConvInputGradient{}, cost, s.batch,
+    bench.add_operation(name + "/input-gradient", ConvInputGradient{.shape = s}, cost, s.batch,
                         at_batch(s, cases::conv_input_gradient));
-  bench.add_operation(name + "/weight-gradient", ConvWeightGradient{}, cost, s.batch,
-                      at_batch(s, cases::conv_weight_gradient));
+  bench.add_operation(name + "/weight-gradient", ConvWeightGradient{.shape = s, .dbias = &present},
+                      cost, s.batch, at_batch(s, cases::conv_weight_gradient));
 }
 
 // cuDNN cannot fold in the ReLU, so it competes with the plain pool.
@@ -47,50 +48,52 @@ void add_lrn(Bench& bench, const std::string& name, const LrnShape& s, int batch
     smaller.pixels = s.pixels / batch * n;
     return smaller;
   };
-  bench.add_operation(
-      name + "/forward", LrnForward{}, {20.0 * s.elements(), bytes_of(2 * s.elements())}, batch,
-      [=](int n) -> Case {
-        return [s = at(n)](Operands& o) {
-          return LrnForward{s, o.normal(s.elements(), 50), o.output("y", s.elements())};
-        };
-      });
-  bench.add_operation(name + "/backward", LrnBackward{},
-                      {20.0 * s.elements(), bytes_of(3 * s.elements())}, batch, [=](int n) -> Case {
-                        return [s = at(n)](Operands& o) {
-                          return LrnBackward{s, o.normal(s.elements(), 50), o.normal(s.elements()),
-                                             o.output("dx", s.elements())};
-                        };
-                      });
+  bench.add_operation(name + "/forward", LrnForward{.shape = s},
+                      {20.0 * s.elements(), bytes_of(2 * s.elements())}, batch,
+                      [=](int n) { return cases::lrn_forward(at(n)); });
+  bench.add_operation(name + "/backward", LrnBackward{.shape = s},
+                      {20.0 * s.elements(), bytes_of(3 * s.elements())}, batch,
+                      [=](int n) { return cases::lrn_backward(at(n)); });
 }
 
 void add_dense(Bench& bench, const std::string& name, int batch, BenchmarkModel::Dense layer) {
   const int inputs = layer.inputs, units = layer.units;
   const Cost cost{2.0 * batch * inputs * units,
                   bytes_of(Index{inputs} * units + Index{batch} * (inputs + units))};
-  bench.add_operation(name + "/forward", Matmul{}, cost, batch, [=](int n) {
-    return cases::matmul({n, units, inputs, false, true, true});
-  });
-  bench.add_operation(name + "/input-gradient", Matmul{}, cost, batch, [=](int n) {
-    return cases::matmul({n, inputs, units});
-  });
-  bench.add_operation(name + "/weight-gradient", Matmul{}, cost, batch, [=](int n) {
-    return cases::matmul({units, inputs, n, true});
-  });
+  const auto add = [&](const char* pass, const std::function<cases::Product(int)>& at) {
+    const cases::Product p = at(batch);
+    const Matmul kind{.rows = p.rows,
+                      .columns = p.columns,
+                      .depth = p.depth,
+                      .a_transposed = p.a_transposed,
+                      .b_transposed = p.b_transposed,
+                      .bias = p.bias ? &present : nullptr,
+                      .a_sums = p.a_transposed ? &present : nullptr};
+    bench.add_operation(name + pass, kind, cost, batch,
+                        [=](int n) { return cases::matmul(at(n)); });
+  };
+  add("/forward", [=](int n) { return cases::Product{n, units, inputs, false, true, true}; });
+  add("/input-gradient", [=](int n) { return cases::Product{n, inputs, units}; });
+  add("/weight-gradient", [=](int n) { return cases::Product{units, inputs, n, true}; });
 }
 
 void add_clustering(Bench& bench, const std::string& name, Rows image_rows, int batch, int k) {
   const Index size = batch * image_rows.size(), centers = Index{k} * image_rows.dim;
   const double product = 2.0 * size * k;
-  const auto add = [&](const char* stage, const Operation& kind, Cost cost,
+  const auto add = [&](const char* stage, const auto& kind, Cost cost,
                        Case (*make)(const cases::Clustering&), int used) {
     bench.add_operation(fmt::format("{}/{}", name, stage), kind, cost, batch, [=](int n) {
       return make({{n * image_rows.count, image_rows.dim, image_rows.interleave}, k, used});
     });
   };
+  const Rows rows{batch * image_rows.count, image_rows.dim, image_rows.interleave};
   const Cost floor{product, bytes_of(3 * size + 2 * centers)};
-  add("assign", Assign{}, {product, bytes_of(size + centers)}, cases::assign, k);
-  add("update", UpdateCenters{}, {1.0 * size, bytes_of(size + 2 * centers)}, cases::update, k);
-  add("penalty", ClusterPenalty{}, {4.0 * size, bytes_of(2 * size + centers)}, cases::penalty, k);
+  add("assign", Assign{.rows = rows, .k = k}, {product, bytes_of(size + centers)}, cases::assign,
+      k);
+  add("update", UpdateCenters{.rows = rows, .k = k}, {1.0 * size, bytes_of(size + 2 * centers)},
+      cases::update, k);
+  add("penalty", ClusterPenalty{.rows = rows, .k = k}, {4.0 * size, bytes_of(2 * size + centers)},
+      cases::penalty, k);
   add("loss", ClusterLoss{}, floor, cases::cluster_loss, k);
   add("loss-collapsed", ClusterLoss{}, floor, cases::cluster_loss, std::min(k, 3));
 }
@@ -104,6 +107,13 @@ void add_layer_cases(Bench& bench) {
   for (const BenchmarkModel& model : resnet_models()) {
     for (const auto& [layer, s] : model.convolutions)
       add_convolution(bench, fmt::format("conv/{}/{}", model.name, layer), s, layer == "conv1");
+    for (const auto& [layer, s] : model.pools)
+      add_pool(bench, fmt::format("pool/{}/{}", model.name, layer), s);
+    const auto& [layer, s] = model.convolutions.back();
+    for (const auto& [mode_name, mode] : modes)
+      add_clustering(bench, fmt::format("cluster/{}/{}/{}", model.name, mode_name, layer),
+                     rows_of({1, s.out_height(), s.out_width(), s.filters}, mode), model.batch,
+                     model.k);
   }
   for (const BenchmarkModel& model : benchmark_models()) {
     const auto name = [&](const char* family, const std::string& layer) {

@@ -1,15 +1,18 @@
 #include <benchmark/benchmark.h>
+#include <fmt/ranges.h>
 
 #include "apps/common/command_line.h"
 #include "apps/common/setup.h"
 #include "benchmarks/bench.h"
+#include "engine/files/atomic_file.h"
 
 namespace parsimony::bench {
 namespace {
 
 struct Arguments {
   Assignments settings;
-  std::string data;
+  std::string data, plan;
+  bool list_operations = false;
   std::vector<std::vector<int>> shapes;
 };
 
@@ -26,19 +29,22 @@ void run_benchmarks(const Arguments& arguments, std::vector<std::string> flags) 
   }
 
   const Settings settings = with_assignments({}, arguments.settings);
+  check_combination(settings, 1);
   Device device = open_device(settings);
-  Bench bench(device, {static_cast<int>(settings.threads),
-                       settings.precision == "fp32" ? Precision::fp32 : Precision::tf32});
+  Bench bench(device, settings);
   benchmark::AddCustomContext("device", device.backend().description());
   benchmark::AddCustomContext("peak GFLOP/s", fmt::format("{:.0f}", bench.roofline().flops / 1e9));
   benchmark::AddCustomContext("peak GB/s", fmt::format("{:.0f}", bench.roofline().bytes / 1e9));
   for (const std::vector<int>& shape : arguments.shapes) add_custom_clustering(bench, shape);
   if (arguments.shapes.empty()) {
     add_layer_cases(bench);
+    add_stream_cases(bench);
     add_step_cases(bench, arguments.data);
   }
+  if (arguments.list_operations) return fmt::print("{}\n", fmt::join(bench.operations(), "\n"));
   if (benchmark::RunSpecifiedBenchmarks() == 0)
     throw UsageError("no case matches the filter; --benchmark_list_tests names them");
+  if (!arguments.plan.empty()) write_atomically(arguments.plan, plan_to_json(bench.plan()));
   if (bench.failed()) throw Error("some cases failed; see their lines above");
 }
 
@@ -53,10 +59,14 @@ int main(int argc, char** argv) {
   bench::Arguments arguments;
   app.allow_extras();
   add_device_flags(app, arguments.settings);
-  for (const char* name : {"conv", "disable"})
+  for (const char* name : {"conv", "disable", "tune", "kernels"})
     add_flag(app, *find_setting(name), arguments.settings);
   app.add_option("--data", arguments.data, "Images for the steps; else the embedded sample")
       ->type_name("DIR");
+  app.add_option("--plan-out", arguments.plan, "Write what tuning measured, as a run's plan.json")
+      ->type_name("FILE");
+  app.add_flag("--list-operations", arguments.list_operations,
+               "Name the operations that have cases");
   app.add_option("--shape", arguments.shapes, "Time the clustering of this shape, not the paper's")
       ->type_name("ROWS,DIM,K[,INTERLEAVE]")
       ->delimiter(',')

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/model.h"
+#include "engine/tuning/tuner.h"
 #include "models/networks.h"
 
 namespace parsimony {
@@ -20,55 +21,35 @@ struct BenchmarkModel {
 
   std::string name;
   int batch, k;
+  Shape image;
+  Index parameters;
   Named<ConvShape> convolutions = {};
   Named<PoolShape> pools = {};
   Named<LrnShape> normalizations = {};
   Named<Dense> dense = {};
 };
 
-// Computes nothing, and lists the operations that it is given.
-class ListingBackend final : public Backend {
- public:
-  explicit ListingBackend(std::vector<Operation>& list) : list_(list) {}
-
-  std::string kind() const override { return "listing"; }
-  std::string description() const override { return "no device"; }
-  std::size_t available_bytes() const override { return SIZE_MAX; }
-  void* allocate(std::size_t) override { return &list_; }
-  void release(void*) override {}
-  void copy(void*, const void*, std::size_t) override {}
-  void synchronize() override {}
-  void dispatch(const AnyOperation&) override {}
-  void run(const Operation& operation) override { list_.push_back(operation); }
-  Work capture(const Work& work) override { return work; }
-  double time(const Work&) override { return 0; }
-
- private:
-  std::vector<Operation>& list_;
-};
-
 inline BenchmarkModel shapes_of(const Network& network, int batch, int k) {
-  std::vector<Operation> operations;
-  Device device(std::make_unique<ListingBackend>(operations));
-  Tape tape(device, Tape::Mode::inference);
-  Pass pass{tape};
-  Model(device, network).forward(pass, Tensor(device, network.image().with_batch(batch)));
-
-  BenchmarkModel model{network.name(), batch, k};
+  const std::vector<AnyOperation> operations = operations_of([&](Device& device) {
+    Tape tape(device, Tape::Mode::inference);
+    Pass pass{tape};
+    Model(device, network).forward(pass, Tensor(device, network.image().with_batch(batch)));
+  });
+  BenchmarkModel model{network.name(), batch, k, network.image(), network.parameter_count()};
   std::vector<Layer> weighted = network.layers();
   std::erase_if(weighted, [](const Layer& layer) { return layer.weight.n == 0; });
   auto layer = weighted.begin();
   const auto after_layer = [&](const char* kind) {
     return kind + std::to_string(layer - weighted.begin());
   };
-  for (const Operation& operation : operations) {
-    if (const auto* op = std::get_if<ConvForward>(&operation))
+  for (const AnyOperation& operation : operations) {
+    if (const auto* op = operation.as<ConvForward>())
       model.convolutions.emplace_back(layer++->name, op->shape);
-    if (const auto* op = std::get_if<Matmul>(&operation))
+    if (const auto* op = operation.as<Matmul>())
       model.dense.push_back({layer++->name, {op->depth, op->columns}});
-    if (const auto* op = std::get_if<PoolForward>(&operation))
+    if (const auto* op = operation.as<PoolForward>())
       model.pools.emplace_back(after_layer("pool"), op->shape);
-    if (const auto* op = std::get_if<LrnForward>(&operation))
+    if (const auto* op = operation.as<LrnForward>())
       model.normalizations.emplace_back(after_layer("lrn"), op->shape);
   }
   return model;

@@ -3,6 +3,7 @@
 #include "datasets/dataset.h"
 #include "engine/error.h"
 #include "engine/trainer.h"
+#include "engine/tuning/tuner.h"
 #include "models/networks.h"
 
 namespace parsimony::bench {
@@ -94,6 +95,9 @@ void add_step_cases(Bench& bench, const std::string& data) {
           check_first_step(bench, smaller.value_or(network), options, *images,
                            smaller ? 2 * std::sqrt(bench.tolerance()) : 10 * bench.tolerance());
           bench.device().trim();
+          bench.tune(operations_of([&](Device& counter) {
+            Training(counter, network, options, *images).trainer.step();
+          }));
           const auto training =
               std::make_shared<Training>(bench.device(), network, options, *images);
           training->trainer.step();

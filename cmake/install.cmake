@@ -4,10 +4,10 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/parsimony)
 install(TARGETS parsimony EXPORT parsimony-targets)
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/parsimony)
 # Of the headers since version 1, only those that are meant to be used.
-install(DIRECTORY kernels engine models datasets compat/engine DESTINATION ${headers} FILES_MATCHING
+install(DIRECTORY kernels engine models datasets compat/engine compat/kernels DESTINATION ${headers} FILES_MATCHING
   PATTERN *.h PATTERN launch.cuh PATTERN ptx*.cuh PATTERN reduce.cuh
   REGEX "/(sample|absent|decode|(folder_|branch|cudnn_|direct_|small_|wgmma_|winograd_)[a-z_]*\\.h|timing\\.h|fusion\\.h)$" EXCLUDE)
-install(FILES compat/names.h DESTINATION ${headers}/compat)
+install(FILES compat/names.h compat/operation.h DESTINATION ${headers}/compat)
 if(PARSIMONY_APPS)
   install(TARGETS parsimony_apps EXPORT parsimony-targets)
   install(FILES apps/app.h DESTINATION ${headers}/apps)

@@ -2,7 +2,7 @@
 # can link it to the emulated device instead.
 file(GLOB core_sources CONFIGURE_DEPENDS
   kernels/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp
-  compat/*.cpp engine/*.cpp engine/ops/*.cpp engine/training/*.cpp engine/files/*.cpp engine/kmeans/*.cpp
+  compat/*.cpp engine/*.cpp engine/ops/*.cpp engine/training/*.cpp engine/files/*.cpp engine/kmeans/*.cpp engine/tuning/*.cpp
   engine/distributed/communicator.cpp engine/distributed/center_exchange.cpp models/*.cpp datasets/*.cpp datasets/decode/*.cpp)
 file(GLOB sample_files CONFIGURE_DEPENDS datasets/sample/*.gz datasets/sample/*.txt)
 file(GLOB parsimony_cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
@@ -10,6 +10,13 @@ file(GLOB parsimony_cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
 add_library(parsimony_core OBJECT ${core_sources})
 parsimony_unite(parsimony_core ${core_sources})
 parsimony_embed(parsimony_core embedded_data_files ${sample_files})
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS kernels/*.h kernels/*.cpp kernels/*.cu kernels/*.cuh)
+string(SHA256 tools "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_CXX_FLAGS} ${CMAKE_BUILD_TYPE}
+  ${CMAKE_CUDA_COMPILER_VERSION} ${CMAKE_CUDA_FLAGS} ${CMAKE_CUDA_ARCHITECTURES}")
+add_custom_command(OUTPUT kernel_build.cpp DEPENDS ${kernel_files} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DTOOLS=${tools} -DOUTPUT=kernel_build.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/kernel_build.cmake)
+target_sources(parsimony_core PRIVATE kernel_build.cpp)
 target_include_directories(parsimony_core PUBLIC ${PROJECT_SOURCE_DIR})
 set(private_dependencies
   nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB

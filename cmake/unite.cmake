@@ -8,7 +8,7 @@ function(parsimony_unite target)
     cmake_path(GET file PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
     # The engine's folders are small, so they share a unit.
-    if(folder MATCHES "/(compat|engine/(training|kmeans|distributed))$")
+    if(folder MATCHES "/(compat|engine/(training|kmeans|distributed|tuning))$")
       set(group engine)
     endif()
     # Highway includes each CPU kernel file in itself, once per instruction set.

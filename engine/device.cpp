@@ -25,6 +25,8 @@ std::unique_ptr<Backend> open_backend(DeviceChoice choice, const BackendOptions&
 
 class CountingBackend final : public Backend {
  public:
+  explicit CountingBackend(std::vector<AnyOperation>* list = nullptr) : list_(list) {}
+
   std::string kind() const override { return "counting"; }
   std::string description() const override { return "no device"; }
   std::size_t available_bytes() const override { return SIZE_MAX; }
@@ -32,18 +34,24 @@ class CountingBackend final : public Backend {
   void release(void*) override {}
   void copy(void*, const void*, std::size_t) override {}
   void synchronize() override {}
-  void run(const Operation&) override {}
-  void dispatch(const AnyOperation&) override {}
+  void submit(const AnyOperation& operation) override {
+    if (list_) list_->push_back(operation);
+  }
   Work capture(const Work& work) override { return work; }
   double time(const Work&) override { return 0; }
 
  private:
+  std::vector<AnyOperation>* list_;
   std::max_align_t nowhere_{};
 };
 
 }  // namespace
 
 std::unique_ptr<Backend> open_counting_backend() { return std::make_unique<CountingBackend>(); }
+
+std::unique_ptr<Backend> open_counting_backend(std::vector<AnyOperation>& list) {
+  return std::make_unique<CountingBackend>(&list);
+}
 
 Device::Device(DeviceChoice choice, const BackendOptions& options)
     : backend_(open_backend(choice, options, why_not_gpu_)) {}

@@ -33,11 +33,10 @@ class Device {
   Backend& backend() const { return *backend_; }
   // Empty unless `automatic` fell back to the CPU.
   const std::string& why_not_gpu() const { return why_not_gpu_; }
-  void run(const Operation& operation) const { backend_->run(operation); }
-  void run(const AnyOperation& operation) const { backend_->dispatch(operation); }
-  template <class Op>
-  requires(!std::is_convertible_v<Op, Operation>) void run(const Op& operation) const {
-    run(AnyOperation::of(operation));
+  // A struct with PARSIMONY_KERNELS, or an AnyOperation.
+  template <class Op = AnyOperation>
+  void run(const Op& operation) const {
+    backend_->submit(AnyOperation::of(operation));
   }
   // Like Backend::capture. The replay reuses the blocks that `work` used for temporaries, and
   // throws if one of them has since been given to something else.
@@ -64,8 +63,10 @@ class Device {
   bool capturing_ = false;
 };
 
-// A back end that computes nothing and holds nothing, to learn how much memory work would need.
+// A back end that computes nothing and holds nothing, to learn how much memory work would need
+// and, with `list`, what it would run.
 std::unique_ptr<Backend> open_counting_backend();
+std::unique_ptr<Backend> open_counting_backend(std::vector<AnyOperation>& list);
 
 template <class T>
 class Buffer {

@@ -18,9 +18,7 @@ class Tape {
 
   Device& device() const { return device_; }
   bool training() const { return mode_ == Mode::training; }
-  void run(const Operation& operation) const { device_.run(operation); }
-  // Any other operation, or an AnyOperation of one's own.
-  template <class Op>
+  template <class Op = AnyOperation>
   void run(const Op& operation) const {
     device_.run(operation);
   }

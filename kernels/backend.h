@@ -21,6 +21,9 @@ class Backend {
   // "cpu", "cuda" or "reference".
   virtual std::string kind() const = 0;
   virtual std::string description() const = 0;
+  // All that decides which candidate is fastest: the hardware, and the libraries' versions.
+  virtual std::string identity() const { return description(); }
+  virtual Precision precision() const { return Precision::fp32; }
   virtual std::size_t available_bytes() const = 0;
 
   virtual void* allocate(std::size_t bytes) = 0;
@@ -29,10 +32,13 @@ class Backend {
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
 
-  virtual void dispatch(const AnyOperation& operation) {
-    throw std::runtime_error(kind() + " cannot run " + operation.name);
+  // Queues an operation.
+  virtual void submit(const AnyOperation& operation);
+  // Its candidates here. Most operations have only one.
+  virtual Offers offers(const AnyOperation& operation) {
+    return {operation.name, "", {{"general", always}}};
   }
-  virtual void run(const Operation& operation);
+  virtual Chooser& chooser() { return chooser_; }
   // Records the operations that `work` runs, without running them, and returns their replay.
   // The same work must have run once before, so that it needs no new memory.
   virtual Work capture(const Work& work) = 0;
@@ -43,7 +49,7 @@ class Backend {
   virtual std::size_t spare_limit() const { return 0; }
   // The seconds that the device spends on `work`.
   virtual double time(const Work& work) = 0;
-  // How many kernels run() has started.
+  // How many kernels submit() has started.
   virtual Index launches() const { return 0; }
 
   // From now on the host may touch newly allocated memory between operations, which is slow on a
@@ -53,6 +59,14 @@ class Backend {
   virtual std::uint32_t gpu_identity() const { return 0; }
   // The cudaStream_t that work is queued on, for libraries that must queue theirs in order.
   virtual void* native_stream() const { return nullptr; }
+
+  // In compat/.
+  virtual void dispatch(const AnyOperation& operation);
+  virtual void run(const Operation& operation);
+
+ private:
+  Chooser chooser_;
+  bool lacks_submit_ = false;
 };
 
 // There is no GPU, no driver, or no CUDA in this build; not that a GPU failed.

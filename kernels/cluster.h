@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "kernels/common.h"
+#include "kernels/candidates.h"
 
 namespace parsimony {
 
@@ -40,6 +40,7 @@ struct Assign {
   }
 };
 PARSIMONY_KERNELS(Assign)
+PARSIMONY_CUDA_CANDIDATES(Assign)
 
 // Fast kernels rank centres by the score |mu|^2 - 2 x.mu, which cancels badly far from the origin,
 // and measure |x - mu|^2 directly for every centre that scores within this margin of the best.
@@ -91,6 +92,7 @@ struct UpdateCenters {
   }
 };
 PARSIMONY_KERNELS(UpdateCenters)
+PARSIMONY_CUDA_CANDIDATES(UpdateCenters)
 
 // *penalty = sum_i |x_i - centers[labels[i]]|^2 / (2 rows.size()), and dx = scale * (x - its
 // centre).
@@ -114,6 +116,7 @@ struct ClusterPenalty {
   }
 };
 PARSIMONY_KERNELS(ClusterPenalty)
+PARSIMONY_CUDA_CANDIDATES(ClusterPenalty)
 
 // The three stages in order, on the same rows and centres: the whole loss, forward and backward.
 struct ClusterLoss {

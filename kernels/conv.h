@@ -7,7 +7,7 @@
 // The bias and its gradient may be null.
 #pragma once
 
-#include "kernels/common.h"
+#include "kernels/candidates.h"
 
 namespace parsimony {
 
@@ -22,6 +22,7 @@ struct ConvShape {
   PARSIMONY_HD int group_filters() const { return filters / groups; }
   // The inputs that one output sees.
   PARSIMONY_HD int patch() const { return kernel * kernel * group_channels(); }
+  int output_pixels() const { return batch * out_height() * out_width(); }
   Index input_size() const { return Index{batch} * height * width * channels; }
   Index output_size() const { return Index{batch} * out_height() * out_width() * filters; }
   Index weight_size() const { return Index{filters} * patch(); }
@@ -41,6 +42,8 @@ struct ConvForward {
   }
 };
 PARSIMONY_KERNELS(ConvForward)
+PARSIMONY_CPU_CANDIDATES(ConvForward)
+PARSIMONY_CUDA_CANDIDATES(ConvForward)
 
 struct ConvInputGradient {
   ConvShape shape;
@@ -55,6 +58,8 @@ struct ConvInputGradient {
   }
 };
 PARSIMONY_KERNELS(ConvInputGradient)
+PARSIMONY_CPU_CANDIDATES(ConvInputGradient)
+PARSIMONY_CUDA_CANDIDATES(ConvInputGradient)
 
 struct ConvWeightGradient {
   ConvShape shape;
@@ -70,5 +75,7 @@ struct ConvWeightGradient {
   }
 };
 PARSIMONY_KERNELS(ConvWeightGradient)
+PARSIMONY_CPU_CANDIDATES(ConvWeightGradient)
+PARSIMONY_CUDA_CANDIDATES(ConvWeightGradient)
 
 }  // namespace parsimony

@@ -1,7 +1,7 @@
 // Row-major matrix operations.
 #pragma once
 
-#include "kernels/common.h"
+#include "kernels/candidates.h"
 
 namespace parsimony {
 
@@ -30,6 +30,7 @@ struct Matmul {
   }
 };
 PARSIMONY_KERNELS(Matmul)
+PARSIMONY_CUDA_CANDIDATES(Matmul)
 
 // sums[j] = sum_i x[i, j]: a bias's gradient.
 struct ColumnSum {

@@ -3,7 +3,7 @@
 //   y[c] = x[c] * (k + alpha / size * sum_{|c' - c| <= size / 2} x[c']^2)^-beta
 #pragma once
 
-#include "kernels/common.h"
+#include "kernels/candidates.h"
 
 namespace parsimony {
 
@@ -24,6 +24,7 @@ struct LrnForward {
   Access access() const { return Access().reads(x, shape.elements()).writes(y, shape.elements()); }
 };
 PARSIMONY_KERNELS(LrnForward)
+PARSIMONY_CUDA_CANDIDATES(LrnForward)
 
 // Overwrites dx.
 struct LrnBackward {
@@ -37,5 +38,6 @@ struct LrnBackward {
   }
 };
 PARSIMONY_KERNELS(LrnBackward)
+PARSIMONY_CUDA_CANDIDATES(LrnBackward)
 
 }  // namespace parsimony

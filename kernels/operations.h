@@ -1,8 +1,7 @@
 // The built-in operations.
 #pragma once
 
-#include <variant>
-
+#include "compat/operation.h"
 #include "kernels/arithmetic.h"
 #include "kernels/batch.h"
 #include "kernels/batch_norm.h"
@@ -16,17 +15,3 @@
 #include "kernels/pool.h"
 #include "kernels/seeding.h"
 #include "kernels/soft.h"
-
-namespace parsimony {
-
-// The operations of the paper's networks, for code that wants to tell them apart. No operation has
-// to be listed here: Device::run takes them all.
-using Operation =
-    std::variant<GatherBatch, ConvForward, ConvInputGradient, ConvWeightGradient, Matmul, ColumnSum,
-                 ScaleRows, Transpose, PoolForward, PoolBackward, Activate, ActivateBackward,
-                 Dropout, Scale, LrnForward, LrnBackward, SoftmaxCrossEntropy, SquaredError, DeCov,
-                 Assign, UpdateCenters, ClusterPenalty, ClusterLoss, NearestDistance, DrawRow,
-                 CopyRow, SoftAssign, SoftAssignBackward, SoftUpdate, SoftUpdateBackward, SgdStep,
-                 FinishStep>;
-
-}  // namespace parsimony

@@ -3,21 +3,25 @@
 
 #include <array>
 #include <bitset>
+#include <string>
+#include <vector>
 
 namespace parsimony {
 
-// fp32 means float32 accuracy. tf32 lets tensor cores round their operands to 11 bits; the CPU
-// always computes in fp32.
+// fp32 means float32 accuracy. tf32 lets tensor cores keep 11 bits of each factor: mma's are
+// rounded, and wgmma's are cut off. The CPU always computes in fp32.
 enum class Precision { fp32, tf32 };
 
-// `automatic` is implicit GEMM, except for the CPU's Winograd and the GPU's direct kernels.
+// `gemm` leaves convolution only our implicit GEMM, and `cudnn` leaves it only cuDNN.
 enum class ConvProvider { automatic, gemm, cudnn };
 
-// The GPU's special paths. Each has a general one that takes over when it is disabled.
+// The GPU's special paths. All but `branches` are families of candidates.
 enum class FastPath { branches, direct, wgmma, assign, update, dense, pool, lrn };
 inline constexpr std::array fast_path_names = {"branches", "direct", "wgmma", "assign",
                                                "update",   "dense",  "pool",  "lrn"};
 using FastPaths = std::bitset<fast_path_names.size()>;
+inline constexpr std::array other_family_names = {"mma",   "fma",      "packs",     "cublas",
+                                                  "cudnn", "winograd", "pointwise", "taps"};
 
 struct BackendOptions {
   int threads = 0;  // on the CPU; 0: OpenMP's default
@@ -25,6 +29,8 @@ struct BackendOptions {
   ConvProvider conv = ConvProvider::automatic;
   int gpu = 0;
   FastPaths disabled = {};
+  std::vector<std::string> disabled_families = {};
+  bool own_kernels = false;  // neither cuBLAS nor cuDNN
 };
 
 }  // namespace parsimony

@@ -58,6 +58,7 @@ struct PoolForward {
   }
 };
 PARSIMONY_KERNELS(PoolForward)
+PARSIMONY_CUDA_CANDIDATES(PoolForward)
 
 // Overwrites dx. With `pull` (on the same x and dx, overwriting) dx also gets the clustering
 // gradient, which saves reading and writing it a second time.
@@ -78,5 +79,6 @@ struct PoolBackward {
   }
 };
 PARSIMONY_KERNELS(PoolBackward)
+PARSIMONY_CUDA_CANDIDATES(PoolBackward)
 
 }  // namespace parsimony

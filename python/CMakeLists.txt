@@ -20,7 +20,7 @@ unset(ENV{CUDAARCHS})
 include(${root}/cmake/cuda.cmake)
 include(${root}/cmake/unite.cmake)
 
-set(sources cpu/assign.cpp cpu/cluster.cpp cpu/context.cpp cpu/product.cpp reference/cluster.cpp host_memory.cpp)
+set(sources cpu/assign.cpp cpu/cluster.cpp cpu/context.cpp cpu/product.cpp reference/cluster.cpp candidates.cpp host_memory.cpp shape_names.cpp)
 list(TRANSFORM sources PREPEND ${root}/kernels/)
 nanobind_add_module(_kernels NOMINSIZE module.cpp bridge.cpp ${sources})
 if(parsimony_has_cuda)

@@ -1,5 +1,7 @@
 find_package(Catch2 REQUIRED)
 find_package(Boost REQUIRED CONFIG COMPONENTS context)
+# An operation that is only asked about needs no arrays.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>")
 
 # Tests compile once, and link to both the real library and the emulated one.
 file(GLOB test_sources CONFIGURE_DEPENDS kernels/*_test.cpp engine/*.cpp models/*.cpp datasets/*.cpp)
@@ -47,7 +49,7 @@ endfunction()
 
 set(on_cuda PARSIMONY_TEST_DEVICE=cuda)
 set(quiet_threads OMP_WAIT_POLICY=passive)
-set(on_cpu "~[ptx]~[ladder]~[cudnn]~[general]~[turing]")
+set(on_cpu "~[ptx]~[wgmma]~[ladder]~[cudnn]~[general]~[turing]")
 if(PARSIMONY_SANITIZE)  # which compiles the kernels for one instruction set
   parsimony_test(cpu cpu "${quiet_threads};OMP_NUM_THREADS=3" parsimony-tests "${on_cpu}~[long]")
 else()
@@ -57,6 +59,7 @@ else()
 endif()
 
 parsimony_test(gpu-ptx gpu ${on_cuda} parsimony-tests "[ptx]")
+parsimony_test(gpu-wgmma gpu ${on_cuda} parsimony-tests "[wgmma]")
 parsimony_test(gpu gpu ${on_cuda} parsimony-tests "[device],[ladder],[general]")
 if(parsimony_has_cudnn)
   parsimony_test(gpu-cudnn gpu ${on_cuda} parsimony-tests "[cudnn]")
@@ -65,9 +68,9 @@ endif()
 set(emulated "${on_cuda};${quiet_threads};PARSIMONY_WARP_ORDER")
 if(PARSIMONY_SANITIZE)
   parsimony_test(emulated-kernels emulated "${emulated}=random" parsimony-emulated-tests "[device][table]")
-  parsimony_test(emulated-engine emulated "${emulated}=random" parsimony-emulated-tests "[device]~[table]~[long],[ptx],[ladder],[emulator]")
+  parsimony_test(emulated-engine emulated "${emulated}=random" parsimony-emulated-tests "[device]~[table]~[long],[ptx],[wgmma],[ladder],[emulator]")
 else()
-  parsimony_test(emulated-random emulated "${emulated}=random" parsimony-emulated-tests "[device],[ptx],[ladder],[emulator]")
+  parsimony_test(emulated-random emulated "${emulated}=random" parsimony-emulated-tests "[device],[ptx],[wgmma],[ladder],[emulator]")
   foreach(order forward reverse)
     parsimony_test(emulated-${order} emulated "${emulated}=${order}" parsimony-emulated-tests "[device][table],[ladder]")
   endforeach()

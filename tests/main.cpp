@@ -21,5 +21,8 @@ int main(int argc, char** argv) {
   if (vectors == "avx2" && (hwy::SupportedTargets() & HWY_AVX2) == 0) return skipped;
   if (!vectors.empty())
     hwy::SetSupportedTargetsForTest(vectors == "avx2" ? HWY_AVX2 : HWY_STATIC_TARGET);
-  return Catch::Session().run(argc, argv) == 0 ? 0 : 1;
+  if (Catch::Session().run(argc, argv) != 0) return 1;
+  if (parsimony::reason_for_skipping.empty()) return 0;
+  std::cout << "skipped: " << parsimony::reason_for_skipping << '\n';
+  return skipped;
 }

@@ -17,6 +17,10 @@ inline std::string environment(const char* name) {
 
 inline bool testing_cuda() { return environment("PARSIMONY_TEST_DEVICE") == "cuda"; }
 
+// Makes the whole run report skipped, so such a test needs a tag and a CTest entry of its own.
+inline std::string reason_for_skipping;
+inline void skip(const char* reason) { reason_for_skipping = reason; }
+
 // The device that this run of the tests is about.
 inline Device test_device(BackendOptions options = {.precision = Precision::fp32}) {
   return Device(testing_cuda() ? DeviceChoice::cuda : DeviceChoice::cpu, options);

@@ -17,6 +17,7 @@ struct RunFolder {
   std::filesystem::path best() const { return path / "best.safetensors"; }
   std::filesystem::path events() const { return path / "events.out.tfevents.parsimony"; }
   std::filesystem::path report() const { return path / "report.html"; }
+  std::filesystem::path plan() const { return path / "plan.json"; }
   std::filesystem::path nmi() const { return path / "nmi.json"; }
 
   bool holds_run() const;

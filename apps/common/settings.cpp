@@ -105,6 +105,7 @@ std::vector<Setting> make_table() {
        {"unroll", &S::unroll, "k-means steps that the gradient flows through; 0: off", {0, 1000}}});
   std::vector<std::string> fast_paths = {"none", "all"};
   fast_paths.insert(fast_paths.end(), fast_path_names.begin(), fast_path_names.end());
+  fast_paths.insert(fast_paths.end(), other_family_names.begin(), other_family_names.end());
   group("Device", {{"device", &S::device, "Where to compute", {}, {"auto", "cpu", "cuda"}},
                    {"precision",
                     &S::precision,
@@ -118,10 +119,16 @@ std::vector<Setting> make_table() {
                     {"auto", "gemm", "cudnn"}},
                    {"disable",
                     &S::disable,
-                    "GPU fast paths to replace by the general ones",
+                    "Families of kernels to leave out; all: the GPU's fast paths, up to lrn",
                     {},
                     fast_paths,
                     true},
+                   {"tune",
+                    &S::tune,
+                    "Measure the kernels and take the fastest; auto: on a GPU",
+                    {},
+                    {"auto", "on", "off"}},
+                   {"kernels", &S::kernels, "own: neither cuDNN nor cuBLAS", {}, {"any", "own"}},
                    {"threads", &S::threads, "CPU threads; 0: one per core", {0, 1024}},
                    {"image-memory",
                     &S::image_memory,
@@ -274,6 +281,9 @@ void check_combination(const Settings& s, int processes) {
   refuse(s.crop > 0 && s.resized_crop < 1,
          "--crop and --resized-crop do not combine; give --crop 0 or --resized-crop 1");
   refuse(s.conv == "cudnn" && s.device == "cpu", "--conv cudnn needs a GPU, not --device cpu");
+  refuse(s.conv == "cudnn" &&
+             (s.kernels == "own" || std::ranges::count(comma_separated(s.disable), "cudnn") > 0),
+         "--conv cudnn does not combine with --kernels own or --disable cudnn");
   refuse(processes > 1 && s.decov > 0,
          "--decov needs the whole batch in one process, and several were started");
   refuse(

@@ -32,6 +32,7 @@ struct Settings {
   double alpha = 0.9, temperature = 0;
 
   std::string device = "auto", precision = "tf32", conv = "auto", disable = "none";
+  std::string tune = "auto", kernels = "any";
   std::int64_t threads = 0, image_memory = 0;
 
   std::string out;

@@ -19,14 +19,19 @@ Device open_device(const Settings& settings, const Communicator& world) {
     threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / world.local_size(),
                          1, omp_get_max_threads());
   }
-  FastPaths disabled;
+  BackendOptions options{
+      .threads = threads,
+      .precision = settings.precision == "fp32" ? Precision::fp32 : Precision::tf32,
+      .conv = providers.at(settings.conv),
+      .gpu = world.local_rank(),
+      .own_kernels = settings.kernels == "own"};
   for (const std::string& name : comma_separated(settings.disable)) {
-    for (std::size_t i = 0; i < disabled.size(); ++i)
-      disabled[i] = disabled[i] || name == fast_path_names[i] || name == "all";
+    if (std::ranges::count(other_family_names, name) > 0) options.disabled_families.push_back(name);
+    for (std::size_t i = 0; i < fast_path_names.size(); ++i) {
+      if (name == fast_path_names[i] || name == "all") options.disabled.set(i);
+    }
   }
-  return Device(choices.at(settings.device),
-                {threads, settings.precision == "fp32" ? Precision::fp32 : Precision::tf32,
-                 providers.at(settings.conv), world.local_rank(), disabled});
+  return Device(choices.at(settings.device), options);
 }
 
 void note_device(const Device& device, const Communicator& world) {
@@ -100,18 +105,22 @@ TrainingOptions training_options(const Settings& s, const Network& network) {
           .loss = find_model(s.model).loss};
 }
 
+Rehearsal::Rehearsal(const Settings& settings, const Network& network, TrainingOptions options,
+                     int batch)
+    : counter(open_counting_backend(operations)),
+      model(counter, network),
+      one_image(counter, network.image(), std::vector<std::uint8_t>(network.image().size()),
+                std::vector{0}, {}),
+      trainer(model, one_image, (options.batch = batch, options)) {
+  freeze(model, settings);
+  trainer.step();
+}
+
 MemoryNeed memory_needed(const Settings& settings, const Network& network,
                          const TrainingOptions& options, const Data& data,
                          const Communicator& world, const Device& device) {
-  Device counter(open_counting_backend());
-  Model model(counter, network);
-  freeze(model, settings);
-  const ImageSet one_image(counter, data.image(), std::vector<std::uint8_t>(data.image().size()),
-                           std::vector{0}, {});
-  TrainingOptions local = options;
-  local.batch = ceil_div(options.batch, world.size());
-  Trainer trainer(model, one_image, local);
-  trainer.step();
+  const Rehearsal step(settings, network, options, ceil_div(options.batch, world.size()));
+  const auto& [operations, counter, model, one_image, trainer] = step;
   Index saved = (options.update == Update::adamw ? 3 : 2) * model.values().size(), largest = 0;
   for (int i = 0; i < network.layer_count(); ++i) {
     const Index centers = trainer.clusters(i) ? trainer.clusters(i)->centers().size() : 0;

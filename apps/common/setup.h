@@ -30,6 +30,17 @@ Index steps_per_epoch(const Settings& settings, const Data& data);
 void freeze(const Model& model, const Settings& settings);
 TrainingOptions training_options(const Settings& settings, const Network& network);
 
+// One process's training step on a device that computes nothing.
+struct Rehearsal {
+  std::vector<AnyOperation> operations;
+  Device counter;
+  Model model;
+  ImageSet one_image;
+  Trainer trainer;
+
+  Rehearsal(const Settings& settings, const Network& network, TrainingOptions options, int batch);
+};
+
 // In bytes, beyond the images that have been read.
 struct MemoryNeed {
   std::size_t device;

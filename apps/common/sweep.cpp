@@ -83,6 +83,24 @@ std::size_t plan_sweep(std::vector<Settings>& runs, const RunRequest& request) {
   return at_once;
 }
 
+// Before any run trains, since that would disturb the clock. The runs that have started keep their
+// choices, and pass them on to the others.
+KernelPlan choose_kernels(const std::vector<Settings>& runs, RunRequest request) {
+  KernelPlan shared;
+  const auto add = [&](const KernelPlan& plan) {
+    for (const PlannedKernel& one : plan) {
+      if (!find_in(shared, {one.operation, one.shape, {}}, one.device)) shared.push_back(one);
+    }
+  };
+  std::vector<Settings> tuned = runs;
+  std::erase_if(tuned, [](const Settings& run) { return !tunes(run, open_device(run)); });
+  for (const Settings& run : tuned) add(stored_plan({run.out}));
+  request.plan = &shared;
+  for (const Settings& run : tuned)
+    add(TrainingRun(run, request, Communicator::solo()).choose_kernels());
+  return shared;
+}
+
 std::string outcome_of(const Json& summary) {
   const std::string split = summary.contains("validation_count") ? "validation" : "test";
   return summary.contains(split + "_accuracy")
@@ -133,10 +151,15 @@ void run_sweep(std::vector<Settings> runs, RunRequest request) {
   SweepDisplay display(runs.size());
   // Only threads of the sweep's own give their notes to the display, so nothing has to be undone.
   const auto take_notes = [&] { note_taker = [&](const std::string& line) { display.say(line); }; };
-  const std::size_t at_once = std::async(std::launch::async, [&] {
-                                take_notes();
-                                return plan_sweep(runs, request);
-                              }).get();
+  std::size_t at_once = 1;
+  KernelPlan plan;
+  const auto prepare = [&] {
+    take_notes();
+    at_once = plan_sweep(runs, request);
+    if (!request.dry_run) plan = choose_kernels(runs, request);
+  };
+  std::async(std::launch::async, prepare).get();
+  request.plan = &plan;
   std::vector<std::string> folders(runs.size());
   std::ranges::transform(runs, folders.begin(), &Settings::out);
   display.say(fmt::format("sweep:  {} runs, {} at a time", runs.size(), at_once));

@@ -60,6 +60,14 @@ void TrainingRun::print_plan() const {
   print_dry_run(network_, options_, memory_.device, request_.json);
 }
 
+KernelPlan TrainingRun::choose_kernels() {
+  const bool finished = saved_ && folder_.summary_after(settings_.steps);
+  if (!tunes(settings_, device_) || !world_.any(world_.leads() && !finished)) return {};
+  plan_ = plan_run(device_, settings_, network_, options_,
+                   request_.plan ? *request_.plan : KernelPlan{}, world_);
+  return *plan_;
+}
+
 // Everything that can be refused is refused before the folder is touched.
 Json TrainingRun::train() {
   std::optional<InitFile> init;
@@ -69,6 +77,11 @@ Json TrainingRun::train() {
     if (images.count() == 0) return std::nullopt;
     return on_device(device_, images, record.preprocessing, static_cast<int>(settings_.threads));
   };
+  const KernelPlan plan = choose_kernels();
+  const double library_seconds = seconds_in_libraries(
+      device_,
+      Rehearsal(settings_, network_, options_, world_.share(options_.batch).count).operations,
+      plan);
   Model model(device_, network_);
   freeze(model, settings_);
   const auto train = place(data_.train), validation = place(data_.validation),
@@ -90,7 +103,8 @@ Json TrainingRun::train() {
       settings_.evaluate_every < 0 ? steps_per_epoch(settings_, data_) : settings_.evaluate_every;
   Json summary = describe_run(
       run_steps(trainer, {settings_, record, evaluate_every, validation ? *validation : *test,
-                          validation.has_value(), request_.progress}));
+                          validation.has_value(), request_.progress}),
+      library_seconds);
   if (data_.train.streamed()) summary["seconds_waiting_for_images"] = train->seconds_waited();
   for (const auto& [split, images] :
        {std::pair{"train", &train}, std::pair{"validation", &validation},
@@ -150,9 +164,12 @@ void TrainingRun::claim_folder(const Trainer& trainer) {
                 folder_.path.string());
   if (!saved_) std::filesystem::remove(folder_.best());  // of a start that left no checkpoint
   write_atomically(folder_.config(), to_toml(settings_));
+  if (plan_) write_atomically(folder_.plan(), plan_to_json(*plan_));
 }
 
-Json TrainingRun::describe_run(const LoopTimes& times) const {
+Json TrainingRun::describe_run(const LoopTimes& times, double library_seconds) const {
+  const double in_libraries =
+      library_seconds > 0 ? 1e3 * library_seconds / times.median_step_ms : 0;
   Json summary = {{"model", network_.name()},
                   {"method", method_name(settings_)},
                   {"dataset", data_.format},
@@ -162,6 +179,7 @@ Json TrainingRun::describe_run(const LoopTimes& times) const {
                   {"hardware", device_.backend().description()},
                   {"processes", world_.size()},
                   {"step_ms", times.median_step_ms},
+                  {"own_kernels_percent", 100 * (1 - std::min(in_libraries, 1.0))},
                   {"seconds", times.seconds}};
   if (data_.name() != data_.format) summary["dataset_name"] = data_.name();
   if (data_.unlabeled.count() > 0) summary["unlabeled_count"] = data_.unlabeled.count();

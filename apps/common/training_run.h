@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/common/init_file.h"
-#include "apps/common/setup.h"
+#include "apps/common/run_plan.h"
 #include "apps/common/training_loop.h"
 
 namespace parsimony {
@@ -11,6 +11,7 @@ struct RunRequest {
   bool resume = false, dry_run = false, json = false;
   DataCache* cache = nullptr;
   ProgressReport progress = {};
+  const KernelPlan* plan = nullptr;  // of a sweep's other runs
 };
 
 class TrainingRun {
@@ -22,6 +23,8 @@ class TrainingRun {
   const MemoryNeed& memory() const { return memory_; }
   void introduce() const;
   void print_plan() const;
+  // Empty unless the run is tuned and has steps left.
+  KernelPlan choose_kernels();
   // Returns the summary.
   Json train();
   // A failure is only a warning, since the results are safe by then.
@@ -32,7 +35,7 @@ class TrainingRun {
   RunRecord new_record(std::optional<InitFile>& init) const;
   void resume(Trainer& trainer) const;
   void claim_folder(const Trainer& trainer);
-  Json describe_run(const LoopTimes& times) const;
+  Json describe_run(const LoopTimes& times, double library_seconds) const;
 
   RunRequest request_;
   Settings settings_;
@@ -44,6 +47,7 @@ class TrainingRun {
   Network network_;
   TrainingOptions options_;
   MemoryNeed memory_;
+  std::optional<KernelPlan> plan_;
   std::optional<RunLock> lock_;
 };
 

@@ -64,7 +64,10 @@ void run_cluster_loss(Tape& tape, const Tensor& y, ClusterLoss loss) {
   const Tensor::GradientTarget dy = y.gradient_target();
   loss.pull.dx = dy.data;
   loss.pull.write = dy.write;
-  tape.run(loss);
+  // Apart, the first two need nothing from the backward pass, and so can start earlier.
+  tape.run(loss.assign);
+  tape.run(loss.update);
+  tape.run(loss.pull);
 }
 
 void cluster(Tape& tape, const Tensor& y, const ClusterLoss& loss) {

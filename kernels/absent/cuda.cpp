@@ -1,6 +1,8 @@
 // Stands in for the CUDA back end in a build without a toolkit.
 #define PARSIMONY_CUDA_BODY \
   {}
+#define PARSIMONY_CUDA_LIST \
+  { return {}; }
 #include <stdexcept>
 
 #include "kernels/backend.h"

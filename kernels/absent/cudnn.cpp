@@ -10,4 +10,6 @@ std::unique_ptr<Cudnn> open_cudnn(Context&) {
       "this build has no cuDNN; install it, or set CUDNN_ROOT, and build again");
 }
 
+std::size_t cudnn_version() { return 0; }
+
 }  // namespace parsimony::cuda

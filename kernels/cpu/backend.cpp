@@ -1,13 +1,23 @@
 #include <fmt/format.h>
 #include <hwy/targets.h>
 
+#include <fstream>
+
 #include "kernels/cpu/context.h"
-#include "kernels/host_backend.h"
+#include "kernels/in_process_backend.h"
 
 namespace parsimony {
 namespace {
 
-class CpuBackend final : public HostBackend {
+std::string processor_name() {
+  std::ifstream list("/proc/cpuinfo");
+  for (std::string line; std::getline(list, line);) {
+    if (line.starts_with("model name")) return line.substr(line.find(": ") + 2);
+  }
+  return "unnamed processor";
+}
+
+class CpuBackend final : public InProcessBackend {
  public:
   explicit CpuBackend(const BackendOptions& options) : context_(options) {
     if (options.conv == ConvProvider::cudnn)
@@ -20,12 +30,15 @@ class CpuBackend final : public HostBackend {
     return fmt::format("CPU, {} thread{}, {}, fp32", context_.threads(),
                        context_.threads() == 1 ? "" : "s", hwy::TargetName(targets & -targets));
   }
+  std::string identity() const override { return processor_name() + ", " + description(); }
+
+  Offers offers(const AnyOperation& operation) override {
+    return operation.cpu_offers ? operation.cpu_offers(context_) : Backend::offers(operation);
+  }
+  Chooser& chooser() override { return context_.chooser; }
 
  private:
-  void execute(const Operation& operation) override {
-    std::visit([&](const auto& op) { cpu::run(context_, op); }, operation);
-  }
-  void execute_any(const AnyOperation& operation) override { operation.cpu(context_); }
+  void perform(const AnyOperation& operation) override { operation.cpu(context_); }
 
   cpu::Context context_;
 };

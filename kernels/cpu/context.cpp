@@ -27,6 +27,7 @@ class FlushDenormals {
 
 Context::Context(const BackendOptions& options)
     : Workspace(allocate_host, release_host),
+      chooser(options),
       threads_(options.threads > 0 ? options.threads : omp_get_max_threads()),
       conv_(options.conv) {}
 

@@ -1,7 +1,7 @@
 // What a CPU kernel works with: threads and scratch memory.
 #pragma once
 
-#include "kernels/options.h"
+#include "kernels/candidates.h"
 #include "kernels/workspace.h"
 
 namespace parsimony::cpu {
@@ -22,6 +22,7 @@ class Context : public Workspace {
 
   int threads() const { return threads_; }
   ConvProvider conv() const { return conv_; }
+  Chooser chooser;
 
   // Calls body(item, thread) for each item. Items go to whichever thread is free, so `thread` may
   // select scratch memory but must not affect a result.

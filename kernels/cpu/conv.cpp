@@ -8,7 +8,6 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd.h"
-#include "kernels/dense.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace parsimony::cpu::HWY_NAMESPACE {
@@ -50,11 +49,6 @@ struct Padded {
   }
 };
 
-bool suits_winograd(const Context& context, const Correlation& op) {
-  return context.conv() == ConvProvider::automatic && (op.kernel == 3 || op.kernel == 5) &&
-         op.stride == 1 && op.spread == 1 && op.inputs() % 16 == 0 && op.outputs() % 16 == 0;
-}
-
 // For each group and panel of outputs: cells x inputs x panel_width.
 struct WeightPanels {
   int count, cells, inputs;
@@ -81,14 +75,7 @@ struct WeightPanels {
   }
 };
 
-// A 1 x 1 convolution without a stride is a matrix product over all the pixels.
-bool is_pointwise(const ConvShape& s) {
-  return s.kernel == 1 && s.stride == 1 && s.pad == 0 && s.groups == 1;
-}
-int pixels_of(const ConvShape& s) { return s.batch * s.height * s.width; }
-
 void correlate(Context& context, const Correlation& op) {
-  if (suits_winograd(context, op)) return winograd_correlate(context, op);
   const int inputs = op.inputs(), outputs = op.outputs();
   const int run = op.kernel * inputs;
   const WeightPanels weights(context, op);
@@ -166,13 +153,6 @@ void add_panel_gradient(const Correlation& op, const Padded& padded, const float
 
 void conv_weight_gradient(Context& context, const ConvWeightGradient& gradient) {
   const Correlation op = Correlation::of(gradient);
-  if (suits_winograd(context, op)) {
-    if (gradient.dbias)
-      run(context, ColumnSum{op.batch * op.out.height * op.out.width, op.out.channels, gradient.dy,
-                             gradient.dbias});
-    return winograd_weight_gradient(context, gradient);
-  }
-
   const int patch = gradient.shape.patch(), outputs = op.outputs();
   const int panels = ceil_div(outputs, panel_width);
   const Index panel_size = Index{patch + 1} * panel_width;
@@ -206,13 +186,6 @@ void conv_weight_gradient(Context& context, const ConvWeightGradient& gradient) 
     transpose(patch, columns, total, panel_width, gradient.dweight + filter * patch, patch);
     if (gradient.dbias) copy(total + patch * panel_width, columns, gradient.dbias + filter);
   });
-}
-
-void conv_forward(Context& context, const ConvForward& op) {
-  const ConvShape& s = op.shape;
-  if (!is_pointwise(s)) return correlate(context, Correlation::of(op));
-  run(context,
-      Matmul{pixels_of(s), s.filters, s.channels, op.x, false, op.weight, true, op.bias, op.y});
 }
 
 // The outputs along one axis whose tap falls inside the input.
@@ -258,22 +231,27 @@ void add_tap_by_tap(Context& context, const ConvInputGradient& op) {
   });
 }
 
-void conv_input_gradient(Context& context, const ConvInputGradient& op) {
-  const ConvShape& s = op.shape;
-  if (s.stride > 1) return add_tap_by_tap(context, op);
-  if (!is_pointwise(s)) return correlate(context, Correlation::of(op));
-  run(context,
-      Matmul{pixels_of(s), s.channels, s.filters, op.dy, false, op.weight, false, nullptr, op.dx});
-}
-
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace parsimony::cpu {
-PARSIMONY_DISPATCH(ConvForward, conv_forward)
-PARSIMONY_DISPATCH(ConvInputGradient, conv_input_gradient)
-PARSIMONY_DISPATCH(ConvWeightGradient, conv_weight_gradient)
+
+HWY_EXPORT(correlate);
+void correlate_directly(Context& context, const Correlation& op) {
+  HWY_DYNAMIC_DISPATCH(correlate)(context, op);
+}
+
+HWY_EXPORT(conv_weight_gradient);
+void sum_patches_directly(Context& context, const ConvWeightGradient& op) {
+  HWY_DYNAMIC_DISPATCH(conv_weight_gradient)(context, op);
+}
+
+HWY_EXPORT(add_tap_by_tap);
+void spread_by_taps(Context& context, const ConvInputGradient& op) {
+  HWY_DYNAMIC_DISPATCH(add_tap_by_tap)(context, op);
+}
+
 }  // namespace parsimony::cpu
 #endif

@@ -72,4 +72,12 @@ struct Correlation {
   }
 };
 
+// In conv.cpp.
+void correlate_directly(Context& context, const Correlation& op);
+void sum_patches_directly(Context& context, const ConvWeightGradient& op);
+void spread_by_taps(Context& context, const ConvInputGradient& op);
+// In winograd.cpp, for tiles of side x side outputs. The bias's gradient is left out.
+void correlate_by_winograd(Context& context, const Correlation& op, int side);
+void sum_patches_by_winograd(Context& context, const ConvWeightGradient& op, int side);
+
 }  // namespace parsimony::cpu

@@ -173,12 +173,9 @@ HWY_INLINE void transpose(int rows, int columns, const float* from, Index from_s
       rows, columns, [=](int i) { return from + i * from_stride; }, to, to_stride);
 }
 
-// Defined in product.cpp, winograd.cpp and cluster.cpp, for other kernels of the same instruction
-// set.
+// Defined in product.cpp and cluster.cpp, for other kernels of the same instruction set.
 inline constexpr int panel_width = 2 * lanes;
 void multiply(const Product& product);
-void winograd_correlate(Context& context, const Correlation& op);
-void winograd_weight_gradient(Context& context, const ConvWeightGradient& op);
 double pull_groups(const ClusterPenalty& op, Range groups);
 
 }  // namespace parsimony::cpu::HWY_NAMESPACE

@@ -1,5 +1,6 @@
 // 3 x 3 and 5 x 5 convolution by Winograd's algorithm: a 4 x 4 tile of outputs takes 36 products,
-// not 144, or 64, not 400. winograd_transforms.h has the formulas.
+// not 144, or 64, not 400. Tiles may also be 2 x 2 or 6 x 6. winograd_transforms.h has the
+// formulas.
 //
 // Vectors run across channels. A thread transforms a block of tiles into planes of tiles x
 // channels, one for each pair of points, so that the sum over channels (or tiles) is a tile product
@@ -13,8 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace parsimony::cpu::HWY_NAMESPACE {
 namespace {
-
-constexpr int tile_side = 4;
 
 // Planes of rows x columns. Spare cache lines keep planes, and long rows, from sharing cache sets.
 struct Planes {
@@ -37,10 +36,11 @@ struct Panels {
 };
 
 // One group's tiles, numbered across the batch.
+template <int TileSide>
 struct Tiles {
   const Correlation& op;
   int group;
-  int across = ceil_div(op.out.width, tile_side), down = ceil_div(op.out.height, tile_side);
+  int across = ceil_div(op.out.width, TileSide), down = ceil_div(op.out.height, TileSide);
 
   Index count() const { return Index{op.batch} * down * across; }
 
@@ -48,7 +48,7 @@ struct Tiles {
   template <int Side, class T>
   std::array<T*, Side * Side> cells(Index tile, T* data, const Correlation::Images& images, int pad,
                                     T* outside) const {
-    const int top = tile / across % down * tile_side - pad, left = tile % across * tile_side - pad;
+    const int top = tile / across % down * TileSide - pad, left = tile % across * TileSide - pad;
     T* image = data + tile / across / down * images.size() + group * (images.channels / op.groups);
     std::array<T*, Side * Side> result;
     for (int i = 0; i < Side; ++i) {
@@ -65,9 +65,9 @@ struct Tiles {
   // A tile's rows lie too far apart for the processor to see a stream in them. So each tile asks
   // for its share, in memory order, of the rows that the next row of tiles will need.
   HWY_INLINE void prefetch(Index tile, const float* data, const Correlation::Images& images) const {
-    const Index line = Index{images.width} * images.channels, share = tile_side * line / across;
+    const Index line = Index{images.width} * images.channels, share = TileSide * line / across;
     const Index row =
-        tile / across / down * images.height + (tile / across % down + 1) * tile_side + 1;
+        tile / across / down * images.height + (tile / across % down + 1) * TileSide + 1;
     const Index first = row * line + tile % across * share,
                 end = std::min(first + share, op.batch * images.size());
     for (Index at = first; op.groups == 1 && at < end; at += 16) __builtin_prefetch(data + at);
@@ -92,7 +92,7 @@ struct Tiles {
     const int channels = op.outputs();
     for (Index tile = block.begin; tile < block.end; ++tile, from += planes.pitch) {
       prefetch(tile, op.output, op.out);
-      const auto to = cells<tile_side>(tile, op.output, op.out, 0, discard);
+      const auto to = cells<TileSide>(tile, op.output, op.out, 0, discard);
       for (int c = 0; c < channels; c += lanes) {
         const Vec bias = op.bias ? load(op.bias + group * channels + c) : zeros();
         transform_square<T>([&](int plane) { return load(from + plane * planes.stride + c); },
@@ -121,10 +121,10 @@ struct Buffers {
   }
 };
 
-template <int Taps>
+template <int Taps, int Points>
 void transform_weights(Context& context, const Correlation& op, int group, const Panels& panels,
                        float* to) {
-  constexpr int points = Taps + 3, cells = Taps * Taps;
+  constexpr int cells = Taps * Taps;
   const int across = op.outputs() / lanes;
   context.parallel_for(Index{across} * (op.inputs() / lanes), [&](Index item, int) {
     // A square of inputs x outputs for each cell, with the outputs side by side.
@@ -136,35 +136,36 @@ void transform_weights(Context& context, const Correlation& op, int group, const
                 squares[cell], lanes);
     for (int i = 0; i < lanes; ++i) {
       float* const place = to + panels.at(first + i, o);
-      transform_square<Evaluate<Taps, points>>(
+      transform_square<Evaluate<Taps, Points>>(
           [&](int cell) {
             return load(op.flipped ? op.weight_address(group, cell, first + i, o)
                                    : squares[cell] + i * lanes);
           },
           [&](int plane, Vec v) {
-            store(v * plane_scale<points>(plane), place + plane * panels.stride);
+            store(v * plane_scale<Points>(plane), place + plane * panels.stride);
           });
     }
   });
 }
 
-template <int Taps>
+template <int TileSide, int Taps>
 void correlate_tiles(Context& context, const Correlation& op) {
-  constexpr int points = Taps + 3, planes = points * points;
+  constexpr int points = TileSide + Taps - 1, planes = points * points;
   const Buffers buffers(context, op, planes);
   const Panels panels{op.inputs(), op.outputs()};
   const Scratch<float> weights(context, planes * panels.stride);
   const ThreadScratch discard(context, op.outputs());
   for (int group = 0; group < op.groups; ++group) {
-    transform_weights<Taps>(context, op, group, panels, weights.data());
-    const Tiles tiles{op, group};
+    transform_weights<Taps, points>(context, op, group, panels, weights.data());
+    const Tiles<TileSide> tiles{op, group};
     const Index blocks =
         std::min(round_up<Index>(ceil_div(tiles.count(), buffers.block_tiles), context.threads()),
                  tiles.count());
     context.parallel_for(blocks, [&](Index item, int thread) {
       const Range block = split(tiles.count(), blocks, item);
-      tiles.to_planes<TransformInput<points>>(block, op.input, op.in, op.pad, buffers.zero.data(),
-                                              buffers.in_planes, buffers.in[thread]);
+      tiles.template to_planes<TransformInput<points>>(block, op.input, op.in, op.pad,
+                                                       buffers.zero.data(), buffers.in_planes,
+                                                       buffers.in[thread]);
       for (int plane = 0; plane < planes; ++plane) {
         for (int o = 0; o < panels.columns; o += panel_width) {
           multiply({.rows = static_cast<int>(block.size()),
@@ -177,33 +178,33 @@ void correlate_tiles(Context& context, const Correlation& op) {
                     .c_row = buffers.out_planes.pitch});
         }
       }
-      tiles.from_planes<Collect<tile_side, points>>(block, buffers.out_planes, buffers.out[thread],
-                                                    discard[thread]);
+      tiles.template from_planes<Collect<TileSide, points>>(block, buffers.out_planes,
+                                                            buffers.out[thread], discard[thread]);
     });
   }
 }
 
-template <int Taps>
+template <int TileSide, int Taps>
 void sum_over_tiles(Context& context, const ConvWeightGradient& op) {
-  constexpr int points = Taps + 3, planes = points * points;
+  constexpr int points = TileSide + Taps - 1, planes = points * points;
   const Correlation forward = Correlation::of(op);
   const int inputs = forward.inputs(), outputs = forward.outputs();
   const Buffers buffers(context, forward, planes);
   const Panels panels{outputs, inputs};
   const ThreadScratch sums(context, planes * panels.stride);
   for (int group = 0; group < forward.groups; ++group) {
-    const Tiles tiles{forward, group};
+    const Tiles<TileSide> tiles{forward, group};
     const Index parts = std::min<Index>(context.threads(), tiles.count());
     context.parallel_for(parts, [&](Index part, int) {
       const Range mine = split(tiles.count(), parts, part);
       for (Index first = mine.begin; first < mine.end; first += buffers.block_tiles) {
         const Range block{first, std::min(first + buffers.block_tiles, mine.end)};
-        tiles.to_planes<TransformInput<points>>(block, op.x, forward.in, forward.pad,
-                                                buffers.zero.data(), buffers.in_planes,
-                                                buffers.in[part]);
-        tiles.to_planes<Evaluate<tile_side, points>>(block, op.dy, forward.out, 0,
-                                                     buffers.zero.data(), buffers.out_planes,
-                                                     buffers.out[part]);
+        tiles.template to_planes<TransformInput<points>>(block, op.x, forward.in, forward.pad,
+                                                         buffers.zero.data(), buffers.in_planes,
+                                                         buffers.in[part]);
+        tiles.template to_planes<Evaluate<TileSide, points>>(block, op.dy, forward.out, 0,
+                                                             buffers.zero.data(),
+                                                             buffers.out_planes, buffers.out[part]);
         for (int plane = 0; plane < planes; ++plane) {
           for (int i = 0; i < inputs; i += panel_width) {
             float* c = sums[part] + plane * panels.stride + panels.at(0, i);
@@ -238,15 +239,36 @@ void sum_over_tiles(Context& context, const ConvWeightGradient& op) {
   }
 }
 
+void winograd_correlate(Context& context, const Correlation& op, int side) {
+  const auto of_three =
+      std::array{correlate_tiles<2, 3>, correlate_tiles<4, 3>, correlate_tiles<6, 3>};
+  const auto of_five = std::array{correlate_tiles<2, 5>, correlate_tiles<4, 5>};
+  (op.kernel == 3 ? of_three.at(side / 2 - 1) : of_five.at(side / 2 - 1))(context, op);
+}
+
+void winograd_weight_gradient(Context& context, const ConvWeightGradient& op, int side) {
+  const auto of_three =
+      std::array{sum_over_tiles<2, 3>, sum_over_tiles<4, 3>, sum_over_tiles<6, 3>};
+  const auto of_five = std::array{sum_over_tiles<2, 5>, sum_over_tiles<4, 5>};
+  (op.shape.kernel == 3 ? of_three.at(side / 2 - 1) : of_five.at(side / 2 - 1))(context, op);
+}
+
 }  // namespace
-
-void winograd_correlate(Context& context, const Correlation& op) {
-  op.kernel == 3 ? correlate_tiles<3>(context, op) : correlate_tiles<5>(context, op);
-}
-
-void winograd_weight_gradient(Context& context, const ConvWeightGradient& op) {
-  op.shape.kernel == 3 ? sum_over_tiles<3>(context, op) : sum_over_tiles<5>(context, op);
-}
-
 }  // namespace parsimony::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace parsimony::cpu {
+
+HWY_EXPORT(winograd_correlate);
+void correlate_by_winograd(Context& context, const Correlation& op, int side) {
+  HWY_DYNAMIC_DISPATCH(winograd_correlate)(context, op, side);
+}
+
+HWY_EXPORT(winograd_weight_gradient);
+void sum_patches_by_winograd(Context& context, const ConvWeightGradient& op, int side) {
+  HWY_DYNAMIC_DISPATCH(winograd_weight_gradient)(context, op, side);
+}
+
+}  // namespace parsimony::cpu
+#endif

@@ -1,8 +1,9 @@
-// The transforms of Winograd's F(4, taps), on vectors. It uses taps + 3 points: 0, 1, -1, 2, -2,
-// for five taps also 1/2 and -1/2, and infinity. With E_n the evaluation of an n-term polynomial at
+// The transforms of Winograd's F(side, taps), on vectors. It uses side + taps - 1 points: infinity,
+// and the first of 0, 1, -1, 2, -2, 1/2, -1/2. With E_n the evaluation of an n-term polynomial at
 // the points, B the matching transform of the inputs, and s a constant per point:
 //
-//   y = E_4^T [(s E_taps weight) . (B x)]        dweight = E_taps^T s sum_tiles [(E_4 dy) . (B x)]
+//   y       = E_side^T [(s E_taps weight) . (B x)]
+//   dweight = E_taps^T s sum_tiles [(E_side dy) . (B x)]
 //
 // Only winograd.cpp includes this, once for each instruction set.
 #include "kernels/cpu/simd.h"
@@ -18,10 +19,11 @@ constexpr float power(float base, int exponent) {
 
 template <int Points>
 HWY_INLINE Vec plane_scale(int plane) {
-  static constexpr float of_six[] = {0.25F, -1.0F / 6, -1.0F / 6, 1.0F / 24, 1.0F / 24, 1},
+  static constexpr float of_four[] = {1, 0.5F, 0.5F, 1},
+                         of_six[] = {0.25F, -1.0F / 6, -1.0F / 6, 1.0F / 24, 1.0F / 24, 1},
                          of_eight[] = {1,         -2.0F / 9,  -2.0F / 9,  1.0F / 90,
                                        1.0F / 90, 32.0F / 45, 32.0F / 45, 1};
-  const float* const scales = Points == 6 ? of_six : of_eight;
+  const float* const scales = Points == 4 ? of_four : Points == 6 ? of_six : of_eight;
   return splat(scales[plane / Points] * scales[plane % Points]);
 }
 
@@ -36,7 +38,11 @@ struct TransformInput {  // B
       out[at] = even + odd;
       out[at + 1] = even - odd;
     };
-    if constexpr (Points == 6) {
+    if constexpr (Points == 4) {
+      out[0] = x[0] - x[2];
+      pair(1, x[2], x[1]);
+      out[3] = x[3] - x[1];
+    } else if constexpr (Points == 6) {
       out[0] = plus(plus(x[4], 4, x[0]), -5, x[2]);
       pair(1, plus(x[4], -4, x[2]), plus(x[3], -4, x[1]));
       pair(3, x[4] - x[2], splat(2) * (x[3] - x[1]));
@@ -60,7 +66,7 @@ struct Evaluate {  // E
 #pragma GCC unroll 3
     for (int p = 0; p < Points / 2 - 1; ++p) {
       Vec even_odd[2] = {terms[0], splat(paired_points[p]) * terms[1]};
-#pragma GCC unroll 3
+#pragma GCC unroll 4
       for (int i = 2; i < Terms; ++i)
         even_odd[i % 2] = hn::MulAdd(splat(power(paired_points[p], i)), terms[i], even_odd[i % 2]);
       out[1 + 2 * p] = even_odd[0] + even_odd[1];
@@ -74,12 +80,12 @@ template <int Terms, int Points>
 struct Collect {  // E^T
   static constexpr int from = Points, to = Terms;
   static HWY_INLINE void apply(const Vec* m, Vec* out) {
-#pragma GCC unroll 5
+#pragma GCC unroll 6
     for (int i = 0; i < Terms; ++i) {
       const auto pair = [&](int at) { return i % 2 == 0 ? m[at] + m[at + 1] : m[at] - m[at + 1]; };
       out[i] = pair(1);
       if constexpr (Points == 8) out[i] = hn::MulAdd(splat(power(0.5F, i)), pair(5), out[i]);
-      out[i] = hn::MulAdd(splat(power(2, i)), pair(3), out[i]);
+      if constexpr (Points >= 6) out[i] = hn::MulAdd(splat(power(2, i)), pair(3), out[i]);
     }
     out[0] += m[0];
     out[Terms - 1] += m[Points - 1];

@@ -1,6 +1,6 @@
 // labels[i] = argmin_k |x_i - mu_k|^2, in two kernels.
 //
-// The first scores rows against centres on the tensor cores (scores.cuh). A score is only known to
+// The first scores rows against centres by a tile product (scores.cuh). A score is only known to
 // within a bound, so each row keeps as candidates all the centres that could be its nearest. The
 // second measures them directly, for the rows that have more than one.
 //
@@ -21,6 +21,10 @@ struct ScoreError {
   // Factors keep 11 bits, rounded (or cut, for wgmma's centres), or 22 bits in three passes. The
   // tensor cores cut a sum at each step of 8.
   static ScoreError of(Multiplier multiplier, int depth_of_part, int parts) {
+    if (multiplier == Multiplier::fma) {
+      const float error = dot_product_error(2 * (depth_of_part + parts));
+      return {error, error};
+    }
     const float factors = multiplier == Multiplier::three_pass ? 0x1p-20F
                           : multiplier == Multiplier::mma      ? 0x1.01p-10F
                                                                : 0x1.81p-10F;
@@ -238,23 +242,19 @@ void launch_scores(Context& context, const Assign& op, const Matrix& centers, Mu
   };
   if (multiplier == Multiplier::wgmma) return with_scoring<Multiplier::wgmma>(op, centers, start);
   if (multiplier == Multiplier::mma) return with_scoring<Multiplier::mma>(op, centers, start);
+  if (multiplier == Multiplier::fma) return with_scoring<Multiplier::fma>(op, centers, start);
   with_scoring<Multiplier::three_pass>(op, centers, start);
 }
 
-DepthSplit split_of(const Context& context, const Assign& op, Multiplier multiplier) {
+DepthSplit split_of(const Context& context, const Assign& op, Multiplier multiplier, Parts parts) {
   return DepthSplit::of(ceil_div(op.rows.dim, stage_depth_of(multiplier)), tiles_of(op),
-                        context.multiprocessors());
+                        context.multiprocessors(), parts);
 }
 
-void score_and_label(Context& context, const Assign& op, const Matrix& centers) {
+void score_and_label(Context& context, const Assign& op, const Matrix& centers,
+                     Multiplier multiplier, Parts parts) {
   const Rows& rows = op.rows;
-  const bool whole_vectors =
-      centers.vectors && packs_of_four(rows.interleave > 1 ? rows.interleave : rows.dim, op.x);
-  const Multiplier multiplier =
-      context.may_use_tf32(FastPath::wgmma) && whole_vectors && rows.dim >= 64
-          ? Multiplier::wgmma
-          : mma_in(context.precision());
-  DepthSplit split = split_of(context, op, multiplier);
+  DepthSplit split = split_of(context, op, multiplier, parts);
   if (op.k > most_listed_centers) split.parts = 1;
   const ScoreError error = ScoreError::of(
       multiplier, ceil_div(split.total_stages, split.parts) * stage_depth_of(multiplier),
@@ -280,15 +280,33 @@ void score_and_label(Context& context, const Assign& op, const Matrix& centers) 
       Distances{op}, table, split.parts, error);
 }
 
+// Channel rows move 16 bytes at a time whatever their length, and padded centres can too.
+bool pads_centers(const Assign& op) {
+  return op.rows.interleave > 1 && op.rows.dim % 4 != 0 &&
+         Index{op.k} * round_up(op.rows.dim, 4) <= max_tensor_elements;
+}
+
+Fit if_scores(Multiplier multiplier, Parts parts, Context& context, const Assign& op) {
+  const Rows& rows = op.rows;
+  const bool whole_vectors = (pads_centers(op) || packs_of_four(rows.dim, op.centers)) &&
+                             packs_of_four(rows.interleave > 1 ? rows.interleave : rows.dim, op.x);
+  if (!can_multiply_by(multiplier, context) ||
+      (multiplier == Multiplier::wgmma && (!whole_vectors || rows.dim < 64)))
+    return Fit::no;
+  if (parts == Parts::estimated) return Fit::preferred;
+  return fit_if(op.k <= most_listed_centers && may_split(context, tiles_of(op), rows.dim), false);
+}
+
 }  // namespace
 
 void store_scores(Context& context, const Assign& op, const ScoreTable& table) {
-  const DepthSplit split = split_of(context, op, Multiplier::three_pass);
+  const Multiplier multiplier = context.has_mma() ? Multiplier::three_pass : Multiplier::fma;
+  const DepthSplit split = split_of(context, op, multiplier, Parts::estimated);
   const Index size = table.part_size();
   const Scratch<float> scratch(context.workspace(), split.parts > 1 ? split.parts * size : 0);
   const ScoreTable parts{table.rows, table.k, split.parts > 1 ? scratch.data() : table.values};
-  launch_scores(context, op, Matrix::of(op.centers, op.k, op.rows.dim, op.rows.dim),
-                Multiplier::three_pass, split, {parts, nullptr, {}});
+  launch_scores(context, op, Matrix::of(op.centers, op.k, op.rows.dim, op.rows.dim), multiplier,
+                split, {parts, nullptr, {}});
   if (split.parts == 1) return;
   sum_columns(
       context, split.parts, size,
@@ -296,20 +314,34 @@ void store_scores(Context& context, const Assign& op, const ScoreTable& table) {
       [=] __device__(Index i, float sum) { table.values[i] = sum; });
 }
 
-void run(Context& context, const Assign& op) {
-  const CanWait while_the_forward_pass_goes_on(context, op.rows.size() > 100000);
-  if (assign_few_rows(context, op) || assign_short_rows(context, op)) return;
+void assign_by_scores(Multiplier multiplier, Parts parts, Context& context, const Assign& op) {
   const int dim = op.rows.dim, pitch = round_up(dim, 4);
-  if (op.rows.interleave == 1 || pitch == dim || Index{op.k} * pitch > max_tensor_elements)
-    return score_and_label(context, op, Matrix::of(op.centers, op.k, dim, dim));
-  // Channel rows move 16 bytes at a time whatever their length, and padded centres can too.
+  if (!pads_centers(op))
+    return score_and_label(context, op, Matrix::of(op.centers, op.k, dim, dim), multiplier, parts);
   const Scratch<float> padded(context.workspace(), Index{op.k} * pitch);
   for_each(context, Index{op.k} * pitch,
            [=, to = padded.data(), by_pitch = Divisor(pitch)] __device__(Index i) {
              const auto [center, column] = by_pitch.divide(static_cast<int>(i));
              to[i] = column < dim ? op.centers[center * dim + column] : 0;
            });
-  score_and_label(context, op, Matrix::of(padded.data(), op.k, pitch, pitch));
+  score_and_label(context, op, Matrix::of(padded.data(), op.k, pitch, pitch), multiplier, parts);
+}
+
+Candidates<Assign> candidates(const Context&, const Assign&) {
+  Candidates<Assign> list = small_assign_candidates();
+  for (const Multiplier multiplier :
+       {Multiplier::wgmma, Multiplier::mma, Multiplier::three_pass, Multiplier::fma}) {
+    for (const Parts parts : {Parts::more, Parts::estimated})
+      list.push_back({name_of(multiplier) + suffix_of(parts),
+                      std::bind_front(if_scores, multiplier, parts),
+                      std::bind_front(assign_by_scores, multiplier, parts)});
+  }
+  return list;
+}
+
+void run(Context& context, const Assign& op) {
+  const CanWait while_the_forward_pass_goes_on(context, op.rows.size() > 100000);
+  run_chosen(context, op);
 }
 
 }  // namespace parsimony::cuda

@@ -196,33 +196,44 @@ __global__ void __launch_bounds__(usual_threads, resident_blocks(Dim <= 32 ? 2 :
 }
 
 template <int Dim>
-bool launch_short_rows(Context& context, const Assign& op) {
-  const Index floats = Index{round_up(op.k, 8)} * (SharedCenters<Dim>::pitch + 1);
-  if (floats > context.shared_floats()) return false;
+Index shared_center_floats(const Assign& op) {
+  return Index{round_up(op.k, 8)} * (SharedCenters<Dim>::pitch + 1);
+}
+
+template <int Dim>
+Fit if_short_rows(Context& context, const Assign& op) {
+  return fit_if(context.has_mma() && op.rows.dim <= Dim && (Dim == 16 || op.rows.dim > Dim / 2) &&
+                shared_center_floats<Dim>(op) <= context.shared_floats());
+}
+
+template <int Dim>
+void assign_short_rows(Context& context, const Assign& op) {
   const int blocks = std::min(ceil_div(op.rows.count, 2 * warp_size),
                               (Dim <= 32 ? 2 : 1) * context.multiprocessors());
   launch(context, short_rows_kernel<Dim>,
-         {dim3(blocks), usual_threads, static_cast<std::size_t>(floats)}, ShortRows{{op}});
-  return true;
+         {dim3(blocks), usual_threads, static_cast<std::size_t>(shared_center_floats<Dim>(op))},
+         ShortRows{{op}});
+}
+
+// A block reads every centre, at about 100 kB a microsecond.
+Fit if_few_rows(Context& context, const Assign& op) {
+  const Index values = Index{op.k} * op.rows.dim;
+  return fit_if(op.rows.interleave == 1 && values <= 1 << 20 && op.rows.count <= 1024,
+                values <= 1 << 17 && op.rows.count <= 2 * context.multiprocessors());
+}
+
+void assign_few_rows(Context& context, const Assign& op) {
+  launch(context, few_rows_kernel,
+         {dim3(op.rows.count), round_up(8 * std::min(op.k, 128), warp_size)}, Distances{op});
 }
 
 }  // namespace
 
-bool assign_few_rows(Context& context, const Assign& op) {
-  // A block reads every centre, at about 100 kB a microsecond.
-  if (!context.may_use(FastPath::assign) || op.rows.interleave > 1 ||
-      Index{op.k} * op.rows.dim > 1 << 17 || op.rows.count > 2 * context.multiprocessors())
-    return false;
-  launch(context, few_rows_kernel,
-         {dim3(op.rows.count), round_up(8 * std::min(op.k, 128), warp_size)}, Distances{op});
-  return true;
-}
-
-bool assign_short_rows(Context& context, const Assign& op) {
-  if (!context.may_use(FastPath::assign) || op.rows.dim > 64) return false;
-  if (op.rows.dim <= 16) return launch_short_rows<16>(context, op);
-  return op.rows.dim <= 32 ? launch_short_rows<32>(context, op)
-                           : launch_short_rows<64>(context, op);
+Candidates<Assign> small_assign_candidates() {
+  return {{"assign-few-rows", if_few_rows, assign_few_rows},
+          {"assign-rows-of-16", if_short_rows<16>, assign_short_rows<16>},
+          {"assign-rows-of-32", if_short_rows<32>, assign_short_rows<32>},
+          {"assign-rows-of-64", if_short_rows<64>, assign_short_rows<64>}};
 }
 
 }  // namespace parsimony::cuda

@@ -24,8 +24,15 @@ class CudaBackend final : public Backend {
 
   std::string kind() const override { return "cuda"; }
   std::string description() const override {
-    return context_.name() + (context_.precision() == Precision::tf32 ? ", tf32" : ", fp32") +
+    return context_.name() + (precision() == Precision::tf32 ? ", tf32" : ", fp32") +
            (context_.cudnn() ? ", cuDNN" : "");
+  }
+  std::string identity() const override {
+    return description() + ", " + std::to_string(context_.multiprocessors()) +
+           " multiprocessors, " + context_.library_versions();
+  }
+  Precision precision() const override {
+    return context_.has_tf32_mma() ? Precision::tf32 : Precision::fp32;
   }
 
   std::size_t available_bytes() const override {
@@ -61,7 +68,7 @@ class CudaBackend final : public Backend {
     check(cudaStreamSynchronize(context_.stream()), "waiting for the GPU");
   }
 
-  void dispatch(const AnyOperation& operation) override {
+  void submit(const AnyOperation& operation) override {
     if (!operation.cuda) {
       throw std::runtime_error(std::string(operation.name) +
                                " has no CUDA kernel; give it one, or run on the CPU");
@@ -71,14 +78,10 @@ class CudaBackend final : public Backend {
     if (open_to_host_ && !capturing_) synchronize();
   }
 
-  // The loss's first two stages need nothing from the backward pass, and so can start earlier.
-  void run(const Operation& operation) override {
-    const auto* loss = std::get_if<ClusterLoss>(&operation);
-    if (!loss) return Backend::run(operation);
-    dispatch(AnyOperation::of(loss->assign));
-    dispatch(AnyOperation::of(loss->update));
-    dispatch(AnyOperation::of(loss->pull));
+  Offers offers(const AnyOperation& operation) override {
+    return operation.cuda_offers ? operation.cuda_offers(context_) : Backend::offers(operation);
   }
+  Chooser& chooser() override { return context_.chooser; }
 
   Work capture(const Work& work) override {
     const auto turn = exclude_captures();

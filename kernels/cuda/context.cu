@@ -30,7 +30,10 @@ void check(cublasStatus_t status, const char* what) {
 }
 
 Context::Context(const BackendOptions& options)
-    : precision_(options.precision), disabled_(options.disabled) {
+    : chooser(options),
+      precision_(options.precision),
+      disabled_(options.disabled),
+      only_cudnn_(options.conv == ConvProvider::cudnn) {
   const auto turn = exclude_captures();
   open_gpu(options.gpu);
   cudaStream_t stream = nullptr;
@@ -44,7 +47,7 @@ Context::Context(const BackendOptions& options)
   if (!runs_wgmma(*this)) disabled_.set(static_cast<int>(FastPath::wgmma));
   if (options.conv == ConvProvider::gemm) disabled_.set(static_cast<int>(FastPath::direct));
   open_blas();
-  if (options.conv == ConvProvider::cudnn) cudnn_ = open_cudnn(*this);
+  if (only_cudnn_) cudnn_ = open_cudnn(*this);
   launches_ = 0;
 }
 
@@ -83,6 +86,24 @@ void Context::open_blas() {
   check(cublasSetMathMode(
             blas, precision_ == Precision::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
         "cublasSetMathMode");
+}
+
+Cudnn* Context::cudnn_if_usable() {
+  if (cudnn_ || std::exchange(tried_cudnn_, true)) return cudnn_.get();
+  try {
+    cudnn_ = open_cudnn(*this);
+  } catch (const std::runtime_error&) {
+    return nullptr;  // our own kernels need nothing from it
+  }
+  return cudnn_.get();
+}
+
+std::string Context::library_versions() const {
+  int driver = 0, blas = 0;
+  check(cudaDriverGetVersion(&driver), "asking for the driver's version");
+  check(cublasGetVersion(blas_.get(), &blas), "asking for cuBLAS's version");
+  return "driver " + std::to_string(driver) + ", cuBLAS " + std::to_string(blas) +
+         (cudnn_version() > 0 ? ", cuDNN " + std::to_string(cudnn_version()) : "");
 }
 
 cublasHandle_t Context::blas() const {

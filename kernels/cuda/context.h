@@ -22,6 +22,10 @@ void check(cublasStatus_t status, const char* what);
 void* allocate_device(std::size_t bytes);
 void release_device(void* memory);
 
+// Lets a kernel have that much dynamic shared memory. The limit is only ever raised, since a graph
+// that is still being captured may hold a larger launch.
+void allow_shared_memory(const void* kernel, std::size_t bytes);
+
 // Freeing or destroying can wait for the whole device, which would break another thread's capture.
 // So these, and captures, take turns.
 std::unique_lock<std::recursive_mutex> exclude_captures();
@@ -60,7 +64,10 @@ class Context {
   // cuBLAS with a workspace that all its calls share.
   cublasHandle_t blas() const;
   // Null unless it is the provider of convolution.
-  Cudnn* cudnn() const { return cudnn_.get(); }
+  Cudnn* cudnn() const { return only_cudnn_ ? cudnn_.get() : nullptr; }
+  // Opened at the first call. Null if the build lacks it, or it does not start.
+  Cudnn* cudnn_if_usable();
+  std::string library_versions() const;
   Constants* constants() const { return constants_; }
   Workspace& workspace() { return workspace_; }
   // A zero for one kernel's blocks to count on. They take turns, so few kernels share one.
@@ -68,11 +75,16 @@ class Context {
   // While a graph with branches is captured, it is told of memory that operations share unawares.
   std::function<void(const Access&)> claim;
 
+  Chooser chooser;
+
   const std::string& name() const { return name_; }
   Precision precision() const { return precision_; }
   int multiprocessors() const { return multiprocessors_; }
   // The most shared memory that a kernel should plan on: a consumer card's, or less.
   int shared_floats() const { return shared_floats_; }
+  // Cards before Ampere have no TF32 tensor cores.
+  bool has_mma() const { return capability_ >= 80; }
+  bool has_tf32_mma() const { return precision_ == Precision::tf32 && has_mma(); }
   bool may_use(FastPath path) const { return !disabled_[static_cast<int>(path)]; }
   // The same, for paths that exist only in TF32.
   bool may_use_tf32(FastPath path) const { return precision_ == Precision::tf32 && may_use(path); }
@@ -87,12 +99,14 @@ class Context {
 
  private:
   void open_gpu(int number);
-  int select_gpu(int gpu);
+  void select_gpu(int gpu);
   void open_blas();
 
   std::string name_;
   Precision precision_;
   FastPaths disabled_;
+  bool only_cudnn_ = false, tried_cudnn_ = false;
+  int capability_ = 0;  // 90 for 9.0
   int multiprocessors_ = 0, shared_floats_ = 0, urgent_priority_ = 0, counters_given_ = 0;
   Index launches_ = 0;
   cudaStream_t stream_ = nullptr;

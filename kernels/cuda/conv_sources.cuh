@@ -1,7 +1,7 @@
 // Where the elements of a convolution's products are, for tile_product.cuh and product.cuh.
 #pragma once
 
-#include "kernels/cuda/tile_product.cuh"
+#include "kernels/cuda/product.cuh"
 
 namespace parsimony::cuda {
 
@@ -84,27 +84,32 @@ struct ImageOutput {
   Triple pitch;
   int group_channels;
   bool pairs = packs_of_four(Index{2} * group_channels, data);
+  static constexpr Write write = Write::overwrite;
 
-  __device__ float* at(int group, int pixel, int channel) const {
+  __device__ OutputRow row(int group, int pixel) const {
     const auto [image, i, j] = pixels.split(pixel);
-    return data + (image * pitch.first + i * pitch.second + j * pitch.third +
-                   group * group_channels + channel);
+    return {data +
+            (image * pitch.first + i * pitch.second + j * pitch.third + group * group_channels)};
   }
+  __device__ bool has_bias() const { return biases != nullptr; }
   __device__ float bias(int group, int channel) const {
-    return biases ? biases[group * group_channels + channel] : 0;
+    return biases[group * group_channels + channel];
   }
 };
 
 // Rows are taps and then the bias; columns are a group's filters.
 struct WeightOutput {
   static constexpr bool pairs = false;
+  static constexpr Write write = Write::overwrite;
   float *dweight, *dbias;
   int patch, group_filters;
 
-  __device__ float* at(int group, int tap, int column) const {
-    const int filter = group * group_filters + column;
-    return tap < patch ? dweight + (filter * patch + tap) : dbias + filter;
+  __device__ OutputRow row(int group, int tap) const {
+    const int filter = group * group_filters;
+    return tap < patch ? OutputRow{dweight + (filter * patch + tap), patch}
+                       : OutputRow{dbias + filter};
   }
+  __device__ static bool has_bias() { return false; }
   __device__ static float bias(int, int) { return 0; }
 };
 

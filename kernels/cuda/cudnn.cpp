@@ -1,13 +1,13 @@
 #include "kernels/cuda/cudnn.h"
 
 #include <array>
-#include <cmath>
 #include <map>
+#include <set>
 #include <span>
 #include <stdexcept>
 
+#include "kernels/cuda/context.h"
 #include "kernels/cuda/cudnn_plans.h"
-#include "kernels/cuda/timing.h"
 
 namespace parsimony::cuda {
 namespace {
@@ -40,23 +40,29 @@ struct TensorDescriptor : Descriptor<cudnnTensorDescriptor_t, cudnnCreateTensorD
 
 constexpr float one = 1, zero = 0;
 
-// The legacy API's best algorithm. find(room, &count, results) times and sorts them, and
-// measure(algorithm, &bytes) also rejects those that need a lower precision than is allowed.
-template <class Result, class Find, class Measure, class Run>
-ConvPlan legacy_plan(const Find& find, const Measure& measure, const Run& run) {
+constexpr std::size_t most_scratch_bytes = std::size_t{1} << 30;
+
+// The legacy API's deterministic algorithms. suggest(room, &count, results) lists them, best first,
+// and measure(algorithm, &bytes) also rejects those that need a lower precision than is allowed.
+template <class Result, class Suggest, class Measure, class Run>
+std::vector<ConvPlan> legacy_plans(const Suggest& suggest, const Measure& measure, const Run& run) {
   std::array<Result, 16> results{};
   int count = 0;
-  require(find(static_cast<int>(results.size()), &count, results.data()));
+  if (suggest(static_cast<int>(results.size()), &count, results.data()) != CUDNN_STATUS_SUCCESS)
+    return {};
+  std::vector<ConvPlan> plans;
+  std::set<int> seen;  // an algorithm is listed once for each kind of arithmetic
   for (const Result& result : std::span(results.data(), count)) {
     std::size_t bytes = 0;
-    if (result.status != CUDNN_STATUS_SUCCESS ||
-        measure(result.algo, &bytes) != CUDNN_STATUS_SUCCESS)
+    if (result.status != CUDNN_STATUS_SUCCESS || result.determinism != CUDNN_DETERMINISTIC ||
+        !seen.insert(result.algo).second || measure(result.algo, &bytes) != CUDNN_STATUS_SUCCESS ||
+        bytes > most_scratch_bytes)
       continue;
-    return {bytes, [=](const ConvArrays& arrays, void* scratch) {
-              return run(arrays, result.algo, scratch, bytes);
-            }};
+    plans.push_back({bytes, [=](const ConvCall& call, void* scratch) {
+                       return run(call, result.algo, scratch, bytes);
+                     }});
   }
-  throw std::runtime_error("cuDNN has no algorithm for this convolution");
+  return plans;
 }
 
 struct Convolution {
@@ -66,7 +72,6 @@ struct Convolution {
   Descriptor<cudnnConvolutionDescriptor_t, cudnnCreateConvolutionDescriptor,
              cudnnDestroyConvolutionDescriptor>
       conv;
-  std::map<std::pair<ConvPass, bool>, ConvPlan> fastest;  // without and with a bias
 
   Convolution(const ConvShape& s, Precision precision)
       : x(s.batch, s.height, s.width, s.channels),
@@ -81,16 +86,16 @@ struct Convolution {
         conv, precision == Precision::tf32 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
   }
 
-  ConvPlan legacy(cudnnHandle_t handle, ConvPass pass) const {
+  std::vector<ConvPlan> legacy(cudnnHandle_t handle, ConvPass pass) const {
     if (pass == ConvPass::forward) {
-      return legacy_plan<cudnnConvolutionFwdAlgoPerf_t>(
+      return legacy_plans<cudnnConvolutionFwdAlgoPerf_t>(
           [&](auto... rest) {
-            return cudnnFindConvolutionForwardAlgorithm(handle, x, weight, conv, y, rest...);
+            return cudnnGetConvolutionForwardAlgorithm_v7(handle, x, weight, conv, y, rest...);
           },
           [&](auto... rest) {
             return cudnnGetConvolutionForwardWorkspaceSize(handle, x, weight, conv, y, rest...);
           },
-          [this, handle](const ConvArrays& a, auto... how) {
+          [this, handle](const ConvCall& a, auto... how) {
             auto* const out = const_cast<float*>(a.y);
             require(cudnnConvolutionForward(handle, &one, x, a.x, weight, a.weight, conv, how...,
                                             &zero, y, out));
@@ -99,28 +104,28 @@ struct Convolution {
           });
     }
     if (pass == ConvPass::input_gradient) {
-      return legacy_plan<cudnnConvolutionBwdDataAlgoPerf_t>(
+      return legacy_plans<cudnnConvolutionBwdDataAlgoPerf_t>(
           [&](auto... rest) {
-            return cudnnFindConvolutionBackwardDataAlgorithm(handle, weight, y, conv, x, rest...);
+            return cudnnGetConvolutionBackwardDataAlgorithm_v7(handle, weight, y, conv, x, rest...);
           },
           [&](auto... rest) {
             return cudnnGetConvolutionBackwardDataWorkspaceSize(handle, weight, y, conv, x,
                                                                 rest...);
           },
-          [this, handle](const ConvArrays& a, auto... how) {
+          [this, handle](const ConvCall& a, auto... how) {
             return cudnnConvolutionBackwardData(handle, &one, weight, a.weight, y, a.y, conv,
                                                 how..., &zero, x, const_cast<float*>(a.x));
           });
     }
-    return legacy_plan<cudnnConvolutionBwdFilterAlgoPerf_t>(
+    return legacy_plans<cudnnConvolutionBwdFilterAlgoPerf_t>(
         [&](auto... rest) {
-          return cudnnFindConvolutionBackwardFilterAlgorithm(handle, x, y, conv, weight, rest...);
+          return cudnnGetConvolutionBackwardFilterAlgorithm_v7(handle, x, y, conv, weight, rest...);
         },
         [&](auto... rest) {
           return cudnnGetConvolutionBackwardFilterWorkspaceSize(handle, x, y, conv, weight,
                                                                 rest...);
         },
-        [this, handle](const ConvArrays& a, auto... how) {
+        [this, handle](const ConvCall& a, auto... how) {
           return cudnnConvolutionBackwardFilter(handle, &one, x, a.x, y, a.y, conv, how..., &zero,
                                                 weight, const_cast<float*>(a.weight));
         });
@@ -143,28 +148,64 @@ struct Pool {
   }
 };
 
+// The ways to run one pass of one shape, each prepared when it is first asked for.
+class Ways {
+ public:
+  Ways(cudnnHandle_t handle, const ConvCall& call, Precision precision)
+      : convolution_(call.shape, precision),
+        suggestions_(graph_suggestions(handle, call, precision)),
+        legacy_(convolution_.legacy(handle, call.pass)) {}
+
+  // Null if there is no such way.
+  const ConvPlan* plan(int way) {
+    if (const int i = way - Cudnn::graph_ways; i >= 0)
+      return i < std::ssize(legacy_) ? &legacy_[i] : nullptr;
+    if (way >= std::ssize(suggestions_)) return nullptr;
+    if (!made_.contains(way)) {
+      const auto turn = exclude_captures();
+      made_[way] = suggestions_[way]();
+    }
+    const std::optional<ConvPlan>& made = made_[way];
+    return made && made->scratch_bytes <= most_scratch_bytes ? &*made : nullptr;
+  }
+
+ private:
+  Convolution convolution_;
+  std::vector<ConvSuggestion> suggestions_;
+  std::vector<ConvPlan> legacy_;
+  std::map<int, std::optional<ConvPlan>> made_;
+};
+
 class CudnnLibrary final : public Cudnn {
  public:
   explicit CudnnLibrary(Context& context) : context_(context) {
     require(cudnnSetStream(handle_, context.stream()));
   }
 
-  void run(const ConvForward& op) override {
-    convolve(op.shape, ConvPass::forward, {op.x, op.weight, op.y, op.bias});
+  bool has_way(const ConvCall& call, int way) override {
+    const auto aligned = [](const float* array) {
+      return reinterpret_cast<std::uintptr_t>(array) % 16 == 0;
+    };
+    return (way >= graph_ways ||
+            std::ranges::all_of(std::array{call.x, call.weight, call.y, call.bias}, aligned)) &&
+           ways_for(call).plan(way) != nullptr;
   }
 
-  void run(const ConvInputGradient& op) override {
-    convolve(op.shape, ConvPass::input_gradient, {op.dx, op.weight, op.dy});
+  void run(const ConvCall& call, int way) override {
+    const ConvPlan& plan = *ways_for(call).plan(way);
+    // The handle has memory of its own, so its calls take turns.
+    if (context_.claim) context_.claim(Access().writes(this));
+    const Scratch<char> scratch(context_.workspace(), static_cast<Index>(plan.scratch_bytes));
+    launched(plan.run(call, scratch.data()));
+    // cuDNN's own bias gradient can take longer than the weight's.
+    if (call.dbias)
+      cuda::run(context_,
+                ColumnSum{call.shape.output_pixels(), call.shape.filters, call.y, call.dbias});
   }
 
-  // cuDNN's own bias gradient can take longer than the weight's, so the peer gets ours.
-  void run(const ConvWeightGradient& op) override {
-    const ConvShape& s = op.shape;
-    convolve(s, ConvPass::weight_gradient, {op.x, op.dweight, op.dy});
-    if (op.dbias)
-      cuda::run(context_, ColumnSum{static_cast<int>(s.output_size() / s.filters), s.filters, op.dy,
-                                    op.dbias});
-  }
+  void run(const ConvForward& op) override { run_first_way(ConvCall::of(op)); }
+  void run(const ConvInputGradient& op) override { run_first_way(ConvCall::of(op)); }
+  void run(const ConvWeightGradient& op) override { run_first_way(ConvCall::of(op)); }
 
   void run(const PoolForward& op) override {
     const Pool p(op.shape);
@@ -178,47 +219,22 @@ class CudnnLibrary final : public Cudnn {
   }
 
  private:
-  void convolve(const ConvShape& s, ConvPass pass, const ConvArrays& arrays) {
-    const std::array key{s.batch,  s.height, s.width, s.channels, s.filters,
-                         s.kernel, s.stride, s.pad,   s.groups};
-    Convolution& c = convolutions_.try_emplace(key, s, context_.precision()).first->second;
-    ConvPlan& plan = c.fastest[{pass, arrays.bias != nullptr}];
-    if (!plan.run) {
-      std::vector<ConvPlan> plans =
-          graph_plans(handle_, s, pass, arrays.bias != nullptr, context_.precision());
-      plans.push_back(c.legacy(handle_, pass));
-      plan = fastest_of(plans, arrays);
-    }
-    // The handle has memory of its own, so its calls take turns.
-    if (context_.claim) context_.claim(Access().writes(this));
-    const Scratch<char> scratch(context_.workspace(), static_cast<Index>(plan.scratch_bytes));
-    launched(plan.run(arrays, scratch.data()));
+  Ways& ways_for(const ConvCall& call) {
+    const ConvShape& s = call.shape;
+    const std::array key{
+        s.batch,          s.height, s.width, s.channels, s.filters,
+        s.kernel,         s.stride, s.pad,   s.groups,   static_cast<int>(call.pass),
+        call.bias ? 1 : 0};
+    if (const auto known = ways_.find(key); known != ways_.end()) return known->second;
+    const auto turn = exclude_captures();
+    return ways_.try_emplace(key, handle_, call, context_.precision()).first->second;
   }
 
-  // A later plan must win by 3%, so that noise does not change the choice between processes.
-  ConvPlan fastest_of(const std::vector<ConvPlan>& plans, const ConvArrays& arrays) {
-    const ConvPlan* best = &plans.back();
-    double least = INFINITY;
-    for (const ConvPlan& plan : plans) {
-      if (const double seconds = best_time(plan, arrays); seconds < 0.97 * least) {
-        best = &plan;
-        least = seconds;
-      }
+  void run_first_way(const ConvCall& call) {
+    for (int way = 0; way < ways; ++way) {
+      if (has_way(call, way)) return run(call, way);
     }
-    return *best;
-  }
-
-  double best_time(const ConvPlan& plan, const ConvArrays& arrays) {
-    double least = INFINITY;
-    if (plan.scratch_bytes > std::size_t{1} << 30) return least;
-    const Owned<void*, release_device> scratch(allocate_device(plan.scratch_bytes));
-    if (plan.run(arrays, scratch.get()) != CUDNN_STATUS_SUCCESS) return least;
-    for (int round = 0; round < 5; ++round) {
-      least = std::min(least, seconds_on(context_.stream(), [&] {
-                         for (int i = 0; i < 4; ++i) require(plan.run(arrays, scratch.get()));
-                       }));
-    }
-    return least;
+    throw std::runtime_error("cuDNN has no deterministic algorithm for this convolution");
   }
 
   void launched(cudnnStatus_t status) {
@@ -228,13 +244,16 @@ class CudnnLibrary final : public Cudnn {
 
   Context& context_;
   Descriptor<cudnnHandle_t, cudnnCreate, cudnnDestroy> handle_;
-  std::map<std::array<int, 9>, Convolution> convolutions_;
+  std::map<std::array<int, 11>, Ways> ways_;
 };
 
 }  // namespace
 
 std::unique_ptr<Cudnn> open_cudnn(Context& context) {
+  const auto turn = exclude_captures();
   return std::make_unique<CudnnLibrary>(context);
 }
+
+std::size_t cudnn_version() { return cudnnGetVersion(); }
 
 }  // namespace parsimony::cuda

@@ -1,4 +1,4 @@
-// cuDNN as a second provider of convolution, and as the benchmarks' peer for pooling.
+// cuDNN's deterministic convolutions as candidates, and its pooling as the benchmarks' peer.
 #pragma once
 
 #include <memory>
@@ -9,11 +9,43 @@
 
 namespace parsimony::cuda {
 
+enum class ConvPass { forward, input_gradient, weight_gradient };
+
+// In a backward pass y is the output's gradient, and x or the weight is the result.
+struct ConvCall {
+  ConvShape shape;
+  ConvPass pass;
+  const float *x, *weight, *y, *bias = nullptr;
+  float* dbias = nullptr;
+
+  static ConvCall of(const ConvForward& op) {
+    return {op.shape, ConvPass::forward, op.x, op.weight, op.y, op.bias};
+  }
+  static ConvCall of(const ConvInputGradient& op) {
+    return {op.shape, ConvPass::input_gradient, op.dx, op.weight, op.dy};
+  }
+  static ConvCall of(const ConvWeightGradient& op) {
+    return {op.shape, ConvPass::weight_gradient, op.x, op.dweight, op.dy, nullptr, op.dbias};
+  }
+};
+
 class Cudnn {
  public:
+  // The graph API's first suggestions, then the legacy API's. Both come from heuristics and not
+  // from a clock, so a number names the same kernels in every process.
+  static constexpr int graph_ways = 6, ways = graph_ways + 2;
+  static std::string name_of_way(int way) {
+    return way < graph_ways ? "cudnn-graph-" + std::to_string(way + 1)
+                            : "cudnn-legacy-" + std::to_string(way - graph_ways + 1);
+  }
+
   virtual ~Cudnn() = default;
 
-  // The first run of each shape times cuDNN's algorithms, so it must not be inside a capture.
+  // The first question about a way prepares it, so it must not be inside a capture.
+  virtual bool has_way(const ConvCall& /*call*/, int /*way*/) { return false; }
+  virtual void run(const ConvCall& /*call*/, int /*way*/) {}
+
+  // By the first way that it has.
   virtual void run(const ConvForward& op) = 0;
   virtual void run(const ConvInputGradient& op) = 0;
   virtual void run(const ConvWeightGradient& op) = 0;
@@ -22,7 +54,8 @@ class Cudnn {
   virtual void run(const PoolBackward& op) = 0;
 };
 
-// Throws in a build without cuDNN.
+// In a build without cuDNN, the first throws and the second is 0.
 std::unique_ptr<Cudnn> open_cudnn(Context& context);
+std::size_t cudnn_version();
 
 }  // namespace parsimony::cuda

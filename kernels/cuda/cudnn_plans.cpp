@@ -145,7 +145,7 @@ std::vector<Part> operations_of(const ConvShape& s, ConvPass pass, bool bias) {
               .finish()};
 }
 
-bool keeps_precision(const Part& config, Precision precision) {
+bool is_acceptable(const Part& config, Precision precision) {
   const std::vector<Part> engines =
       config.read_parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1);
   return !engines.empty() &&
@@ -154,12 +154,13 @@ bool keeps_precision(const Part& config, Precision precision) {
                  CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
                  std::vector<cudnnBackendNumericalNote_t>(CUDNN_NUMERICAL_NOTE_TYPE_COUNT)),
              [&](cudnnBackendNumericalNote_t note) {
-               return note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
+               return note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
+                      note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
                       (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && precision == Precision::fp32);
              });
 }
 
-cudnnStatus_t execute(cudnnHandle_t handle, const Part& plan, const ConvArrays& arrays,
+cudnnStatus_t execute(cudnnHandle_t handle, const Part& plan, const ConvCall& arrays,
                       void* scratch) {
   std::vector ids{x_id, weight_id, y_id};
   std::vector addresses{arrays.x, arrays.weight, arrays.y};
@@ -176,14 +177,31 @@ cudnnStatus_t execute(cudnnHandle_t handle, const Part& plan, const ConvArrays& 
   return cudnnBackendExecute(handle, plan.get(), operands.get());
 }
 
+// The plan refers to the graph, which therefore has to live as long.
+std::optional<ConvPlan> plan_of(cudnnHandle_t handle, const Part& graph, const Part& config) {
+  const Part plan =
+      Part(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
+          .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, std::vector{handle})
+          .parts(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {config})
+          .finish();
+  const std::vector<Index> bytes =
+      plan.read(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, std::vector<Index>(1));
+  if (bytes.empty()) return std::nullopt;
+  return ConvPlan{static_cast<std::size_t>(bytes[0]),
+                  [handle, plan, graph](const ConvCall& call, void* scratch) {
+                    return execute(handle, plan, call, scratch);
+                  }};
+}
+
 }  // namespace
 
-std::vector<ConvPlan> graph_plans(cudnnHandle_t handle, const ConvShape& shape, ConvPass pass,
-                                  bool bias, Precision precision) {
-  constexpr int most_suggestions = 32, most_plans = 8;
+std::vector<ConvSuggestion> graph_suggestions(cudnnHandle_t handle, const ConvCall& call,
+                                              Precision precision) {
+  constexpr int most_suggestions = 64;
   const Part graph =
       Part(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-          .parts(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_of(shape, pass, bias))
+          .parts(CUDNN_ATTR_OPERATIONGRAPH_OPS,
+                 operations_of(call.shape, call.pass, call.bias != nullptr))
           .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, std::vector{handle})
           .finish();
   const Part advice =
@@ -191,25 +209,14 @@ std::vector<ConvPlan> graph_plans(cudnnHandle_t handle, const ConvShape& shape, 
           .parts(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
           .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, std::vector{CUDNN_HEUR_MODE_A})
           .finish();
-  std::vector<ConvPlan> plans;
+  std::vector<ConvSuggestion> suggestions;
   for (const Part& config : advice.read_parts(
            CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, most_suggestions)) {
-    if (plans.size() == most_plans || !keeps_precision(config, precision)) continue;
-    const Part plan =
-        Part(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
-            .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, std::vector{handle})
-            .parts(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {config})
-            .finish();
-    for (const Index bytes : plan.read(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64,
-                                       std::vector<Index>(1))) {
-      // The plan refers to the graph, which therefore has to live as long.
-      plans.push_back({static_cast<std::size_t>(bytes),
-                       [handle, plan, graph](const ConvArrays& arrays, void* scratch) {
-                         return execute(handle, plan, arrays, scratch);
-                       }});
-    }
+    if (std::ssize(suggestions) < Cudnn::graph_ways && is_acceptable(config, precision))
+      suggestions.emplace_back(
+          [handle, graph, advice, config] { return plan_of(handle, graph, config); });
   }
-  return plans;
+  return suggestions;
 }
 
 }  // namespace parsimony::cuda

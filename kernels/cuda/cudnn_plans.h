@@ -4,28 +4,24 @@
 #include <cudnn.h>
 
 #include <functional>
+#include <optional>
 #include <vector>
 
-#include "kernels/conv.h"
-#include "kernels/options.h"
+#include "kernels/cuda/cudnn.h"
 
 namespace parsimony::cuda {
 
-enum class ConvPass { forward, input_gradient, weight_gradient };
-
-// In a backward pass y is the output's gradient, and x or the weight is the result.
-struct ConvArrays {
-  const float *x, *weight, *y, *bias = nullptr;
-};
-
 struct ConvPlan {
   std::size_t scratch_bytes;
-  std::function<cudnnStatus_t(const ConvArrays&, void* scratch)> run;
+  std::function<cudnnStatus_t(const ConvCall&, void* scratch)> run;
 };
 
-// cuDNN's first few suggestions that keep the precision; none if it has no engine for the graph.
-// A bias is added in the convolution's own kernel.
-std::vector<ConvPlan> graph_plans(cudnnHandle_t handle, const ConvShape& shape, ConvPass pass,
-                                  bool bias, Precision precision);
+// Making a plan may compile a kernel, so it waits until the plan is wanted. It may also fail.
+using ConvSuggestion = std::function<std::optional<ConvPlan>()>;
+
+// Those that are deterministic and keep the precision, best first; none if cuDNN has no engine for
+// the graph. A bias is added in the convolution's own kernel.
+std::vector<ConvSuggestion> graph_suggestions(cudnnHandle_t handle, const ConvCall& call,
+                                              Precision precision);
 
 }  // namespace parsimony::cuda

@@ -1,6 +1,5 @@
-// Row-major matrix operations. Large products go to cuBLAS; elsewhere a thread takes one element.
+// Row-major matrix operations besides the product. A thread takes one element.
 #include "kernels/cuda/reduce.cuh"
-#include "kernels/cuda/small_matmul.h"
 
 namespace parsimony::cuda {
 namespace {
@@ -28,25 +27,6 @@ __global__ void __launch_bounds__(usual_threads) transpose_kernel(Transpose op) 
 }
 
 }  // namespace
-
-void run(Context& context, const Matmul& op) {
-  if (run_small_matmul(context, op)) return;
-  if (op.a_sums) run(context, ColumnSum{op.depth, op.rows, op.a, op.a_sums, op.write});
-  if (op.bias) {
-    const Divisor by_columns(op.columns);
-    for_each(context, Index{op.rows} * op.columns, [=] __device__(Index i) {
-      op.c[i] = op.bias[by_columns.divide(static_cast<int>(i)).remainder];
-    });
-  }
-  // cuBLAS is column-major, so it is asked for c^T = b^T a^T.
-  const auto form = [](bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
-  const float one = 1, old_share = op.bias || op.write == Write::accumulate ? 1 : 0;
-  check(cublasSgemm(context.blas(), form(op.b_transposed), form(op.a_transposed), op.columns,
-                    op.rows, op.depth, &one, op.b, op.b_transposed ? op.depth : op.columns, op.a,
-                    op.a_transposed ? op.rows : op.depth, &old_share, op.c, op.columns),
-        "cublasSgemm");
-  context.count_launch();
-}
 
 void run(Context& context, const ColumnSum& op) {
   constexpr int fold = 64;

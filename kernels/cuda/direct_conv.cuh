@@ -9,9 +9,8 @@ namespace parsimony::cuda {
 inline constexpr std::uint32_t tf32_one = 0x3F800000;
 
 inline bool is_small_same_convolution(const Context& context, const ConvShape& s) {
-  return context.may_use_tf32(FastPath::direct) && (s.kernel == 3 || s.kernel == 5) &&
-         s.pad == s.kernel / 2 && s.stride == 1 && s.groups == 1 && s.width <= 64 &&
-         s.filters % 16 == 0 && s.filters <= 64;
+  return context.has_tf32_mma() && (s.kernel == 3 || s.kernel == 5) && s.pad == s.kernel / 2 &&
+         s.stride == 1 && s.groups == 1 && s.width <= 64 && s.filters % 16 == 0 && s.filters <= 64;
 }
 
 inline bool suits_direct(const Context& context, const ConvShape& s) {

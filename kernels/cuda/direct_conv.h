@@ -2,7 +2,7 @@
 //
 // Implicit GEMM works out an address and copies an element once per tap. These kernels keep a band
 // of the padded image in shared memory, so an element is copied and rounded once, and a tap is only
-// an offset. Each function returns false, having done nothing, for a shape outside its family.
+// an offset.
 #pragma once
 
 #include "kernels/conv.h"
@@ -10,12 +10,12 @@
 namespace parsimony::cuda {
 
 // Channels and filters of 16, 32, 48 or 64.
-bool run_direct(Context& context, const ConvForward& op);
-bool run_direct(Context& context, const ConvInputGradient& op);
-bool run_direct(Context& context, const ConvWeightGradient& op);
+Candidate<Context, ConvForward> direct_forward();
+Candidate<Context, ConvInputGradient> direct_input_gradient();
+Candidate<Context, ConvWeightGradient> direct_weight_gradient();
 
 // Up to three channels.
-bool run_first_layer(Context& context, const ConvForward& op);
-bool run_first_layer(Context& context, const ConvWeightGradient& op);
+Candidate<Context, ConvForward> first_layer_forward();
+Candidate<Context, ConvWeightGradient> first_layer_weight_gradient();
 
 }  // namespace parsimony::cuda

@@ -136,56 +136,82 @@ __global__ void __launch_bounds__(correlating_warps* warp_size,
   add_shares<Blocks>(c, pixels, c.y + (image * c.height + top) * c.width * c.outputs);
 }
 
-template <bool Backward>
-bool correlate_directly(Context& context, const ConvShape& s, const float* x, const float* weight,
-                        const float* bias, float* y) {
-  if (!suits_direct(context, s) || !packs_of_four(4, x, weight, bias, y)) return false;
-  const int inputs = Backward ? s.filters : s.channels, outputs = Backward ? s.channels : s.filters;
-  const int warp_outputs = outputs % 32 == 0 ? 32 : 16, output_blocks = outputs / warp_outputs;
+// How a pass cuts up its images and its outputs.
+struct CorrelationLayout {
+  ConvShape s;
+  int inputs, outputs;
+  int warp_outputs = outputs % 32 == 0 ? 32 : 16, output_blocks = outputs / warp_outputs;
+
+  static CorrelationLayout of(const ConvShape& s, bool backward) {
+    return {s, backward ? s.filters : s.channels, backward ? s.channels : s.filters};
+  }
   // Two pixels' loads fill the banks when the pitch is an odd multiple of 16.
-  const auto frame_of = [&](int rows) {
-    return Frame{rows + 2 * s.pad, s.width + 2 * s.pad, inputs, inputs | 16};
-  };
-  const auto tiles_of = [&](int rows) {
-    return ceil_div(rows * s.width, warp_pixels) * output_blocks;
-  };
-  const Bands bands = Bands::of(s.height, [&](int rows) {
-    const bool leaves_gpu_idle =
-        rows * s.width >= 2 * warp_pixels && rows > 1 &&
-        2 * s.batch * ceil_div(s.height, rows) <= context.multiprocessors();
-    return tiles_of(rows) <= correlating_warps &&
-           frame_of(rows).size() <= context.shared_floats() && !leaves_gpu_idle;
-  });
-  if (bands.count == 0) return false;
-  const Correlation c{x,
-                      weight,
-                      bias,
-                      y,
-                      s.height,
-                      s.width,
-                      inputs,
-                      outputs,
-                      s.kernel,
-                      bands,
-                      frame_of(bands.rows),
-                      output_blocks,
-                      tiles_of(bands.rows)};
+  Frame frame(int rows) const {
+    return {rows + 2 * s.pad, s.width + 2 * s.pad, inputs, inputs | 16};
+  }
+  int tiles(int rows) const { return ceil_div(rows * s.width, warp_pixels) * output_blocks; }
+  Bands bands(const Context& context) const {
+    return Bands::of(s.height, [&](int rows) {
+      const bool leaves_gpu_idle =
+          rows * s.width >= 2 * warp_pixels && rows > 1 &&
+          2 * s.batch * ceil_div(s.height, rows) <= context.multiprocessors();
+      return tiles(rows) <= correlating_warps && frame(rows).size() <= context.shared_floats() &&
+             !leaves_gpu_idle;
+    });
+  }
+};
+
+// An input gradient comes as the forward pass that takes dy to dx.
+template <bool Backward>
+Fit if_correlates_directly(Context& context, const ConvForward& op) {
+  return fit_if(suits_direct(context, op.shape) &&
+                packs_of_four(4, op.x, op.weight, op.bias, op.y) &&
+                CorrelationLayout::of(op.shape, Backward).bands(context).count > 0);
+}
+
+template <bool Backward>
+void correlate_directly(Context& context, const ConvForward& op) {
+  const ConvShape& s = op.shape;
+  const auto layout = CorrelationLayout::of(s, Backward);
+  const Bands bands = layout.bands(context);
+  const Correlation c{.x = op.x,
+                      .weight = op.weight,
+                      .bias = op.bias,
+                      .y = op.y,
+                      .height = s.height,
+                      .width = s.width,
+                      .inputs = layout.inputs,
+                      .outputs = layout.outputs,
+                      .kernel = s.kernel,
+                      .bands = bands,
+                      .frame = layout.frame(bands.rows),
+                      .output_blocks = layout.output_blocks,
+                      .tiles = layout.tiles(bands.rows)};
   const std::size_t floats =
-      std::max(c.frame.size(), correlating_warps * warp_pixels * warp_outputs);
+      std::max(c.frame.size(), correlating_warps * warp_pixels * layout.warp_outputs);
   launch(context,
-         warp_outputs == 32 ? correlate_kernel<4, Backward> : correlate_kernel<2, Backward>,
+         layout.warp_outputs == 32 ? correlate_kernel<4, Backward> : correlate_kernel<2, Backward>,
          {dim3(s.batch * bands.count), correlating_warps * warp_size, floats}, c);
-  return true;
+}
+
+ConvForward as_forward(const ConvInputGradient& op) {
+  return {op.shape, op.dy, op.weight, nullptr, op.dx};
 }
 
 }  // namespace
 
-bool run_direct(Context& context, const ConvForward& op) {
-  return correlate_directly<false>(context, op.shape, op.x, op.weight, op.bias, op.y);
+Candidate<Context, ConvForward> direct_forward() {
+  return {"direct", if_correlates_directly<false>, correlate_directly<false>};
 }
 
-bool run_direct(Context& context, const ConvInputGradient& op) {
-  return correlate_directly<true>(context, op.shape, op.dy, op.weight, nullptr, op.dx);
+Candidate<Context, ConvInputGradient> direct_input_gradient() {
+  return {"direct",
+          [](Context& context, const ConvInputGradient& op) {
+            return if_correlates_directly<true>(context, as_forward(op));
+          },
+          [](Context& context, const ConvInputGradient& op) {
+            correlate_directly<true>(context, as_forward(op));
+          }};
 }
 
 }  // namespace parsimony::cuda

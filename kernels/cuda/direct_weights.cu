@@ -96,22 +96,31 @@ __global__ void __launch_bounds__(tap_threads<Kernel>, 1)
   }
 }
 
-}  // namespace
+// The pitches spread four pixels' loads over the banks.
+struct WeightFrames {
+  ConvShape s;
+  int side = (s.channels | s.filters) % 32 == 0 ? 32 : 16, columns = round_up(s.width, 4);
 
-bool run_direct(Context& context, const ConvWeightGradient& op) {
+  Frame of_x(int rows) const {
+    return {round_up(rows, 2) + 2 * s.pad, columns + 2 * s.pad, side, side == 32 ? 36 : 24};
+  }
+  Frame of_dy(int rows) const { return {round_up(rows, 2), columns, side, side + 8}; }
+  int floats(int rows) const { return of_x(rows).size() + of_dy(rows).size(); }
+  Bands bands(const Context& context) const {
+    return Bands::of(s.height, [&](int rows) { return floats(rows) <= context.shared_floats(); });
+  }
+};
+
+Fit if_sums_directly(Context& context, const ConvWeightGradient& op) {
+  return fit_if(suits_direct(context, op.shape) && packs_of_four(4, op.x, op.dy) &&
+                WeightFrames{op.shape}.bands(context).count > 0);
+}
+
+void sum_directly(Context& context, const ConvWeightGradient& op) {
   const ConvShape& s = op.shape;
-  if (!suits_direct(context, s) || !packs_of_four(4, op.x, op.dy)) return false;
-  const int side = (s.channels | s.filters) % 32 == 0 ? 32 : 16, columns = round_up(s.width, 4);
-  // The pitches spread four pixels' loads over the banks.
-  const auto x_frame = [&](int rows) {
-    return Frame{round_up(rows, 2) + 2 * s.pad, columns + 2 * s.pad, side, side == 32 ? 36 : 24};
-  };
-  const auto dy_frame = [&](int rows) { return Frame{round_up(rows, 2), columns, side, side + 8}; };
-  const auto floats = [&](int rows) { return x_frame(rows).size() + dy_frame(rows).size(); };
-  const Bands bands =
-      Bands::of(s.height, [&](int rows) { return floats(rows) <= context.shared_floats(); });
-  if (bands.count == 0) return false;
-
+  const WeightFrames frames{s};
+  const Bands bands = frames.bands(context);
+  const int side = frames.side;
   // As few lines as take no more rounds than one block to a multiprocessor would.
   const int all = s.batch * bands.count, down = s.filters / side, across = s.channels / side;
   const int rounds = ceil_div(all, std::max(context.multiprocessors() / (down * across), 1)),
@@ -121,10 +130,15 @@ bool run_direct(Context& context, const ConvWeightGradient& op) {
              three = side == 32 ? weight_sums_kernel<3, 4> : weight_sums_kernel<3, 2>;
   launch(context, s.kernel == 5 ? five : three,
          {dim3(lines, down, across), s.kernel == 5 ? tap_threads<5> : tap_threads<3>,
-          static_cast<std::size_t>(floats(bands.rows))},
-         WeightSums{op, bands, x_frame(bands.rows), dy_frame(bands.rows), partial.data()});
+          static_cast<std::size_t>(frames.floats(bands.rows))},
+         WeightSums{op, bands, frames.of_x(bands.rows), frames.of_dy(bands.rows), partial.data()});
   add_lines(context, op, partial.data(), lines);
-  return true;
+}
+
+}  // namespace
+
+Candidate<Context, ConvWeightGradient> direct_weight_gradient() {
+  return {"direct", if_sums_directly, sum_directly};
 }
 
 }  // namespace parsimony::cuda

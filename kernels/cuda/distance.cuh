@@ -51,8 +51,7 @@ struct Distances {
   }
 };
 
-// Special kernels for Assign, in assign_small.cu. False, with nothing done, for other shapes.
-bool assign_few_rows(Context& context, const Assign& op);
-bool assign_short_rows(Context& context, const Assign& op);
+// In assign_small.cu.
+Candidates<Assign> small_assign_candidates();
 
 }  // namespace parsimony::cuda

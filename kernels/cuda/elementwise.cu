@@ -107,4 +107,10 @@ void run(Context& context, const Broadcast& op) {
   });
 }
 
+void run(Context& context, const Compare& op) {
+  sum_over<Compare::Largest>(
+      context, op.count, [=] __device__(Index i) { return op.at(i); },
+      [=] __device__(Compare::Largest largest) { *op.error = largest.ratio(); });
+}
+
 }  // namespace parsimony::cuda

@@ -182,11 +182,8 @@ PaddedRows in_bands_of(int most_rows, const ConvShape& s) {
   return {s, Bands::of(s.height, [=](int rows) { return rows <= most_rows; })};
 }
 
-}  // namespace
-
-bool run_first_layer(Context& context, const ConvForward& op) {
+void run_first_forward(Context& context, const ConvForward& op) {
   const ConvShape& s = op.shape;
-  if (!suits_first_layer(context, s) || !packs_of_four(4, op.bias, op.y)) return false;
   const int filters = s.filters % 32 == 0 ? 32 : 16;
   const PaddedRows padded = in_bands_of(forward_rows, s);
   const auto five = filters == 32 ? first_forward_kernel<5, 4> : first_forward_kernel<5, 2>,
@@ -195,12 +192,10 @@ bool run_first_layer(Context& context, const ConvForward& op) {
          {dim3(s.batch * padded.bands.count, s.filters / filters), forward_warps * warp_size,
           static_cast<std::size_t>(padded.size() + filters * s.patch())},
          op, padded);
-  return true;
 }
 
-bool run_first_layer(Context& context, const ConvWeightGradient& op) {
+void run_first_weights(Context& context, const ConvWeightGradient& op) {
   const ConvShape& s = op.shape;
-  if (!suits_first_layer(context, s) || !packs_of_four(4, op.dy)) return false;
   const auto sums_floats = [&](int filters) {
     return gradient_warps * filters * sums_pitch(s.kernel, filters / 8);
   };
@@ -215,7 +210,22 @@ bool run_first_layer(Context& context, const ConvWeightGradient& op) {
           static_cast<std::size_t>(std::max(padded.size(), sums_floats(filters)))},
          op, padded, partial.data());
   add_lines(context, op, partial.data(), lines);
-  return true;
+}
+
+}  // namespace
+
+Candidate<Context, ConvForward> first_layer_forward() {
+  const auto fit = [](Context& context, const ConvForward& op) {
+    return fit_if(suits_first_layer(context, op.shape) && packs_of_four(4, op.bias, op.y));
+  };
+  return {"direct-first-layer", fit, run_first_forward};
+}
+
+Candidate<Context, ConvWeightGradient> first_layer_weight_gradient() {
+  const auto fit = [](Context& context, const ConvWeightGradient& op) {
+    return fit_if(suits_first_layer(context, op.shape) && packs_of_four(4, op.dy));
+  };
+  return {"direct-first-layer", fit, run_first_weights};
 }
 
 }  // namespace parsimony::cuda

@@ -40,16 +40,21 @@ void launch(Context& context, void (*kernel)(Parameters...), const Geometry& geo
   priority.val.priority = context.priority();
   config.attrs = &priority;
   config.numAttrs = context.claim ? 1 : 0;  // it matters only between a graph's branches
-  std::unique_lock<std::recursive_mutex> turn;
-  // Static and dynamic shared memory may pass 48 KiB together only on request.
-  if (config.dynamicSmemBytes > 32 << 10) {
-    turn = exclude_captures();  // or another thread could lower the limit before the launch
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               static_cast<int>(config.dynamicSmemBytes)),
-          "asking for shared memory");
-  }
+  allow_shared_memory(reinterpret_cast<const void*>(kernel), config.dynamicSmemBytes);
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
   context.count_launch();
+}
+
+// How many of a kernel's blocks the whole GPU runs at once.
+template <class... Parameters>
+int blocks_at_once(const Context& context, void (*kernel)(Parameters...), int threads,
+                   std::size_t shared_floats) {
+  allow_shared_memory(reinterpret_cast<const void*>(kernel), shared_floats * sizeof(float));
+  int blocks = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads,
+                                                      shared_floats * sizeof(float)),
+        "asking for a kernel's occupancy");
+  return std::max(blocks, 1) * context.multiprocessors();
 }
 
 // Enough blocks of usual_threads to give each item a thread, or to fill the GPU.

@@ -55,18 +55,19 @@ struct Twelve {
 };
 
 template <class... Floats>
-bool suits_twelves(const Context& context, const LrnShape& s, const Floats*... arrays) {
-  return context.may_use(FastPath::lrn) && s.size == 5 && s.k > 0 &&
-         packs_of_four(s.channels, arrays...);
+bool suits_twelves(const LrnShape& s, const Floats*... arrays) {
+  return s.size == 5 && s.k > 0 && packs_of_four(s.channels, arrays...);
 }
 
-void run(Context& context, const LrnForward& op) {
+void lrn_by_elements(Context& context, const LrnForward& op) {
   const Neighborhood near{op.shape};
-  if (!suits_twelves(context, op.shape, op.x, op.y)) {
-    return for_each(context, op.shape.elements(), [=] __device__(Index i) {
-      op.y[i] = near.input(op.x[i]) * __powf(near.base(op.x, i), -op.shape.beta);
-    });
-  }
+  for_each(context, op.shape.elements(), [=] __device__(Index i) {
+    op.y[i] = near.input(op.x[i]) * __powf(near.base(op.x, i), -op.shape.beta);
+  });
+}
+
+void lrn_by_twelves(Context& context, const LrnForward& op) {
+  const Neighborhood near{op.shape};
   for_each<6>(context, op.shape.elements() / 4, [=] __device__(Index item) {
     const int offset = 4 * static_cast<int>(item);
     const Twelve x(near, op.x, offset, true);
@@ -99,16 +100,18 @@ __device__ inline Pack<4> lrn_gradient(const Neighborhood& near, const Twelve& x
   return dx;
 }
 
-void run(Context& context, const LrnBackward& op) {
+void lrn_gradient_by_twelves(Context& context, const LrnBackward& op) {
+  const Neighborhood near{op.shape};
+  for_each(context, op.shape.elements() / 4, [=] __device__(Index item) {
+    const int offset = 4 * static_cast<int>(item);
+    store(op.dx + offset,
+          lrn_gradient(near, Twelve(near, op.x, offset, true), Twelve(near, op.dy, offset, false)));
+  });
+}
+
+void lrn_gradient_by_elements(Context& context, const LrnBackward& op) {
   const Neighborhood near{op.shape};
   const Index count = op.shape.elements();
-  if (suits_twelves(context, op.shape, op.x, op.dy, op.dx) && op.dx != op.dy) {
-    return for_each(context, count / 4, [=] __device__(Index item) {
-      const int offset = 4 * static_cast<int>(item);
-      store(op.dx + offset, lrn_gradient(near, Twelve(near, op.x, offset, true),
-                                         Twelve(near, op.dy, offset, false)));
-    });
-  }
   const Scratch<float> scratch(context.workspace(), count);
   float* const dbase = scratch.data();
   for_each(context, count, [=] __device__(Index i) {
@@ -121,5 +124,22 @@ void run(Context& context, const LrnBackward& op) {
                           op.dx[i] + 2 * op.x[i] * near.sum(i, [&](Index j) { return dbase[j]; }));
   });
 }
+
+Candidates<LrnForward> candidates(const Context&, const LrnForward&) {
+  const auto fit = [](Context&, const LrnForward& op) {
+    return fit_if(suits_twelves(op.shape, op.x, op.y));
+  };
+  return {{"lrn-5", fit, lrn_by_twelves}, {"general", always, lrn_by_elements}};
+}
+
+Candidates<LrnBackward> candidates(const Context&, const LrnBackward&) {
+  const auto fit = [](Context&, const LrnBackward& op) {
+    return fit_if(suits_twelves(op.shape, op.x, op.dy, op.dx) && op.dx != op.dy);
+  };
+  return {{"lrn-5", fit, lrn_gradient_by_twelves}, {"general", always, lrn_gradient_by_elements}};
+}
+
+void run(Context& context, const LrnForward& op) { run_chosen(context, op); }
+void run(Context& context, const LrnBackward& op) { run_chosen(context, op); }
 
 }  // namespace parsimony::cuda

@@ -33,12 +33,20 @@ void run_penalty(Context& context, const ClusterPenalty& op) {
       penalty);
 }
 
-void run(Context& context, const ClusterPenalty& op) {
-  if (!Penalty::suits_packs(op)) return run_penalty<1, 1>(context, op);
+template <int Packs>
+Fit if_penalty_in_packs(Context& context, const ClusterPenalty& op) {
   const bool large =
       op.rows.size() / 4 > Index{usual_blocks} * usual_threads * context.multiprocessors();
-  large ? run_penalty<4, 4>(context, op) : run_penalty<4, 1>(context, op);
+  return fit_if(Penalty::suits_packs(op), Packs == 1 || large);
 }
+
+Candidates<ClusterPenalty> candidates(const Context&, const ClusterPenalty&) {
+  return {{"packs-four-at-once", if_penalty_in_packs<4>, run_penalty<4, 4>},
+          {"packs", if_penalty_in_packs<1>, run_penalty<4, 1>},
+          {"general", always, run_penalty<1, 1>}};
+}
+
+void run(Context& context, const ClusterPenalty& op) { run_chosen(context, op); }
 
 void run(Context& context, const ClusterLoss& op) {
   run(context, op.assign);

@@ -221,22 +221,41 @@ void pool_backward(Context& context, const PoolBackward& op) {
   sum_over<double, Clustered::blocks>(context, gradient.items(), gradient, gradient.penalty);
 }
 
-void run(Context& context, const PoolForward& op) {
-  const Index count = op.shape.output_size();
-  if (!packs_of_four(op.shape.channels, op.x, op.y, op.winners))
-    return for_each(context, count, PoolForwardBody<1, 0>{op});
-  if (op.shape.window == 3 && context.may_use(FastPath::pool))
-    return for_each<3>(context, count / 4, PoolForwardBody<4, 3>{op});
-  for_each(context, count / 4, PoolForwardBody<4, 0>{op});
+template <int Width, int Window>
+void pool_forward(Context& context, const PoolForward& op) {
+  for_each<Window == 3 ? 3 : usual_blocks>(context, op.shape.output_size() / Width,
+                                           PoolForwardBody<Width, Window>{op});
 }
 
-void run(Context& context, const PoolBackward& op) {
-  if (!packs_of_four(op.shape.channels, op.x, op.dy, op.winners, op.dx) ||
-      (op.pull && !Penalty::suits_packs(*op.pull)))
-    return pool_backward<AnyWindowGradient<1, false>, AnyWindowGradient<1, true>>(context, op);
-  if (op.shape.window == 3 && op.shape.stride == 2 && context.may_use(FastPath::pool))
-    return pool_backward<ThreeByTwoGradient<false>, ThreeByTwoGradient<true>>(context, op);
-  pool_backward<AnyWindowGradient<4, false>, AnyWindowGradient<4, true>>(context, op);
+template <int Window>
+Fit if_pools_in_packs(Context&, const PoolForward& op) {
+  return fit_if(packs_of_four(op.shape.channels, op.x, op.y, op.winners) &&
+                (Window == 0 || op.shape.window == Window));
 }
+
+template <bool ThreeByTwo>
+Fit if_gathers_in_packs(Context&, const PoolBackward& op) {
+  return fit_if(packs_of_four(op.shape.channels, op.x, op.dy, op.winners, op.dx) &&
+                (!op.pull || Penalty::suits_packs(*op.pull)) &&
+                (!ThreeByTwo || (op.shape.window == 3 && op.shape.stride == 2)));
+}
+
+Candidates<PoolForward> candidates(const Context&, const PoolForward&) {
+  return {{"pool-3x3", if_pools_in_packs<3>, pool_forward<4, 3>},
+          {"packs", if_pools_in_packs<0>, pool_forward<4, 0>},
+          {"general", always, pool_forward<1, 0>}};
+}
+
+Candidates<PoolBackward> candidates(const Context&, const PoolBackward&) {
+  return {
+      {"pool-3x3", if_gathers_in_packs<true>,
+       pool_backward<ThreeByTwoGradient<false>, ThreeByTwoGradient<true>>},
+      {"packs", if_gathers_in_packs<false>,
+       pool_backward<AnyWindowGradient<4, false>, AnyWindowGradient<4, true>>},
+      {"general", always, pool_backward<AnyWindowGradient<1, false>, AnyWindowGradient<1, true>>}};
+}
+
+void run(Context& context, const PoolForward& op) { run_chosen(context, op); }
+void run(Context& context, const PoolBackward& op) { run_chosen(context, op); }
 
 }  // namespace parsimony::cuda

@@ -1,26 +1,25 @@
-// A whole product of two sources: picks a tile, and splits the depth when tiles are few.
+// A whole product of two sources, in a given tiling.
 //
-// An output says where results go: float* at(group, row, column), float bias(group, column), and
-// `pairs` if even columns are aligned and next to their successors.
+// An output says where results go: OutputRow row(group, i), has_bias(), bias(group, column),
+// `pairs` if even columns are aligned and next to their successors, and `write`.
 #pragma once
 
 #include "kernels/cuda/reduce.cuh"
+#include "kernels/cuda/tiling.cuh"
 #include "kernels/cuda/wgmma_tile.cuh"
 
 namespace parsimony::cuda {
 
-// A warp's 64 x 64 needs one shared load per four mma steps, which keeps the tensor cores fed.
-using WideTile = Tile<128, 128, 64, 64>;
-using NarrowTile = Tile<128, 32, 32, 32>;
+struct OutputRow {
+  float* first;
+  int step = 1;  // from one column to the next
+};
 
 template <class A, class B, class Output>
-struct Product {
-  int groups, rows, columns, depth;
+struct Product : ProductSize {
   A a;
   B b;
   Output output;
-
-  PARSIMONY_HD Index size() const { return Index{groups} * rows * columns; }
 };
 
 // The grid is (tiles down x tiles across x groups, parts of the depth). Neighbouring blocks share
@@ -33,44 +32,50 @@ __device__ TilePosition position_of_block(const Problem& p, const DepthSplit& sp
           split.start(part), split.start(part + 1)};
 }
 
-// With several parts of the depth, each goes to its own copy of the result in `partial`.
+// With several parts of the depth, each goes to its own copy of the result in `partial`. Finding a
+// row can take two divisions, so it is done once for all of the row's columns.
 template <class Shape, class Problem>
 __device__ __forceinline__ void store_tile(const Problem& p, const TilePosition& at,
                                            typename Shape::Sums& sums, float* partial) {
   const bool whole = gridDim.y == 1;
+  const int first = at.column + Shape::column(0), columns_left = p.columns - first;
+  const auto apart = [](int j) { return j / 2 * 8 + j % 2; };
+#pragma unroll
+  for (int j = 0; j < Shape::thread_columns; ++j) {
+    if (!whole || !p.output.has_bias()) break;
+    const float bias = apart(j) < columns_left ? p.output.bias(at.group, first + apart(j)) : 0;
+#pragma unroll
+    for (int i = 0; i < Shape::thread_rows; ++i) sums(i, j) += bias;
+  }
   const bool pairs = whole ? p.output.pairs : p.columns % 2 == 0;
-  const auto address = [&](int row, int column) {
-    return whole ? p.output.at(at.group, row, column)
-                 : partial + blockIdx.y * p.size() + (Index{at.group} * p.rows + row) * p.columns +
-                       column;
-  };
-  const auto bias = [&](int column) {
-    return whole && column < p.columns ? p.output.bias(at.group, column) : 0;
-  };
+  const Write write = whole ? p.output.write : Write::overwrite;
 #pragma unroll
-  for (int j = 0; j < Shape::thread_columns; j += 2) {
-    const int column = at.column + Shape::column(j);
-    const float left_bias = bias(column), right_bias = bias(column + 1);
+  for (int i = 0; i < Shape::thread_rows; ++i) {
+    const int row = at.row + Shape::row(i);
+    if (row >= p.rows) continue;
+    const OutputRow line = whole ? p.output.row(at.group, row)
+                                 : OutputRow{partial + blockIdx.y * p.size() +
+                                             (Index{at.group} * p.rows + row) * p.columns};
+    float* const to = line.first + first * line.step;
+    if (pairs) {
 #pragma unroll
-    for (int i = 0; i < Shape::thread_rows; ++i) {
-      const int row = at.row + Shape::row(i);
-      if (row >= p.rows || column >= p.columns) continue;
-      const Pack<2> pair{{sums(i, j) + left_bias, sums(i, j + 1) + right_bias}};
-      if (pairs) {
-        store(address(row, column), pair);
-      } else {
-        *address(row, column) = pair[0];
-        if (column + 1 < p.columns) *address(row, column + 1) = pair[1];
+      for (int j = 0; j < Shape::thread_columns; j += 2) {
+        if (apart(j) < columns_left) store(to + apart(j), Pack<2>{{sums(i, j), sums(i, j + 1)}});
+      }
+    } else {
+#pragma unroll
+      for (int j = 0; j < Shape::thread_columns; ++j) {
+        if (apart(j) < columns_left) put(to[apart(j) * line.step], sums(i, j), write);
       }
     }
   }
 }
 
-template <class Shape, Precision P, class Problem>
-__global__ void __launch_bounds__(Shape::threads)
+template <class Shape, Multiplier M, class Problem>
+__global__ void __launch_bounds__(Shape::threads, 1)
     product_kernel(const __grid_constant__ Problem p, DepthSplit split, float* partial) {
   const TilePosition at = position_of_block<Shape>(p, split);
-  auto sums = multiply_tile<Shape, P>(p.a, p.b, at, [](const auto&, const auto&) {});
+  auto sums = multiply_tile<Shape, M>(p.a, p.b, at, [](const auto&, const auto&) {});
   store_tile<Shape>(p, at, sums, partial);
 }
 
@@ -93,65 +98,56 @@ void add_parts(Context& context, const Problem& p, const float* partial, int par
       [=, output = p.output] __device__(Index i, float sum) {
         const auto [line, column] = by_columns.divide(static_cast<int>(i));
         const auto [group, row] = by_rows.divide(line);
-        *output.at(group, row, column) = sum + output.bias(group, column);
+        const OutputRow to = output.row(group, row);
+        put(to.first[column * to.step], output.has_bias() ? sum + output.bias(group, column) : sum,
+            output.write);
       });
 }
 
-struct TileNeeds {
-  int stage_depth, shared_floats, blocks_per_multiprocessor;
+template <class Problem>
+struct TileKernel {
+  void (*function)(Problem, DepthSplit, float*);
+  int threads, stage_depth;
+  std::size_t shared_floats;
 };
 
-template <class Shape, class Problem>
-void launch_tiles(Context& context, void (*kernel)(Problem, DepthSplit, float*), const Problem& p,
-                  const TileNeeds& needs) {
-  const Index tiles =
-      Index{p.groups} * ceil_div(p.rows, Shape::rows) * ceil_div(p.columns, Shape::columns);
-  const DepthSplit split =
-      DepthSplit::of(ceil_div(p.depth, needs.stage_depth), tiles,
-                     needs.blocks_per_multiprocessor * context.multiprocessors());
+template <Multiplier M, int Rows, int Columns, class Problem>
+TileKernel<Problem> tile_kernel() {
+  using A = decltype(Problem::a);
+  if constexpr (M == Multiplier::wgmma) {
+    // With three buffers, two blocks of 128 rows fit on a multiprocessor.
+    using Shape = WarpgroupTile<Rows / 128, Columns, Rows == 256 ? 4 : 3>;
+    return {wgmma_product_kernel<Shape, Problem>, Shape::threads, Shape::depth,
+            warpgroup_shared_floats<Shape, A>};
+  } else {
+    // A warp's 64 x 64 needs one shared load per four mma steps, which keeps the tensor cores fed.
+    using Shape = Tile<Rows, Columns, Columns == 32 ? 32 : 64,
+                       M == Multiplier::mma && Columns == 128 ? 64 : 32>;
+    return {product_kernel<Shape, M, Problem>, Shape::threads, stage_depth,
+            stages<M> * stage_floats<Shape, A, decltype(Problem::b)>};
+  }
+}
+
+// Only the tiles in `Kinds` are compiled, and `kind` must be among them.
+template <const auto& Kinds, class Problem, std::size_t I = 0>
+TileKernel<Problem> tile_kernel_for(const TileKind& kind) {
+  if constexpr (I + 1 < Kinds.size()) {
+    if (kind != Kinds[I]) return tile_kernel_for<Kinds, Problem, I + 1>(kind);
+  }
+  return tile_kernel<Kinds[I].multiplier, Kinds[I].rows, Kinds[I].columns, Problem>();
+}
+
+template <const auto& Kinds, class Problem>
+void multiply(Context& context, const Problem& p, const Tiling& tiling) {
+  const TileKernel<Problem> kernel = tile_kernel_for<Kinds, Problem>(tiling.tile);
+  const Index tiles = p.tiles(tiling.tile);
+  const DepthSplit split = DepthSplit::of(
+      ceil_div(p.depth, kernel.stage_depth), tiles,
+      blocks_at_once(context, kernel.function, kernel.threads, kernel.shared_floats), tiling.parts);
   const Scratch<float> partial(context.workspace(), split.parts > 1 ? split.parts * p.size() : 0);
-  launch(context, kernel,
-         {dim3(tiles, split.parts), Shape::threads, static_cast<std::size_t>(needs.shared_floats)},
+  launch(context, kernel.function, {dim3(tiles, split.parts), kernel.threads, kernel.shared_floats},
          p, split, partial.data());
   if (split.parts > 1) add_parts(context, p, partial.data(), split.parts);
-}
-
-template <class Shape, Precision P, class Problem>
-void multiply_in(Context& context, const Problem& p) {
-  launch_tiles<Shape>(context, product_kernel<Shape, P, Problem>, p,
-                      {stage_depth, stages * stage_floats<Shape, decltype(p.a), decltype(p.b)>,
-                       Shape::columns > 32 ? 2 : 4});
-}
-
-// In fp32 a stage has three times the arithmetic for its loads, so the narrow tile is enough.
-template <class Problem>
-void multiply(Context& context, const Problem& p) {
-  if (context.precision() == Precision::fp32)
-    return multiply_in<NarrowTile, Precision::fp32>(context, p);
-  if (p.columns > 64) return multiply_in<WideTile, Precision::tf32>(context, p);
-  multiply_in<NarrowTile, Precision::tf32>(context, p);
-}
-
-// Whether a product is large enough for a tile of 256 rows to a multiprocessor.
-inline bool suits_wgmma(const Context& context, int groups, int rows, int columns, int depth) {
-  return context.may_use_tf32(FastPath::wgmma) && columns >= 48 && rows >= 128 &&
-         1.0 * groups * rows * columns * depth >= 1.6e7;
-}
-
-template <int Columns, class Problem>
-void multiply_with_wgmma_in(Context& context, const Problem& p) {
-  using Shape = WarpgroupTile<2, Columns, 4>;
-  launch_tiles<Shape>(context, wgmma_product_kernel<Shape, Problem>, p,
-                      {Shape::depth, warpgroup_shared_floats<Shape, decltype(p.a)>, 1});
-}
-
-// Both sources must have `vectors`, and b must be contiguous in depth.
-template <class Problem>
-void multiply_with_wgmma(Context& context, const Problem& p) {
-  if (p.columns <= 64) return multiply_with_wgmma_in<64>(context, p);
-  if (round_up(p.columns, 96) < round_up(p.columns, 128))
-    return multiply_with_wgmma_in<96>(context, p);
-  multiply_with_wgmma_in<128>(context, p);
 }
 
 }  // namespace parsimony::cuda

@@ -1,4 +1,5 @@
-// The wrappers of ptx.cuh in plain CUDA, for cards before Ampere: right, but not fast.
+// The wrappers of ptx.cuh in plain CUDA, for cards before Ampere. This mma is right but slow, so
+// no candidate that uses it applies there.
 #pragma once
 
 #include <cuda_runtime.h>

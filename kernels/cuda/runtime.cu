@@ -31,8 +31,23 @@ void release_device(void* memory) {
   cudaFree(memory);
 }
 
-// Returns its compute capability, as 90 for 9.0.
-int Context::select_gpu(int gpu) {
+void allow_shared_memory(const void* kernel, std::size_t bytes) {
+  // Static and dynamic shared memory may pass 48 KiB together only on request.
+  if (bytes <= 32 << 10) return;
+  static std::mutex mutex;
+  static std::map<std::pair<int, const void*>, std::size_t> allowed;
+  int gpu = 0;
+  check(cudaGetDevice(&gpu), "asking for the GPU");
+  const std::scoped_lock lock(mutex);
+  std::size_t& limit = allowed[{gpu, kernel}];
+  if (bytes <= limit) return;
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(bytes)),
+        "asking for shared memory");
+  limit = bytes;
+}
+
+void Context::select_gpu(int gpu) {
   static std::map<int, cudaDeviceProp> known;  // for a borrowed context, since asking is slow
   const auto turn = exclude_captures();
   if (cudaDeviceProp asked{}; !constants_ || !known.contains(gpu)) {
@@ -44,20 +59,21 @@ int Context::select_gpu(int gpu) {
   multiprocessors_ = properties.multiProcessorCount;
   shared_floats_ = static_cast<int>(
       std::min<std::size_t>(properties.sharedMemPerBlockOptin, 99 << 10) / sizeof(float));
-  const int capability = 10 * properties.major + properties.minor;
-  if (capability < 75)
+  capability_ = 10 * properties.major + properties.minor;
+  if (capability_ < 75)
     throw std::runtime_error(name_ + " is too old; compute capability 7.5 is the least");
   check(cudaSetDevice(gpu), "selecting the GPU");
-  return capability;
 }
 
 Context::Context(const BackendOptions& options, cudaStream_t stream,
                  std::function<void*(std::size_t)> lender)
-    : precision_(options.precision),
+    : chooser(options),
+      precision_(options.precision),
       disabled_(options.disabled),
       stream_(stream),
       constants_(static_cast<Constants*>(lender(sizeof(Constants)))) {
-  if (select_gpu(options.gpu) != 90) disabled_.set(static_cast<int>(FastPath::wgmma));
+  select_gpu(options.gpu);
+  if (capability_ != 90) disabled_.set(static_cast<int>(FastPath::wgmma));
   workspace_.lender = std::move(lender);
   check(cudaMemsetAsync(constants_, 0, sizeof(Constants), stream), "clearing the counters");
 }

@@ -1,6 +1,6 @@
 // score[i, k] = |mu_k|^2 - 2 x_i.mu_k, which ranks centres as the distance |x_i - mu_k|^2 does.
 //
-// A block scores 128 rows against 128 centres, with mma or wgmma. The norms are summed from the
+// A block scores 128 rows against 128 centres, with any multiplier. The norms are summed from the
 // stages as they pass through shared memory, so rows and centres are read once. A warp has 16 whole
 // rows of the tile, and so a row's scores are all in the registers of four neighbouring lanes.
 #pragma once
@@ -13,12 +13,6 @@ namespace parsimony::cuda {
 using ScoreTile = Tile<128, 128, 16, 128>;
 using WarpgroupScoreTile = WarpgroupTile<1, 128, 3>;  // two blocks fit on a multiprocessor
 
-// What makes the products. `three_pass` has float32 accuracy.
-enum class Multiplier { three_pass, mma, wgmma };
-
-inline Multiplier mma_in(Precision precision) {
-  return precision == Precision::tf32 ? Multiplier::mma : Multiplier::three_pass;
-}
 PARSIMONY_HD constexpr int stage_depth_of(Multiplier multiplier) {
   return multiplier == Multiplier::wgmma ? swizzled_depth : stage_depth;
 }
@@ -41,8 +35,9 @@ template <Multiplier M, class RowOperand>
 struct Scoring {
   static constexpr Multiplier multiplier = M;
   static constexpr std::size_t shared_floats =
-      M == Multiplier::wgmma ? warpgroup_shared_floats<WarpgroupScoreTile, RowOperand>
-                             : stages * stage_floats<ScoreTile, RowOperand, SumOverCells<Matrix>>;
+      M == Multiplier::wgmma
+          ? warpgroup_shared_floats<WarpgroupScoreTile, RowOperand>
+          : stages<M> * stage_floats<ScoreTile, RowOperand, SumOverCells<Matrix>>;
   Assign op;
   RowOperand rows;
   SumOverCells<Matrix> centers;
@@ -98,8 +93,7 @@ __device__ __forceinline__ Scores score_tile(const Scoring<M, RowOperand>& scori
     scores.of =
         multiply_by_warpgroups<WarpgroupScoreTile>(scoring.rows, scoring.centers, at, norms);
   } else {
-    constexpr Precision precision = M == Multiplier::mma ? Precision::tf32 : Precision::fp32;
-    scores.of = multiply_tile<ScoreTile, precision>(
+    scores.of = multiply_tile<ScoreTile, M>(
         scoring.rows, scoring.centers, at, [&](const auto& rows, const auto& centers) {
 #pragma unroll
           for (int i = 0; i < 2; ++i) {

@@ -99,24 +99,31 @@ __global__ void __launch_bounds__(usual_threads, resident_blocks(Eights == 2 ? 2
     put(op.a_sums[top + thread_id()], total(thread_id(), side), op.write);
 }
 
-}  // namespace
+// Past the preferred sizes, tiles that share nothing would wait for L2.
+Fit if_small(int side, Context& context, const Matmul& op) {
+  const double work = 1.0 * op.rows * op.columns * std::max(op.depth, 128);
+  const bool fills_gpu =
+      2.0 * ceil_div(op.rows, 32) * ceil_div(op.columns, 32) > context.multiprocessors();
+  return fit_if(
+      context.has_tf32_mma() && std::max({op.rows, op.columns, op.depth}) <= 4096 && work <= 1e9,
+      work <= 1.3e8 && side == (fills_gpu ? 32 : 16));
+}
 
-bool run_small_matmul(Context& context, const Matmul& op) {
-  // Past these sizes, tiles that share nothing would wait for L2.
-  if (!context.may_use_tf32(FastPath::dense) || op.depth > 4096 ||
-      std::max(op.rows, op.columns) > 4096 ||
-      1.0 * op.rows * op.columns * std::max(op.depth, 128) > 1.3e8)
-    return false;
+void run_small_matmul(int side, Context& context, const Matmul& op) {
   const auto factor = [&](const float* data, int outers, bool by_depth) {
     return Factor{data, outers, op.depth, by_depth ? op.depth : 1, by_depth ? 1 : outers};
   };
-  const int side =
-      2 * ceil_div(op.rows, 32) * ceil_div(op.columns, 32) > context.multiprocessors() ? 32 : 16;
   launch(context, side == 32 ? small_matmul_kernel<4> : small_matmul_kernel<2>,
          {dim3(ceil_div(op.columns, side), ceil_div(op.rows, side)), usual_threads,
           static_cast<std::size_t>(depth_warps * side * (side + 8))},
          op, factor(op.a, op.rows, !op.a_transposed), factor(op.b, op.columns, op.b_transposed));
-  return true;
+}
+
+}  // namespace
+
+Candidate<Context, Matmul> small_matmul(int side) {
+  return {"dense-" + std::to_string(side), std::bind_front(if_small, side),
+          std::bind_front(run_small_matmul, side)};
 }
 
 }  // namespace parsimony::cuda

@@ -4,7 +4,7 @@
 
 namespace parsimony::cuda {
 
-// False, with nothing done, for a product that is better left to cuBLAS.
-bool run_small_matmul(Context& context, const Matmul& op);
+// With tiles of 16 x 16, or of 32 x 32.
+Candidate<Context, Matmul> small_matmul(int side);
 
 }  // namespace parsimony::cuda

@@ -2,7 +2,7 @@
 //
 // A block computes one tile of c. It streams both operands through three stages of shared memory
 // with cp.async, so two stages are in flight while the third is multiplied. A warp keeps its part
-// of the tile in registers and multiplies on the tensor cores.
+// of the tile in registers and multiplies on the tensor cores, or with plain FMAs.
 //
 // Operands are never stored as matrices. A source says where an element is, in two halves so that
 // the half that stays the same through the loop is worked out once:
@@ -18,7 +18,24 @@
 
 namespace parsimony::cuda {
 
-inline constexpr int stages = 3;
+// What makes the products. `three_pass`, which is mma on two halves of each factor, has float32
+// accuracy, as `fma` has.
+enum class Multiplier { three_pass, mma, wgmma, fma };
+
+inline bool can_multiply_by(Multiplier multiplier, const Context& context) {
+  if (multiplier == Multiplier::wgmma) return context.may_use_tf32(FastPath::wgmma);
+  if (multiplier == Multiplier::mma) return context.has_tf32_mma();
+  return multiplier == Multiplier::fma || (context.has_mma() && !context.has_tf32_mma());
+}
+
+inline std::string name_of(Multiplier multiplier) {
+  return std::array{"mma-fp32", "mma", "wgmma", "fma"}[static_cast<int>(multiplier)];
+}
+
+// A card that needs FMAs has no asynchronous copies either, and hides its loads by holding more
+// blocks instead.
+template <Multiplier M>
+inline constexpr int stages = M == Multiplier::fma ? 2 : 3;
 
 template <int Rows, int Columns, int WarpRows, int WarpColumns>
 struct Tile {
@@ -140,7 +157,9 @@ struct Stage {
 
   // This lane's four depths of outer first + lane / 4.
   __device__ Pack<4> fragment(int first) const {
-    const int outer = first + lane_id() / 4, depth = lane_id() % 4 * 4;
+    return four(first + lane_id() / 4, lane_id() % 4 * 4);
+  }
+  __device__ Pack<4> four(int outer, int depth) const {
     const auto at = [&](int i) { return values + Layout::at(outer, depth + i); };
     return Layout::by_depth ? load<Pack<4>>(at(0)) : Pack<4>{{*at(0), *at(1), *at(2), *at(3)}};
   }
@@ -168,8 +187,29 @@ __device__ inline void multiply_block(float (&c)[4], const std::uint32_t (&top)[
   mma(c, {top[2], bottom[2], top[3], bottom[3]}, {b[2], b[3]});
 }
 
-template <class Shape, Precision P, class A, class B>
-__device__ void multiply_stage(typename Shape::Sums& sums, const A& a_stage, const B& b_stage) {
+// A thread works out its own sums, four depths at a time. The four lanes that share a row start at
+// different depths, which puts their columns on different banks.
+template <class Shape, class A, class B>
+__device__ void multiply_plainly(typename Shape::Sums& sums, const A& a_stage, const B& b_stage) {
+#pragma unroll 1
+  for (int turn = 0; turn < stage_depth / 4; ++turn) {
+    const int depth = (turn + lane_id()) % 4 * 4;
+    Pack<4> a[Shape::thread_rows];
+#pragma unroll
+    for (int i = 0; i < Shape::thread_rows; ++i) a[i] = a_stage.four(Shape::row(i), depth);
+#pragma unroll
+    for (int j = 0; j < Shape::thread_columns; ++j) {
+      const Pack<4> b = b_stage.four(Shape::column(j), depth);
+#pragma unroll
+      for (int i = 0; i < Shape::thread_rows; ++i)
+        sums(i, j) = sums(i, j) + a[i][0] * b[0] + a[i][1] * b[1] + a[i][2] * b[2] + a[i][3] * b[3];
+    }
+  }
+}
+
+template <class Shape, Multiplier M, class A, class B>
+__device__ void multiply_on_tensor_cores(typename Shape::Sums& sums, const A& a_stage,
+                                         const B& b_stage) {
   Split a[Shape::thread_rows];
 #pragma unroll
   for (int i = 0; i < Shape::thread_rows; ++i)
@@ -180,7 +220,7 @@ __device__ void multiply_stage(typename Shape::Sums& sums, const A& a_stage, con
 #pragma unroll
     for (int m = 0; m < Shape::thread_rows / 2; ++m) {
       const Split &top = a[2 * m], &bottom = a[2 * m + 1];
-      if constexpr (P == Precision::tf32) {
+      if constexpr (M == Multiplier::mma) {
         multiply_block(sums.blocks[m][n], top.high, bottom.high, b.high);
       } else {
         // Tensor cores truncate as they add, which would bias a long sum; so they add one stage.
@@ -201,13 +241,25 @@ struct TilePosition {
   int first_stage, end_stage;
 };
 
+// Into as many parts as DepthSplit's estimate says, into half as many, or into twice as many.
+enum class Parts { estimated, fewer, more };
+
+inline std::string suffix_of(Parts parts) {
+  return std::array{"", "-fewer-parts", "-more-parts"}[static_cast<int>(parts)];
+}
+
+// Whether a product has so few tiles, and is so deep, that its split is worth measuring.
+inline bool may_split(const Context& context, Index tiles, int depth) {
+  return tiles < 2 * context.multiprocessors() && depth >= 512;
+}
+
 // How a product's depth is shared among blocks when its tiles alone would leave the GPU idle.
 struct DepthSplit {
   int total_stages, parts;
 
   // Blocks run in waves of `at_once`, and a wave takes as long if it is nearly empty. A part also
   // costs about four stages' time, to fill its pipeline and to have its sums added.
-  static DepthSplit of(int total_stages, Index tiles, int at_once) {
+  static DepthSplit of(int total_stages, Index tiles, int at_once, Parts choice) {
     const auto cost = [&](int parts) {
       return ceil_div<Index>(tiles * parts, at_once) * (ceil_div(total_stages, parts) + 4);
     };
@@ -216,6 +268,8 @@ struct DepthSplit {
          tiles < at_once && tiles * parts <= 3 * at_once && 4 * parts <= total_stages; ++parts) {
       if (1.02 * cost(parts) < cost(best)) best = parts;
     }
+    if (choice == Parts::fewer) best = std::max(best / 2, 1);
+    if (choice == Parts::more) best = std::max(std::min(2 * best, total_stages / 2), 1);
     return {total_stages, best};
   }
   __device__ int start(int part) const {
@@ -229,7 +283,7 @@ inline constexpr int stage_floats =
 
 // Needs stages * stage_floats of dynamic shared memory, and leaves it free for other uses.
 // observe(a_stage, b_stage) sees each stage too.
-template <class Shape, Precision P, class A, class B, class Observer>
+template <class Shape, Multiplier M, class A, class B, class Observer>
 __device__ __forceinline__ typename Shape::Sums multiply_tile(const A& a, const B& b,
                                                               const TilePosition& at,
                                                               Observer&& observe) {
@@ -238,15 +292,15 @@ __device__ __forceinline__ typename Shape::Sums multiply_tile(const A& a, const 
   using ALayout = typename decltype(a_loader)::Layout;
   using BLayout = typename decltype(b_loader)::Layout;
   const auto buffer = [](int stage) {
-    return dynamic_shared() + stage % stages * stage_floats<Shape, A, B>;
+    return dynamic_shared() + stage % stages<M> * stage_floats<Shape, A, B>;
   };
 
   typename Shape::Sums sums;
   // The first rounds only load: the copies run stages - 1 ahead of the multiplication.
 #pragma unroll 1
-  for (int next = at.first_stage; next < at.end_stage + stages - 1; ++next) {
-    const int stage = next - (stages - 1);
-    wait_for_copies<stages - 2>();
+  for (int next = at.first_stage; next < at.end_stage + stages<M> - 1; ++next) {
+    const int stage = next - (stages<M> - 1);
+    wait_for_copies<stages<M> - 2>();
     __syncthreads();  // everyone's part of `stage` is here, and no one still reads next's buffer
     if (next < at.end_stage) {
       a_loader.start(buffer(next), next * stage_depth);
@@ -256,7 +310,11 @@ __device__ __forceinline__ typename Shape::Sums multiply_tile(const A& a, const 
     if (stage < at.first_stage) continue;
     const Stage<ALayout> a_stage{buffer(stage)};
     const Stage<BLayout> b_stage{buffer(stage) + ALayout::size};
-    multiply_stage<Shape, P>(sums, a_stage, b_stage);
+    if constexpr (M == Multiplier::fma) {
+      multiply_plainly<Shape>(sums, a_stage, b_stage);
+    } else {
+      multiply_on_tensor_cores<Shape, M>(sums, a_stage, b_stage);
+    }
     observe(a_stage, b_stage);
   }
   __syncthreads();

@@ -164,11 +164,8 @@ void run_update(Context& context, UpdatePlan plan,
       });
 }
 
-void run(Context& context, const UpdateCenters& op) {
+void update_in_registers(Context& context, const UpdateCenters& op) {
   const Rows& rows = op.rows;
-  const CanWait while_the_forward_pass_goes_on(context, rows.size() > 100000);
-  if (!context.may_use(FastPath::update) || op.k > tile_rows)
-    return run_general_update(context, op);
   const bool few = op.k <= 16 * update_warps;
   const int wanted_parts =
       std::max((few ? 3 : 2) * context.multiprocessors() / ceil_div(rows.dim, warp_size), 1);
@@ -180,6 +177,19 @@ void run(Context& context, const UpdateCenters& op) {
                        std::size_t{tile_pitch} * std::min(rows.count, tile_rows)},
                       plan, Divisor(rows.interleave));
              });
+}
+
+Candidates<UpdateCenters> candidates(const Context&, const UpdateCenters&) {
+  const auto if_few_clusters = [](Context&, const UpdateCenters& op) {
+    return fit_if(op.k <= tile_rows);
+  };
+  return {{"update-in-registers", if_few_clusters, update_in_registers},
+          {"general", always, run_general_update}};
+}
+
+void run(Context& context, const UpdateCenters& op) {
+  const CanWait while_the_forward_pass_goes_on(context, op.rows.size() > 100000);
+  run_chosen(context, op);
 }
 
 }  // namespace parsimony::cuda

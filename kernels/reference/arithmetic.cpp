@@ -25,4 +25,10 @@ void run(const Broadcast& op) {
     store(double{op.scale} * op.x[i / inner / middle * inner + i % inner], op.y[i], op.write);
 }
 
+void run(const Compare& op) {
+  Compare::Largest largest{};
+  for (Index i = 0; i < op.count; ++i) largest += op.at(i);
+  *op.error = largest.ratio();
+}
+
 }  // namespace parsimony::reference

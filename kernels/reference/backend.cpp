@@ -1,17 +1,15 @@
-#include "kernels/host_backend.h"
+#include "kernels/in_process_backend.h"
 
 namespace parsimony {
 namespace {
 
-class ReferenceBackend final : public HostBackend {
+class ReferenceBackend final : public InProcessBackend {
  public:
   std::string kind() const override { return "reference"; }
   std::string description() const override { return "reference loops"; }
 
  private:
-  void execute(const Operation& operation) override {
-    std::visit([](const auto& op) { reference::run(op); }, operation);
-  }
+  void perform(const AnyOperation& operation) override { perform_plainly(operation); }
 };
 
 }  // namespace

@@ -49,7 +49,7 @@ Case pool_forward(const PoolShape& s) {
 
 Case pool_backward(const PoolShape& s, std::optional<Rows> pull, int k) {
   return [=](Operands& o) {
-    const PoolForward forward = std::get<PoolForward>(pool_forward(s)(o));
+    const auto forward = pool_forward(s).as<PoolForward>(o);
     o.device().run(forward);
     PoolBackward op{s,
                     forward.x,

@@ -44,4 +44,48 @@ ClusterLoss cluster_loss_on(Operands& operands, const Rows& rows, const std::vec
                             const std::vector<float>& centers, Smoothing smoothing,
                             Write write = Write::overwrite);
 
+// In flat_cases.cpp.
+Case fill(Index count);
+Case scale(Index count, Write write = Write::overwrite);
+Case combine(Operator op, Index count, Index period, Write write = Write::overwrite);
+Case reduce(Axes axes, Write write = Write::overwrite);
+Case broadcast(Axes axes, Write write = Write::overwrite);
+Case compare(Index count);
+Case activate(Activation function, Index count);
+Case activate_backward(Activation function, Index count);
+Case dropout(Index count);
+Case lrn_forward(const LrnShape& shape);
+Case lrn_backward(const LrnShape& shape);
+Case column_sum(int rows, int columns, Write write = Write::overwrite);
+Case scale_rows(int rows, int columns, Write write = Write::overwrite);
+Case transpose(int count, int rows, int columns, Write write = Write::overwrite);
+Case cross_entropy(int rows, int classes);
+Case squared_error(Index count);
+Case decov(int rows, int columns, Write write = Write::overwrite);
+Case sgd_step(Index count, Schedule schedule, bool nesterov = false);
+Case adamw_step(Index count, Schedule schedule);
+Case finish_step(int count);
+Case gather(int batch, int height, int width, Augmentation augmentation, bool staged = false);
+
+// In norm_and_soft_cases.cpp.
+struct BatchNorm {
+  int rows, channels;
+  int parts = 1;  // none: with the running statistics
+  bool relu = true, residual = false, wants_dx = true;
+};
+Case channel_moments(const BatchNorm& layer);
+Case normalize(const BatchNorm& layer);
+Case normalize_sums(const BatchNorm& layer);
+Case normalize_backward(const BatchNorm& layer);
+
+Case nearest_distance(Rows rows, bool first);
+Case draw_row(int count);
+Case copy_row(Rows rows);
+Case seed_centers(Rows rows, const std::vector<bool>& replace);
+
+Case soft_assign(const Clustering& clustering, float temperature);
+Case soft_assign_backward(const Clustering& clustering);
+Case soft_update(const Clustering& clustering);
+Case soft_update_backward(const Clustering& clustering, bool last);
+
 }  // namespace parsimony::cases

@@ -33,6 +33,22 @@ double relative_error(std::span<const float> actual, std::span<const float> expe
   return std::isfinite(error) ? error / largest : INFINITY;
 }
 
+Forcing::Forcing(Device& device, const AnyOperation& operation, const std::string& candidate)
+    : chooser_(device.backend().chooser()), offers_(device.backend().offers(operation)) {
+  chooser_.plan(offers_.operation, offers_.shape, candidate);
+  if (offers_.list[chooser_.choose(offers_)].name != candidate)
+    throw Error("{} does not apply to {} {}", candidate, offers_.operation, offers_.shape);
+}
+
+std::vector<std::string> candidates_of(const Device& device, const AnyOperation& operation) {
+  return device.backend().chooser().applicable(device.backend().offers(operation));
+}
+
+std::string chosen_for(const Device& device, const AnyOperation& operation) {
+  const Offers offers = device.backend().offers(operation);
+  return offers.list[device.backend().chooser().choose(offers)].name;
+}
+
 std::vector<float> Operands::result(const std::string& name) const {
   std::vector<float> values = results_.at(name).download();
   if (std::count(values.end() - guard_count, values.end(), guard) != guard_count)

@@ -12,6 +12,10 @@
 namespace parsimony {
 
 std::vector<float> normal_values(Index count, std::uint64_t seed, float deviation = 1);
+inline std::vector<float> shifted(std::vector<float> values, float by) {
+  for (float& value : values) value += by;
+  return values;
+}
 
 // The largest difference over the largest expected magnitude. Infinite if a value is not finite or
 // the sizes differ.
@@ -59,6 +63,16 @@ class Operands {
   float* output(const std::string& name, Index count, Write write) {
     return write == Write::overwrite ? output(name, count) : state(name, random(count));
   }
+  // Where a draw leaves its answer, on the host.
+  SeedCandidate* winner() {
+    const auto drawn = std::make_shared<SeedCandidate>();
+    results_["winner"] = {true, [drawn] {
+                            std::vector<float> values(1 + guard_count, guard);
+                            values[0] = static_cast<float>(drawn->row);
+                            return values;
+                          }};
+    return drawn.get();
+  }
 
   // All of them, in device memory.
   const std::vector<std::span<std::byte>>& arrays() const { return arrays_; }
@@ -83,7 +97,38 @@ class Operands {
 };
 
 // Makes an operation and its arrays.
-using Case = std::function<Operation(Operands&)>;
+class Case {
+ public:
+  template <std::invocable<Operands&> Make>
+  requires(!std::is_same_v<Make, Case>) Case(Make make)
+      : make_([make](Operands& operands) { return AnyOperation::of(make(operands)); }) {}
+
+  AnyOperation operator()(Operands& operands) const { return make_(operands); }
+  template <class Op>
+  Op as(Operands& operands) const {
+    return *make_(operands).as<Op>();
+  }
+
+ private:
+  std::function<AnyOperation(Operands&)> make_;
+};
+
+// Makes the device run that candidate for operations like this one, until the end of the scope.
+class Forcing {
+ public:
+  Forcing(Device& device, const AnyOperation& operation, const std::string& candidate);
+  Forcing(const Forcing&) = delete;
+  Forcing& operator=(const Forcing&) = delete;
+  ~Forcing() { chooser_.plan(offers_.operation, offers_.shape, ""); }
+
+ private:
+  Chooser& chooser_;
+  Offers offers_;
+};
+
+// Those that apply. The general one is the last.
+std::vector<std::string> candidates_of(const Device& device, const AnyOperation& operation);
+std::string chosen_for(const Device& device, const AnyOperation& operation);
 
 // What results are allowed to differ by, relative to the largest.
 inline double tolerance_of(Precision precision) {

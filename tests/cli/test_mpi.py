@@ -1,6 +1,8 @@
 """Several processes on loopback."""
 
+import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -114,3 +116,18 @@ def test_one_failure_ends_every_rank_with_its_message(trained):
 )
 def test_options_for_one_process_are_refused(tmp_path, flags):
     assert flags.split()[-2] in execute(launch(2, flags, "--out", tmp_path), status=2).stderr
+
+
+def test_every_rank_follows_the_leaders_plan(tmp_path, cifar, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    tuned = ["--tune on --resume --data", cifar, "--out", tmp_path / "tuned"]
+    execute(launch(2, *tuned, "--steps 0"))
+    plan = json.loads((tmp_path / "tuned" / "plan.json").read_text())
+    assert {entry["shape"].split("x")[0] for entry in plan} == {"5", "6"}
+    direct = [entry | {"chosen": "direct"} for entry in plan]
+    (tmp_path / "tuned" / "plan.json").write_text(json.dumps(direct))
+    shutil.rmtree(tmp_path / "cache")
+    execute(launch(2, *tuned))
+    execute(launch(2, "--disable winograd --data", cifar, "--out", tmp_path / "direct"))
+    actual = checkpoint(tmp_path / "tuned")
+    assert all((actual[name] == t).all() for name, t in checkpoint(tmp_path / "direct").items())

@@ -48,8 +48,8 @@ struct Emulating {
 };
 
 // An operation's launches on a card with 132 multiprocessors. A launch past its limits throws.
-std::vector<simt::Launch> launches_of(const Operation& operation, Precision precision,
-                                      int capability) {
+template <class Op>
+std::vector<simt::Launch> launches_of(const Op& operation, Precision precision, int capability) {
   const Emulating card({.multiprocessors = 132, .capability = capability});
   Device device(DeviceChoice::cuda, {.precision = precision});
   std::vector<simt::Launch> launches;
@@ -62,7 +62,7 @@ simt::Traffic traffic_of(const Case& make) {
   const Emulating card({});
   Device device(DeviceChoice::cuda);
   Operands operands(device);
-  const Operation operation = make(operands);
+  const AnyOperation operation = make(operands);
   simt::Traffic traffic;
   simt::settings.audit = &traffic;
   device.run(operation);
@@ -126,10 +126,40 @@ TEST_CASE("the special kernels have no bank conflicts, and store whole sectors",
   }
 }
 
+TEST_CASE("a card before Ampere multiplies by FMAs alone, without bank conflicts", "[emulator]") {
+  const Emulating card({.capability = 75});
+  Device device(DeviceChoice::cuda, {.own_kernels = true});
+  for (const Case& make :
+       {cases::conv_forward({2, 8, 8, 32, 64, 3, 1, 1}), cases::matmul({128, 64, 64, false, true}),
+        cases::assign({{512, 32}, 96})}) {
+    Operands operands(device);
+    const AnyOperation operation = make(operands);
+    for (const std::string& name : candidates_of(device, operation))
+      CHECK((family_of(name) == "fma" || name == "assign-few-rows"));
+    simt::Traffic traffic;
+    simt::settings.audit = &traffic;
+    device.run(operation);
+    simt::settings.audit = nullptr;
+    CHECK(traffic.least_bank_cycles > 0);
+    CHECK(traffic.bank_cycles == traffic.least_bank_cycles);
+  }
+}
+
+TEST_CASE("a smaller launch does not lower the limit that a captured one needs", "[emulator]") {
+  const Emulating card({});
+  Device device(DeviceChoice::cuda);
+  const Buffer<float> values = Buffer<float>::zeros(device, 32);
+  device.capture([&] {
+    for (const std::size_t floats : {20000, 10000})
+      launch(context_of(device.backend()), strided_kernel, {1, 32, floats}, values.data(), 1);
+  })();
+  CHECK(values.download() == std::vector<float>(32, 1));
+}
+
 TEST_CASE("the paper's layers fit each kind of card, and keep most of it busy", "[emulator]") {
   const Precision precision = GENERATE(Precision::tf32, Precision::fp32);
   const int capability = GENERATE(75, 86, 90);
-  const auto most_blocks = [&](const Operation& operation) {
+  const auto most_blocks = [&](const auto& operation) {
     std::size_t blocks = 0;
     for (const simt::Launch& launch : launches_of(operation, precision, capability)) {
       if (launch.shared_bytes > 0) blocks = std::max(blocks, launch.blocks.count());

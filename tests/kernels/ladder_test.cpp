@@ -20,14 +20,15 @@ TEST_CASE("each rung of the ladder, and the unfused peer, matches the reference"
   };
   for (const cuda::Rung& rung : cuda::ladder()) {
     CAPTURE(rung.name);
-    CHECK(difference(cases::assign(clustering), [&](cuda::Context& context, const Operation& op) {
-            rung.run(context, std::get<Assign>(op));
-          }) == "");
+    CHECK(
+        difference(cases::assign(clustering), [&](cuda::Context& context, const AnyOperation& op) {
+          rung.run(context, *op.as<Assign>());
+        }) == "");
   }
-  CHECK(
-      difference(cases::cluster_loss(clustering), [](cuda::Context& context, const Operation& op) {
-        cuda::run_unfused(context, std::get<ClusterLoss>(op));
-      }) == "");
+  CHECK(difference(cases::cluster_loss(clustering),
+                   [](cuda::Context& context, const AnyOperation& op) {
+                     cuda::run_unfused(context, *op.as<ClusterLoss>());
+                   }) == "");
 }
 
 }  // namespace parsimony

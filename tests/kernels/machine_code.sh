@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # What the compiler made of the CUDA kernels: no local memory anywhere, and tensor-core
 # instructions and 16-byte copies in the tile products: HMMA for sm_80, and also HGMMA for sm_90a.
+# FMA tiles shuffle nothing, and on sm_90a no convolution kernel has over 4,000 instructions.
 #
 # usage: machine_code.sh LIBRARY
 set -euo pipefail
@@ -17,15 +18,24 @@ cuobjdump --dump-sass "$1" | awk '
     name = $3; ++kernel
     on_wgmma = name ~ /wgmma_product_kernel|scores_kernel.*MultiplierE2/
     if (on_wgmma && arch == "sm_90a") wanted[kernel] = "HGMMA"
-    if (!on_wgmma && arch != "sm_75" && name ~ /(product|scores|correlate|weight_sums)_kernel/) wanted[kernel] = "HMMA"
+    plain[kernel] = name ~ /product_kernel.*MultiplierE3/
+    limited[kernel] = arch == "sm_90a" && name ~ /(product|correlate|weight_sums|first_forward|first_weights)_kernel/
+    if (!on_wgmma && name !~ /MultiplierE3/ && arch != "sm_75" && name ~ /(product|scores|correlate|weight_sums)_kernel/) wanted[kernel] = "HMMA"
     names[kernel] = arch " " name
   }
+  /^ +\/\*[0-9a-f]+\*\/ / { ++size[kernel] }
+  /SHFL|HMMA/ && plain[kernel] { print "more than FMAs in", names[kernel]; plain[kernel] = 0; ++bad }
   /HMMA\.1688\.F32\.TF32/ { has[kernel, "HMMA"] = 1 }
   /HGMMA\..*TF32/ { has[kernel, "HGMMA"] = 1; ++hgmma }
   /LDGSTS.*\.128/ { wide[kernel] = 1 }
   /LDG\.E\.128/ { ++wide_loads }
   END {
     for (k in wanted) { ++count; if (!has[k, wanted[k]] || !wide[k]) { print "no", wanted[k], "or no 16-byte copy in", names[k]; ++bad } }
+    for (k in limited) if (limited[k]) {
+      if (size[k] > longest) longest = size[k]
+      if (size[k] > 4000) { print size[k], "instructions in", names[k]; ++bad }
+    }
+    print "the longest convolution kernel on sm_90a has", longest + 0, "instructions"
     print count, "tile products;", hgmma + 0, "HGMMA;", wide_loads, "16-byte loads in other kernels"
     exit bad > 0 || count == 0 || wide_loads == 0
   }'

@@ -97,6 +97,43 @@ TEST_CASE("adding a constant to rows and centres changes no label", "[device]") 
   CHECK(labels(50000) == labels(0));
 }
 
+TEST_CASE("factors that lose the most to TF32 still give the nearer centre", "[device]") {
+  // Cut to 11 bits, the first centre loses 2^-10 of its product with the row and the second
+  // nothing, so that the second scores better, though it is five times as far.
+  constexpr int dim = 128, count = 300;
+  Floats centers(dim, 1 + 0x1p-10F - 0x1p-22F);
+  centers.resize(2 * Index{dim}, 1 - 0x1p-9F);
+  Device device = test_device({.precision = test_precisions().back()});
+  const Buffer<float> x(device, Floats(Index{count} * dim, 1 + 0x1p-11F - 0x1p-22F)),
+      on_device(device, centers);
+  const Buffer<int> labels(device, count);
+  const auto assign =
+      AnyOperation::of(Assign{{count, dim}, 2, x.data(), on_device.data(), labels.data()});
+  for (const std::string& candidate : candidates_of(device, assign)) {
+    labels.upload(std::vector(count, -1));
+    const Forcing forcing(device, assign, candidate);
+    device.run(assign);
+    CAPTURE(candidate);
+    CHECK(labels.download() == std::vector(count, 0));
+  }
+}
+
+TEST_CASE("a comparison rejects NaN, and tells integers' bits apart", "[device]") {
+  Device device = test_device();
+  const auto error_of = [&](const Floats& actual, const Floats& expected, bool exact) {
+    Operands o(device);
+    device.run(Compare{std::ssize(actual), o.input(actual), o.input(expected), exact,
+                       o.output("error", 1)});
+    return o.result("error")[0];
+  };
+  CHECK(error_of({1, -3}, {2, -4}, false) == 0.25F);
+  CHECK(error_of({0, 0}, {0, 0}, false) == 0);
+  CHECK(error_of({1, NAN, 1}, {1, 1, 1}, false) == INFINITY);
+  CHECK(error_of({INFINITY}, {INFINITY}, false) == INFINITY);
+  CHECK(error_of({std::bit_cast<float>(3)}, {std::bit_cast<float>(3)}, true) == 0);
+  CHECK(error_of({std::bit_cast<float>(3)}, {std::bit_cast<float>(4)}, true) == INFINITY);
+}
+
 TEST_CASE("tiny distances are not lost to cancellation", "[device]") {
   const double sum =
       8 * Clustered({4, 1}, {-1.0001F, -0.9999F, 0.9999F, 1.0001F}, {-1, 1}, {0.9F})["penalty"][0];

@@ -17,15 +17,13 @@ std::vector<float> integers(int count) {
 
 }  // namespace
 
-TEST_CASE("wgmma has the documented descriptors, swizzle and fragment layout", "[ptx]") {
+TEST_CASE("wgmma has the documented descriptors, swizzle and fragment layout", "[wgmma]") {
   Device device(DeviceChoice::cuda);
   std::vector<float> a = integers(128 * 32), b = integers(64 * 32), c(128 * 64);
   const Buffer<float> on_a(device, a), on_b(device, b), on_c(device, c);
   if (!cuda::probe_wgmma(device.backend(), on_a.data(), on_b.data(), on_c.data(),
-                         GENERATE(false, true))) {
-    WARN("skipped: this card has no wgmma");
-    return;
-  }
+                         GENERATE(false, true)))
+    return skip("this card has no wgmma");
   reference::run(Matmul{.rows = 128,
                         .columns = 64,
                         .depth = 32,

@@ -9,39 +9,49 @@
 
 namespace parsimony {
 
-inline AnyOperation as_any(AnyOperation operation) { return operation; }
-inline AnyOperation as_any(const Operation& operation) {
-  return std::visit([](const auto& op) { return AnyOperation::of(op); }, operation);
-}
-template <class Op>
-AnyOperation as_any(const Op& op) {
-  return AnyOperation::of(op);
-}
-
 struct Row {
   std::string name;
-  std::function<AnyOperation(Operands&)> make;
-  bool has_products;  // so that TF32 changes it
-
-  template <class Make>
-  Row(std::string name, Make make, bool has_products = false)
-      : name(std::move(name)),
-        make([make](Operands& o) { return as_any(make(o)); }),
-        has_products(has_products) {}
+  Case make;
+  bool has_products = false;  // so that TF32 changes it
+  bool only_chosen = false;
 };
 using Table = std::vector<Row>;
 
-inline void check_table(const Table& table, const BackendOptions& options, int shift) {
+struct Coverage {
+  std::map<std::string, bool> reached;  // by operation and candidate
+
+  std::string unreached() const {
+    std::string names;
+    for (const auto& [name, was_run] : reached) names += was_run ? "" : name + "; ";
+    return names;
+  }
+};
+
+// Runs each row with every candidate that applies.
+inline void check_table(const Table& table, const BackendOptions& options, int shift,
+                        Coverage* coverage = nullptr) {
+  Coverage unused;
+  auto& reached = (coverage ? *coverage : unused).reached;
   for (const Row& row : table) {
     if (options.precision == Precision::tf32 && !row.has_products) continue;
     Device oracle(open_reference_backend()), device = test_device(options);
-    Operands expected(oracle), actual(device, shift);
-    const AnyOperation operation = row.make(actual);
+    Operands expected(oracle), sample(device, shift);
     oracle.run(row.make(expected));
-    device.run(operation);
-    INFO(operation.name << ": " << row.name << ", " << device.backend().description() << ", shift "
-                        << shift);
-    CHECK(actual.difference_from(expected, tolerance_of(options.precision)) == "");
+    const AnyOperation like = row.make(sample);
+    const std::string prefix = std::string(like.name) + " ";
+    for (const Offers::Offer& offer : device.backend().offers(like).list)
+      reached.emplace(prefix + offer.name, false);
+    for (const std::string& candidate :
+         row.only_chosen ? std::vector{chosen_for(device, like)} : candidates_of(device, like)) {
+      Operands actual(device, shift);
+      const AnyOperation operation = row.make(actual);
+      const Forcing forcing(device, operation, candidate);
+      device.run(operation);
+      reached[prefix + candidate] = true;
+      INFO(prefix << candidate << ": " << row.name << ", " << device.backend().description()
+                  << ", shift " << shift);
+      CHECK(actual.difference_from(expected, tolerance_of(options.precision)) == "");
+    }
   }
 }
 

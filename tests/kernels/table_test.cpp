@@ -2,7 +2,7 @@
 // ragged, and large enough to reuse each buffer and to take each path.
 #include <fmt/format.h>
 
-#include "tests/kernels/resnet_rows.h"
+#include "tests/kernels/table.h"
 
 namespace parsimony {
 namespace {
@@ -10,33 +10,41 @@ namespace {
 constexpr std::array writes = {Write::overwrite, Write::accumulate};
 
 void add_convolutions(Table& table) {
-  for (const ConvShape& s : std::vector<ConvShape>{{2, 9, 11, 3, 32, 5, 1, 2},
-                                                   {3, 8, 8, 32, 32, 5, 1, 2},
-                                                   {2, 7, 9, 32, 64, 5, 1, 2},
-                                                   {1, 5, 3, 48, 16, 5, 1, 2},
-                                                   {1, 27, 23, 3, 96, 11, 4, 0},
-                                                   {1, 19, 19, 3, 8, 11, 4, 2},
-                                                   {2, 6, 7, 32, 160, 5, 1, 2, 2},
-                                                   {2, 5, 5, 72, 136, 3, 1, 1},
-                                                   {3, 7, 6, 6, 9, 3, 2, 1, 3},
-                                                   {5, 17, 16, 4, 4, 1},
-                                                   {2, 6, 6, 1, 7, 2, 3, 2},
-                                                   {1, 1, 1, 1, 1, 1},
-                                                   {2, 9, 8, 8, 12, 1, 2},
-                                                   {1, 6, 5, 128, 144, 3, 1, 1},
-                                                   {2, 5, 7, 16, 32, 3},
-                                                   // For the GPU's direct kernels.
-                                                   {3, 16, 16, 32, 32, 5, 1, 2},
-                                                   {1, 28, 28, 16, 16, 3, 1, 1},
-                                                   {3, 14, 14, 16, 48, 5, 1, 2},
-                                                   {5, 7, 7, 64, 64, 3, 1, 1},
-                                                   {5, 37, 35, 3, 16, 3, 1, 1},
-                                                   {1, 28, 28, 1, 64, 5, 1, 2},
-                                                   // For wgmma's three widths.
-                                                   {4, 9, 8, 32, 160, 5, 1, 2, 2},
-                                                   {4, 9, 10, 52, 124, 3, 1, 1},
-                                                   {4, 35, 31, 3, 64, 7, 2, 3},
-                                                   {4, 17, 17, 64, 100, 3, 2, 1}}) {
+  for (const ConvShape& s :
+       std::vector<ConvShape>{{2, 9, 11, 3, 32, 5, 1, 2},
+                              {3, 8, 8, 32, 32, 5, 1, 2},
+                              {2, 7, 9, 32, 64, 5, 1, 2},
+                              {1, 5, 3, 48, 16, 5, 1, 2},
+                              {1, 27, 23, 3, 96, 11, 4, 0},
+                              {1, 19, 19, 3, 8, 11, 4, 2},
+                              {2, 6, 7, 32, 160, 5, 1, 2, 2},
+                              {2, 5, 5, 72, 136, 3, 1, 1},
+                              {3, 7, 6, 6, 9, 3, 2, 1, 3},
+                              {5, 17, 16, 4, 4, 1},
+                              {2, 6, 6, 1, 7, 2, 3, 2},
+                              {1, 1, 1, 1, 1, 1},
+                              {2, 9, 8, 8, 12, 1, 2},
+                              {1, 6, 5, 128, 144, 3, 1, 1},
+                              {2, 5, 7, 16, 32, 3},
+                              // For the GPU's direct kernels.
+                              {3, 16, 16, 32, 32, 5, 1, 2},
+                              {1, 28, 28, 16, 16, 3, 1, 1},
+                              {3, 14, 14, 16, 48, 5, 1, 2},
+                              {5, 7, 7, 64, 64, 3, 1, 1},
+                              {5, 37, 35, 3, 16, 3, 1, 1},
+                              {1, 28, 28, 1, 64, 5, 1, 2},
+                              // For wgmma's three widths.
+                              {4, 9, 8, 32, 160, 5, 1, 2, 2},
+                              {4, 9, 10, 52, 124, 3, 1, 1},
+                              {4, 35, 31, 3, 64, 7, 2, 3},
+                              {4, 17, 17, 64, 100, 3, 2, 1},
+                              // Few tiles and a long depth, so that each width is split.
+                              {2, 8, 8, 60, 60, 3, 1, 1},
+                              {2, 8, 8, 92, 92, 3, 1, 1},
+                              {2, 8, 8, 100, 100, 3, 1, 1},
+                              {2, 16, 16, 16, 60, 3, 1, 1},
+                              {2, 16, 16, 16, 92, 3, 1, 1},
+                              {2, 16, 16, 16, 100, 3, 1, 1}}) {
     const std::string name = fmt::format("{} x {} x {} x {} to {}, kernel {}", s.batch, s.height,
                                          s.width, s.channels, s.filters, s.kernel);
     for (const auto make :
@@ -57,24 +65,10 @@ void add_dense(Table& table) {
             {name, cases::matmul({rows, columns, depth, form % 2 == 1, form >= 2, false, write}),
              true});
     }
-    const Index count = Index{rows} * columns;
     for (const Write write : writes) {
-      table.push_back({name, [=](Operands& o) {
-                         return ColumnSum{4 * depth + 1, columns,
-                                          o.normal(Index{4 * depth + 1} * columns),
-                                          o.output("sums", columns, write), write};
-                       }});
-      table.push_back({name, [=](Operands& o) {
-                         return ScaleRows{
-                             rows,           columns,         -2,
-                             o.normal(rows), o.normal(count), o.output("y", count, write),
-                             write};
-                       }});
-      table.push_back(
-          {name, [=](Operands& o) {
-             return Transpose{
-                 3, rows, columns, o.normal(3 * count), o.output("y", 3 * count, write), write};
-           }});
+      table.push_back({name, cases::column_sum(4 * depth + 1, columns, write)});
+      table.push_back({name, cases::scale_rows(rows, columns, write)});
+      table.push_back({name, cases::transpose(3, rows, columns, write)});
     }
   }
 }
@@ -110,112 +104,70 @@ void add_elementwise(Table& table) {
   for (const Index n : {1, 37, 20000}) {
     const std::string name = fmt::format("{} values", n);
     for (const Activation f : {Activation::relu, Activation::elu, Activation::sigmoid}) {
-      table.push_back({name, [=](Operands& o) {
-                         return Activate{f, n, o.normal(n, 4), o.output("y", n)};
-                       }});
-      table.push_back({name, [=](Operands& o) {
-                         return ActivateBackward{f, n, o.normal(n), o.normal(n), o.output("dx", n)};
-                       }});
+      table.push_back({name, cases::activate(f, n)});
+      table.push_back({name, cases::activate_backward(f, n)});
     }
-    for (const Write write : writes)
-      table.push_back({name, [=](Operands& o) {
-                         return Scale{n, -3, o.normal(n), o.output("y", n, write), write};
-                       }});
-    table.push_back({name, [=](Operands& o) {
-                       return Dropout{
-                           n, 0.3F, {5}, o.input<Index>({9}), 11, o.normal(n), o.output("y", n)};
-                     }});
-    table.push_back({name, [=](Operands& o) {
-                       return SquaredError{n,    o.normal(n),         o.normal(n),
-                                           0.1F, o.output("loss", 1), o.output("dy", n)};
-                     }});
-    table.push_back({name, [=](Operands& o) {
-                       return SgdStep{n,
-                                      n * 2 / 3,
-                                      {0.5, 0.8, 3},
-                                      0.9F,
-                                      0.1F,
-                                      o.input<Index>({10}),
-                                      o.normal(n),
-                                      o.state("velocity", o.random(n)),
-                                      o.state("weights", o.random(n))};
-                     }});
+    for (const Write write : writes) table.push_back({name, cases::scale(n, write)});
+    for (const auto make : {cases::fill, cases::compare, cases::dropout, cases::squared_error})
+      table.push_back({name, make(n)});
+    table.push_back({name, cases::sgd_step(n, {0.5, 0.8, 3})});
   }
   for (const LrnShape s : {LrnShape{7, 96}, LrnShape{3, 2}, LrnShape{5, 19, 3, 0.5F, 0.6F, 2},
                            LrnShape{.pixels = 9, .channels = 12, .relu = true},
                            LrnShape{.pixels = 2, .channels = 7, .relu = true}}) {
-    const Index n = Index{s.pixels} * s.channels;
-    table.push_back({"", [=](Operands& o) {
-                       return LrnForward{s, o.normal(n, 50), o.output("y", n)};
-                     }});
-    table.push_back({"", [=](Operands& o) {
-                       return LrnBackward{s, o.normal(n, 50), o.normal(n), o.output("dx", n)};
-                     }});
+    table.push_back({"", cases::lrn_forward(s)});
+    table.push_back({"", cases::lrn_backward(s)});
   }
 }
 
-void add_losses(Table& table) {
-  for (const Rows size : {Rows{3, 1}, Rows{45, 10}, Rows{9, 200}}) {
-    const std::string name = fmt::format("{} x {}", size.count, size.dim);
-    std::vector<int> labels(size.count);
-    for (int i = 0; i < size.count; ++i) labels[i] = i % 4 == 1 ? -1 : Random{}.below(i, size.dim);
-    table.push_back({name, [=](Operands& o) {
-                       return SoftmaxCrossEntropy{size.count,
-                                                  size.dim,
-                                                  o.normal(size.size(), 40),
-                                                  o.input(labels),
-                                                  0.25F,
-                                                  o.output("loss", 1),
-                                                  o.output("accuracy", 1),
-                                                  o.output("dlogits", size.size())};
-                     }});
-    for (const Write write : writes) {
-      table.push_back({name,
-                       [=](Operands& o) {
-                         return DeCov{size.count,
-                                      size.dim,
-                                      o.normal(size.size()),
-                                      0.5F,
-                                      o.output("loss", 1),
-                                      o.output("dh", size.size(), write),
-                                      write};
-                       },
-                       true});
+void add_arithmetic(Table& table) {
+  for (const Write write : writes) {
+    for (const Operator op : {Operator::add, Operator::subtract, Operator::multiply}) {
+      for (const Index period : {1, 37, 18500})
+        table.push_back({"", cases::combine(op, 18500, period, write)});
+    }
+    for (const Axes axes : {Axes{1, 3001, 1}, Axes{3, 600, 20}, Axes{5, 7, 1}}) {
+      table.push_back({"", cases::reduce(axes, write)});
+      table.push_back({"", cases::broadcast(axes, write)});
     }
   }
 }
 
-void add_step_ends(Table& table) {
-  for (const Augmentation augmentation : {Augmentation{}, Augmentation{true, 3}}) {
-    table.push_back({"", [=](Operands& o) {
-                       constexpr Index size = Index{21} * 19 * 3;
-                       std::vector<std::uint8_t> pixels(5 * size);
-                       for (std::size_t i = 0; i < pixels.size(); ++i)
-                         pixels[i] = Random{}.below(i, 256);
-                       return GatherBatch{7,
-                                          21,
-                                          19,
-                                          3,
-                                          5,
-                                          o.input(pixels),
-                                          o.input<int>({4, 0, -1, 2, 2}),
-                                          o.normal(size, 50),
-                                          o.normal(size),
-                                          o.input<Index>({3}),
-                                          9,
-                                          2,
-                                          augmentation.flip,
-                                          augmentation,
-                                          {8},
-                                          o.output("x", 7 * size),
-                                          o.output<int>("labels", 7)};
-                     }});
+void add_batch_norm(Table& table) {
+  for (const auto& [rows, channels] : {std::pair{1, 1}, {1100, 16}, {70, 7}, {37, 200}}) {
+    const std::string name = fmt::format("{} x {}", rows, channels);
+    table.push_back({name, cases::channel_moments({rows, channels})});
+    for (int form = 0; form < 4; ++form) {
+      const cases::BatchNorm layer{.rows = rows,
+                                   .channels = channels,
+                                   .parts = form % 3,
+                                   .relu = form > 0,
+                                   .residual = form >= 2,
+                                   .wants_dx = form < 3};
+      for (const auto make : {cases::normalize, cases::normalize_sums, cases::normalize_backward})
+        table.push_back({name, make(layer)});
+    }
   }
-  table.push_back({"", [](Operands& o) {
-                     return FinishStep{
-                         40, o.normal(40), o.state("totals", std::vector<double>(40, 2)),
-                         o.state<Index>("step", {6}), o.state<Index>("diverged", {0})};
-                   }});
+}
+
+void add_losses(Table& table) {
+  for (const auto& [rows, columns] : {std::pair{3, 1}, {45, 10}, {9, 200}}) {
+    const std::string name = fmt::format("{} x {}", rows, columns);
+    table.push_back({name, cases::cross_entropy(rows, columns)});
+    for (const Write write : writes)
+      table.push_back({name, cases::decov(rows, columns, write), true});
+  }
+}
+
+void add_step_ends(Table& table) {
+  const Schedule cosine{.rate = 0.3, .warm_up = 9, .cosine_steps = 20};
+  table.insert(table.end(), {{"plain", cases::gather(7, 21, 19, {})},
+                             {"shifts", cases::gather(7, 21, 19, {true, 3})},
+                             {"resized crops", cases::gather(4, 9, 11, {true, 0, 0.3F})},
+                             {"staged", cases::gather(4, 9, 11, {true, 0, 0.3F}, true)},
+                             {"Nesterov", cases::sgd_step(1000, cosine, true)},
+                             {"", cases::adamw_step(1001, cosine)},
+                             {"", cases::finish_step(40)}});
 }
 
 void add_clustering(Table& table) {
@@ -246,30 +198,16 @@ void add_clustering(Table& table) {
     for (const auto make : {cases::update, cases::penalty, cases::cluster_loss})
       table.push_back({name, make(c)});
     const Rows rows = c.rows;
-    for (const bool first : {true, false}) {
-      table.push_back({name, [=](Operands& o) {
-                         return NearestDistance{
-                             rows, o.normal(rows.size()), o.normal(rows.dim), first,
-                             o.state("distances",
-                                     std::vector(rows.count, 2.0F * static_cast<float>(rows.dim)))};
-                       }});
-    }
+    for (const bool first : {true, false})
+      table.push_back({name, cases::nearest_distance(rows, first)});
     const int few = std::min(c.k, rows.size() > 30000 ? 3 : 37);
     for (const int kept_every : {3, 100}) {
       std::vector<bool> replace(few);
       for (int k = 0; k < few; ++k) replace[k] = k % kept_every != kept_every - 1;
-      table.push_back({name, [=](Operands& o) {
-                         return SeedCenters{rows,
-                                            o.normal(rows.size()),
-                                            replace,
-                                            {7},
-                                            o.state("centers", o.random(Index{few} * rows.dim))};
-                       }});
+      table.push_back({name, cases::seed_centers(rows, replace)});
     }
-    table.push_back(
-        {name, [=](Operands& o) {
-           return CopyRow{rows, o.normal(rows.size()), rows.count / 2, o.output("row", rows.dim)};
-         }});
+    table.push_back({name, cases::copy_row(rows)});
+    table.push_back({name, cases::draw_row(rows.count)});
   }
 }
 
@@ -279,62 +217,19 @@ void add_soft(Table& table) {
                                       {{9, 700}, 5, 3, 2, EmptyRule::shrink},
                                       {{21, 3}, 150, 4, 2}}) {
     const std::string name = fmt::format("{} rows of {}, k {}", c.rows.count, c.rows.dim, c.k);
-    const Index cells = Index{c.rows.count} * c.k, size = Index{c.k} * c.rows.dim;
-    for (const float temperature : {0.0F, 0.5F}) {
-      table.push_back({name, [=](Operands& o) {
-                         const cases::ClusteredRows made = cases::clustered_rows(c);
-                         return SoftAssign{c.rows.count,
-                                           c.rows.dim,
-                                           c.k,
-                                           o.input(made.x),
-                                           o.input(made.centers),
-                                           temperature,
-                                           o.output("p", cells),
-                                           o.output("sharpness", 1),
-                                           o.output("cost", 1),
-                                           o.output<int>("counts", c.k),
-                                           o.output("weights", c.k)};
-                       }});
-    }
-    table.push_back({name, [=](Operands& o) {
-                       return SoftAssignBackward{c.rows.count, c.k, o.normal(cells), o.normal(1),
-                                                 o.state("dp", o.random(cells))};
-                     }});
-    const auto clusters = [=](Operands& o) {
-      std::vector<float> weights(c.k);
-      for (int k = 0; k < c.k; ++k) weights[k] = static_cast<float>(k % 3) / 2;
-      return SoftClusters{c.k, c.rows.dim, o.input(weights), o.normal(size), {0.7F, c.empty}};
-    };
-    table.push_back({name, [=](Operands& o) {
-                       float* centers = o.state("centers", o.random(size));
-                       return SoftUpdate{clusters(o),
-                                         centers,
-                                         o.input<float>({4e4F}),
-                                         0.5F,
-                                         centers,
-                                         o.output("penalty", 1),
-                                         o.input(std::vector(c.k, 2)),
-                                         o.state("hits", std::vector<Index>(c.k, 1))};
-                     }});
-    for (const bool last : {true, false}) {
-      table.push_back({name, [=](Operands& o) {
-                         return SoftUpdateBackward{clusters(o),
-                                                   o.normal(size),
-                                                   last,
-                                                   0.3F,
-                                                   o.state("gradient", o.random(size)),
-                                                   o.output("pull", size),
-                                                   o.output("offset", c.k)};
-                       }});
-    }
+    for (const float temperature : {0.0F, 0.5F})
+      table.push_back({name, cases::soft_assign(c, temperature)});
+    table.push_back({name, cases::soft_assign_backward(c)});
+    table.push_back({name, cases::soft_update(c)});
+    for (const bool last : {true, false})
+      table.push_back({name, cases::soft_update_backward(c, last)});
   }
 }
 
 Table whole_table() {
   Table table;
-  for (const auto add :
-       {add_convolutions, add_dense, add_pools, add_elementwise, add_losses, add_step_ends,
-        add_clustering, add_soft, add_arithmetic, add_batch_norm, add_modern_steps})
+  for (const auto add : {add_convolutions, add_dense, add_pools, add_elementwise, add_losses,
+                         add_step_ends, add_clustering, add_soft, add_arithmetic, add_batch_norm})
     add(table);
   return table;
 }
@@ -343,13 +238,29 @@ Table whole_table() {
 
 TEST_CASE("every operation matches the reference", "[device][table]") {
   const Table table = whole_table();
-  check_table(table, {.precision = Precision::fp32}, 0);
-  check_table(table, {.precision = test_precisions().back()}, 1);
-  if (testing_cuda()) check_table(table, {.precision = Precision::tf32}, 0);
+  Coverage coverage;
+  check_table(table, {.precision = Precision::fp32}, 0, &coverage);
+  check_table(table, {.precision = test_precisions().back()}, 1, &coverage);
+  if (testing_cuda()) check_table(table, {.precision = Precision::tf32}, 0, &coverage);
+  // A real card may lack wgmma or tensor cores, and cuDNN need not fill all its places.
+  const std::string unreached = coverage.unreached();
+  if (testing_cuda() && !test_device().backend().description().starts_with("emulated")) {
+    if (!unreached.empty()) WARN("not run on this card: " << unreached);
+  } else {
+    CHECK(unreached == "");
+  }
+}
+
+TEST_CASE("a candidate that no row reaches is found") {
+  Coverage coverage;
+  check_table({{"", cases::conv_forward({1, 4, 4, 2, 2, 1})}}, {.precision = Precision::fp32}, 0,
+              &coverage);
+  CHECK(coverage.unreached().find(testing_cuda() ? "ConvForward direct"
+                                                 : "ConvForward winograd-4") != std::string::npos);
 }
 
 TEST_CASE("every operation has a row, and touches only what it says") {
-  std::set<std::string> names = {"DrawRow"};  // it answers on the host, and has a test of its own
+  std::set<std::string> names;
   for (const Row& row : whole_table()) {
     Device device(open_reference_backend());
     Operands operands(device);
@@ -380,7 +291,7 @@ TEST_CASE("the GPU's general kernels match the reference", "[.general]") {
   Table table;
   for (const auto add : {add_convolutions, add_dense, add_pools, add_elementwise, add_clustering})
     add(table);
-  for (Row& row : table) row.has_products = true;
+  for (Row& row : table) row.has_products = true, row.only_chosen = true;
   check_table(table, {.precision = Precision::tf32, .disabled = FastPaths().set()}, 0);
 }
 
@@ -395,6 +306,7 @@ TEST_CASE("each family of kernels runs on a card before Ampere", "[.turing]") {
   for (const Rows rows : {Rows{70, 16}, Rows{20, 80, 4}})
     table.push_back({"", cases::cluster_loss({rows, 9}), true});
   table.push_back({"", cases::matmul({37, 10, 65}), true});
+  table.push_back({"", cases::soft_assign({{70, 16}, 9, 9, 2}, 0.5F), true});
   for (const Precision precision : test_precisions())
     check_table(table, {.precision = precision}, 0);
 }
@@ -406,12 +318,6 @@ TEST_CASE("misaligned arrays give the same results", "[device][table]") {
   table.insert(table.end(), {{"channels", cases::cluster_loss(channels)},
                              {"pixels", cases::cluster_loss(pixels)}});
   check_table(table, {.precision = Precision::fp32}, 1);
-}
-
-TEST_CASE("convolution without Winograd matches the reference", "[table]") {
-  Table table;
-  add_convolutions(table);
-  check_table(table, {.precision = Precision::fp32, .conv = ConvProvider::gemm}, 0);
 }
 
 TEST_CASE("cuDNN's convolution matches the reference", "[.cudnn]") {

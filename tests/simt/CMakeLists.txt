@@ -1,7 +1,7 @@
 # The CUDA sources once more, as C++, with include/ in place of CUDA's headers. Never installed.
 set(kernels ${parsimony_cuda_sources} ${cuda_test_kernels} ${PROJECT_SOURCE_DIR}/python/bridge.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
-set_source_files_properties(simt_test.cpp graph_test.cpp bridge_test.cpp ../kernels/cuda_geometry_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(simt_test.cpp graph_test.cpp bridge_test.cpp tuner_test.cpp ../kernels/cuda_geometry_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_library(parsimony_emulator OBJECT
   ${kernels} audit.cpp grid.cpp memory.cpp mma.cpp runtime.cpp settings.cpp wgmma.cpp
@@ -12,7 +12,7 @@ target_compile_options(parsimony_emulator PUBLIC -O1 -Wno-unknown-pragmas)
 set_source_files_properties(audit.cpp grid.cpp mma.cpp wgmma.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
 target_link_libraries(parsimony_emulator PUBLIC parsimony_core Boost::context)
 
-add_executable(parsimony-emulated-tests simt_test.cpp graph_test.cpp bridge_test.cpp ../kernels/cuda_geometry_test.cpp)
+add_executable(parsimony-emulated-tests simt_test.cpp graph_test.cpp bridge_test.cpp tuner_test.cpp ../kernels/cuda_geometry_test.cpp)
 target_link_libraries(parsimony-emulated-tests PRIVATE
   parsimony_emulator parsimony_common_tests parsimony_cuda_tests parsimony_cases parsimony_core)
 

@@ -13,7 +13,7 @@ TEST_CASE("a borrowed stream gives the loss inside a capture, with borrowed memo
       oracle(open_reference_backend());
   const Case make = cases::cluster_loss({rows, 7});
   Operands actual(framework), expected(oracle);
-  const auto loss = std::get<ClusterLoss>(make(actual));
+  const auto loss = make.as<ClusterLoss>(actual);
   oracle.run(make(expected));
 
   const Buffer<std::byte> memory(framework, 1 << 20);

@@ -95,6 +95,12 @@ cudaError_t allow_shared_memory(const void* kernel, std::size_t bytes) {
                                      : give(&allowed_shared_bytes[kernel], bytes);
 }
 
+// As if each thread had 128 registers.
+int resident_blocks(int threads, std::size_t shared_bytes) {
+  return static_cast<int>(std::min<std::size_t>(
+      512 / threads, most_shared_bytes() / std::max<std::size_t>(shared_bytes, 1)));
+}
+
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
                    const std::function<void()>& call) {
   const Launch launch{config.gridDim, config.blockDim, config.dynamicSmemBytes};
@@ -103,11 +109,17 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
       std::max(launch.blocks.y, launch.blocks.z) > 65535 || launch.threads.count() == 0 ||
       launch.threads.count() > 1024)
     return cudaErrorInvalidConfiguration;
-  if (launch.shared_bytes >
-      allowed_shared_bytes.try_emplace(kernel, default_shared_bytes).first->second)
-    return cudaErrorInvalidValue;
+  const auto fits = [kernel, bytes = launch.shared_bytes] {
+    return bytes <=
+           std::min(allowed_shared_bytes.try_emplace(kernel, default_shared_bytes).first->second,
+                    most_shared_bytes());
+  };
+  if (!fits()) return cudaErrorInvalidValue;
   if (settings.dry_run) settings.dry_run->push_back(launch);
-  enqueue([launch, call] { run_grid(launch, call); });
+  enqueue([launch, call, fits] {
+    if (!fits()) fail("a kernel's shared-memory limit was lowered after its launch was captured");
+    run_grid(launch, call);
+  });
   return cudaSuccess;
 }
 
@@ -119,7 +131,8 @@ const char* cudaGetErrorString(cudaError_t error) {
                     "out of memory",
                     "invalid configuration argument",
                     "operation not permitted when stream is capturing",
-                    "operation failed due to a previous error during capture"}[error];
+                    "operation failed due to a previous error during capture",
+                    "an illegal memory access was encountered"}[error];
 }
 
 cudaError_t cudaGetDeviceCount(int* count) { return give(count, 1); }
@@ -170,7 +183,9 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
   return give(stream, new CUstream_st);
 }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy(stream); }
-cudaError_t cudaStreamSynchronize(cudaStream_t) { return unless_capturing(); }
+cudaError_t cudaStreamSynchronize(cudaStream_t) {
+  return simt::settings.faulted ? cudaErrorIllegalAddress : unless_capturing();
+}
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode mode) {
   if (capture) return unless_capturing();

@@ -40,6 +40,8 @@ struct Settings {
   Traffic* audit = nullptr;
   // If set, launches are listed here instead of run, and new memory is left untouched.
   std::vector<Launch>* dry_run = nullptr;
+  // As after a kernel's bad address: every wait fails.
+  bool faulted = false;
 };
 inline Settings settings;
 

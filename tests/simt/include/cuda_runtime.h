@@ -78,6 +78,7 @@ enum cudaError_t {
   cudaErrorInvalidConfiguration,
   cudaErrorStreamCaptureUnsupported,
   cudaErrorStreamCaptureInvalidated,
+  cudaErrorIllegalAddress,
   cudaErrorInsufficientDriver,
   cudaErrorNoDevice,
   cudaErrorStubLibrary
@@ -164,6 +165,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event);
 
 namespace simt {
 cudaError_t allow_shared_memory(const void* kernel, std::size_t bytes);
+int resident_blocks(int threads, std::size_t shared_bytes);
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
                    const std::function<void()>& call);
 }  // namespace simt
@@ -171,6 +173,13 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int bytes) {
   return simt::allow_shared_memory(reinterpret_cast<const void*>(kernel), bytes);
+}
+
+template <class Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel*, int threads,
+                                                          std::size_t bytes) {
+  *blocks = simt::resident_blocks(threads, bytes);
+  return cudaSuccess;
 }
 
 template <class... Parameters, class... Arguments>

@@ -7,23 +7,24 @@
 
 namespace parsimony {
 
-class HostBackend : public Backend {
+class InProcessBackend : public Backend {
  public:
   std::size_t available_bytes() const override;
   void* allocate(std::size_t bytes) override;
   void release(void* memory) override;
   void copy(void* to, const void* from, std::size_t bytes) override;
   void synchronize() override {}
-  void dispatch(const AnyOperation& operation) final;
-  void run(const Operation& operation) final;
+  void submit(const AnyOperation& operation) final;
   Work capture(const Work& work) override;
   double time(const Work& work) override;
   Index launches() const override { return launches_; }
 
+ protected:
+  // With its reference, or else with its CPU function on one thread.
+  static void perform_plainly(const AnyOperation& operation);
+
  private:
-  virtual void execute(const Operation& operation) = 0;
-  virtual void execute_any(const AnyOperation& operation);
-  void run_or_record(Work work);
+  virtual void perform(const AnyOperation& operation) = 0;
 
   std::vector<Work>* recording_ = nullptr;
   Index launches_ = 0;

@@ -1,0 +1,106 @@
+#include "engine/tuning/tuner.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "engine/tuning/contest.h"
+
+namespace parsimony {
+namespace {
+
+bool has_a_choice(const Chooser& chooser, const Offers& offers) {
+  // From the end, where our own kernels are, since they answer sooner than cuDNN.
+  return std::any_of(offers.list.rbegin() + 1, offers.list.rend(),
+                     [&](const Offers::Offer& one) { return chooser.applies(offers, one.name); });
+}
+
+std::optional<PlannedKernel> look_up(const Device& device, const Offers& offers,
+                                     const PlannedKernel* known, const PlanCache& cache) {
+  const auto holds = [&](const PlannedKernel& one) {
+    return !one.dropped.contains(one.chosen) &&
+           device.backend().chooser().applies(offers, one.chosen);
+  };
+  if (known && holds(*known)) return *known;
+  const std::optional<PlannedKernel> cached = cache.find(offers);
+  return cached && holds(*cached) ? cached : std::nullopt;
+}
+
+std::vector<std::string> warnings_about(const KernelPlan& plan, const PlanCache& cache) {
+  std::vector<std::string> warnings;
+  for (const PlannedKernel& one : plan) {
+    for (const auto& [name, reason] : one.dropped) {
+      warnings.push_back(fmt::format(
+          "the kernel {} is dropped for {} {}: {}. {} runs instead. Please send us this line "
+          "({}; kernels {}). It is tried again in a new run once {} is deleted",
+          name, one.operation, one.shape, reason, one.chosen, one.device, kernel_build(),
+          cache.folder().string()));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace
+
+std::vector<AnyOperation> operations_of(const std::function<void(Device&)>& work) {
+  std::vector<AnyOperation> operations;
+  Device counter(open_counting_backend(operations));
+  work(counter);
+  return operations;
+}
+
+KernelPlan tune(Device& device, std::span<const AnyOperation> operations,
+                const TuningOptions& options) {
+  const std::string identity = plan_identity(device);
+  const PlanCache cache(options.cache, identity);
+  KernelPlan plan;
+  std::set<std::pair<std::string, std::string>> seen;
+  std::vector<std::pair<std::size_t, const AnyOperation*>> unknown;  // and their places in the plan
+  for (const AnyOperation& operation : operations) {
+    if (!operation.trial) continue;
+    const Offers offers = device.backend().offers(operation);
+    if (!seen.emplace(offers.operation, offers.shape).second ||
+        !has_a_choice(device.backend().chooser(), offers))
+      continue;
+    const auto found = look_up(device, offers, find_in(options.known, offers, identity), cache);
+    if (!found) unknown.emplace_back(plan.size(), &operation);
+    plan.push_back(found.value_or(PlannedKernel{}));
+  }
+
+  int done = 0;
+  bool stored = true;
+  const int total = static_cast<int>(unknown.size());
+  for (const auto& [place, operation] : unknown) {
+    if (options.progress) options.progress(done++, total);
+    plan[place] = hold_contest(options.trials ? *options.trials : device, *operation, cache);
+    stored = cache.store(device.backend().offers(*operation), plan[place]) && stored;
+  }
+  if (options.progress && total > 0) options.progress(total, total);
+
+  std::vector<std::string> warnings = warnings_about(plan, cache);
+  if (!stored && !options.cache.empty())
+    warnings.push_back(fmt::format("cannot write to the cache {}, so the next run measures again",
+                                   options.cache.string()));
+  for (const std::string& warning : warnings)
+    options.warn ? options.warn(warning) : fmt::print(stderr, "warning: {}\n", warning);
+  follow(device, plan);
+  return plan;
+}
+
+double seconds_in_libraries(Device& device, std::span<const AnyOperation> operations,
+                            const KernelPlan& plan) {
+  const std::string identity = plan_identity(device);
+  double seconds = 0;
+  for (const AnyOperation& operation : operations) {
+    const Offers offers = device.backend().offers(operation);
+    const std::string& name = offers.list[device.backend().chooser().choose(offers)].name;
+    if (!is_from_library(name)) continue;
+    const PlannedKernel* const planned = find_in(plan, offers, identity);
+    seconds += planned && planned->microseconds.contains(name)
+                   ? planned->microseconds.at(name) / 1e6
+                   : seconds_of_one_run(device, operation);
+  }
+  return seconds;
+}
+
+}  // namespace parsimony

@@ -1,0 +1,72 @@
+// The names by which a plan knows a shape. They hold all that a candidate's speed depends on.
+#include "kernels/conv.h"
+#include "kernels/dense.h"
+#include "kernels/lrn.h"
+#include "kernels/pool.h"
+
+namespace parsimony {
+namespace {
+
+std::string by(std::initializer_list<int> sizes) {
+  std::string text;
+  for (const int size : sizes) text += (text.empty() ? "" : "x") + std::to_string(size);
+  return text;
+}
+
+std::string with(const char* name, int value, int usual = -1) {
+  return value == usual ? "" : std::string(", ") + name + " " + std::to_string(value);
+}
+
+std::string also(const char* name, bool present) { return present ? std::string(", ") + name : ""; }
+
+std::string text_of(const ConvShape& s) {
+  return by({s.batch, s.height, s.width, s.channels}) + " to " + by({s.filters}) + ", " +
+         by({s.kernel, s.kernel}) + with("stride", s.stride, 1) + with("pad", s.pad, 0) +
+         with("groups", s.groups, 1);
+}
+
+std::string text_of(const PoolShape& s) {
+  return by({s.batch, s.height, s.width, s.channels}) +
+         (s.kind == Pooling::max ? ", max " : ", average ") + by({s.window, s.window}) +
+         with("stride", s.stride) + with("pad", s.pad, 0) + also("floor", !s.ceil_mode) +
+         also("ReLU", s.relu);
+}
+
+std::string text_of(const LrnShape& s) {
+  return by({s.pixels, s.channels}) + with("size", s.size) + also("ReLU", s.relu);
+}
+
+std::string text_of(const Rows& rows) {
+  return by({rows.count, rows.dim}) + with("interleave", rows.interleave, 1);
+}
+
+}  // namespace
+
+std::string shape_of(const ConvForward& op) { return text_of(op.shape) + also("bias", op.bias); }
+std::string shape_of(const ConvInputGradient& op) { return text_of(op.shape); }
+std::string shape_of(const ConvWeightGradient& op) {
+  return text_of(op.shape) + also("bias", op.dbias);
+}
+
+std::string shape_of(const Matmul& op) {
+  return by({op.rows, op.depth}) + (op.a_transposed ? " transposed" : "") + " by " +
+         by({op.depth, op.columns}) + (op.b_transposed ? " transposed" : "") +
+         also("bias", op.bias) + also("sums", op.a_sums) +
+         also("added", op.write == Write::accumulate);
+}
+
+std::string shape_of(const Assign& op) { return text_of(op.rows) + with("K", op.k); }
+std::string shape_of(const UpdateCenters& op) { return text_of(op.rows) + with("K", op.k); }
+std::string shape_of(const ClusterPenalty& op) {
+  return text_of(op.rows) + with("K", op.k) + also("added", op.write == Write::accumulate);
+}
+
+std::string shape_of(const PoolForward& op) { return text_of(op.shape); }
+std::string shape_of(const PoolBackward& op) {
+  return text_of(op.shape) + (op.pull ? ", clustering " + shape_of(*op.pull) : "");
+}
+
+std::string shape_of(const LrnForward& op) { return text_of(op.shape); }
+std::string shape_of(const LrnBackward& op) { return text_of(op.shape); }
+
+}  // namespace parsimony
