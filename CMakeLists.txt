@@ -33,7 +33,7 @@ if(PARSIMONY_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-include_directories(compat)
+include_directories(compat)  # before the root: see kernels/kept.h
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)

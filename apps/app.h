@@ -2,7 +2,7 @@
 // sweeps, the report and the pictures. Link to parsimony::app.
 #pragma once
 
-#include "engine/trainer.h"
+#include "engine/training/trainer.h"
 
 namespace parsimony {
 
@@ -22,6 +22,7 @@ struct ModelSpec {
   Preprocessing input = {.mean = {}};  // no mean: the mean training image
   TaskLoss loss = {};
   bool bicubic = false;  // resize as Pillow does
+  std::vector<MakeRegularizer> regularizers = {};
 };
 
 // The built-in models, and those added by register_model, which must come before any parsing.

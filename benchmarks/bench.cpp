@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "apps/common/run_plan.h"
+#include "apps/training/run_plan.h"
 #include "engine/tuning/contest.h"
 
 namespace parsimony::bench {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <set>
 
-#include "apps/common/settings.h"
+#include "apps/settings/settings.h"
 #include "engine/tuning/plan.h"
 #include "tests/cases/operands.h"
 

@@ -1,7 +1,7 @@
 // The networks' convolutions, pools, dense layers and clustering, layer by layer.
 #include "benchmarks/bench.h"
 #include "benchmarks/shapes.h"
-#include "engine/clusters.h"
+#include "engine/clustering/clusters.h"
 #include "engine/error.h"
 #include "tests/cases/cases.h"
 

@@ -1,8 +1,8 @@
 #include <benchmark/benchmark.h>
 #include <fmt/ranges.h>
 
-#include "apps/common/command_line.h"
-#include "apps/common/setup.h"
+#include "apps/runs/setup.h"
+#include "apps/settings/command_line.h"
 #include "benchmarks/bench.h"
 #include "engine/files/atomic_file.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/model.h"
+#include "engine/network/model.h"
 #include "engine/tuning/tuner.h"
 #include "models/networks.h"
 

@@ -2,7 +2,7 @@
 #include "benchmarks/bench.h"
 #include "datasets/dataset.h"
 #include "engine/error.h"
-#include "engine/trainer.h"
+#include "engine/training/trainer.h"
 #include "engine/tuning/tuner.h"
 #include "models/networks.h"
 

@@ -3,10 +3,12 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/parsimony)
 
 install(TARGETS parsimony EXPORT parsimony-targets)
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/parsimony)
-# Of the headers since version 1, only those that are meant to be used.
-install(DIRECTORY kernels engine models datasets compat/engine compat/kernels DESTINATION ${headers} FILES_MATCHING
+# Only the headers that are meant to be used, and compat/'s kept.h in place of the empty one.
+install(DIRECTORY kernels engine models datasets DESTINATION ${headers} FILES_MATCHING
   PATTERN *.h PATTERN launch.cuh PATTERN ptx*.cuh PATTERN reduce.cuh
-  REGEX "/(sample|absent|decode|(folder_|branch|cudnn_|direct_|small_|wgmma_|winograd_)[a-z_]*\\.h|timing\\.h|fusion\\.h)$" EXCLUDE)
+  REGEX "/(sample|absent|decode|cuda/(cluster|conv|layers|runtime))$" EXCLUDE
+  REGEX "/((folder_|small_|wgmma_|winograd_)[a-z_]*|fusion|pool_fusion|readers|published|subsets|kept)\\.h$" EXCLUDE)
+install(DIRECTORY compat/datasets compat/engine compat/kernels DESTINATION ${headers} FILES_MATCHING PATTERN *.h)
 install(FILES compat/names.h compat/operation.h DESTINATION ${headers}/compat)
 if(PARSIMONY_APPS)
   install(TARGETS parsimony_apps EXPORT parsimony-targets)

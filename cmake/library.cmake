@@ -1,11 +1,12 @@
 # parsimony_core is everything but the CUDA back end and MPI, so that the tests
 # can link it to the emulated device instead.
 file(GLOB core_sources CONFIGURE_DEPENDS
-  kernels/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp
-  compat/*.cpp engine/*.cpp engine/ops/*.cpp engine/training/*.cpp engine/files/*.cpp engine/kmeans/*.cpp engine/tuning/*.cpp
-  engine/distributed/communicator.cpp engine/distributed/center_exchange.cpp models/*.cpp datasets/*.cpp datasets/decode/*.cpp)
+  kernels/*.cpp kernels/trials/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp
+  engine/*.cpp engine/files/*.cpp engine/ops/*.cpp engine/network/*.cpp engine/clustering/*.cpp engine/training/*.cpp
+  engine/tuning/*.cpp engine/distributed/communicator.cpp engine/distributed/center_exchange.cpp
+  models/*.cpp datasets/*.cpp datasets/files/*.cpp datasets/decode/*.cpp compat/*.cpp compat/datasets/*.cpp)
 file(GLOB sample_files CONFIGURE_DEPENDS datasets/sample/*.gz datasets/sample/*.txt)
-file(GLOB parsimony_cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
+file(GLOB_RECURSE parsimony_cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
 
 add_library(parsimony_core OBJECT ${core_sources})
 parsimony_unite(parsimony_core ${core_sources})
@@ -34,7 +35,7 @@ add_library(parsimony STATIC $<TARGET_OBJECTS:parsimony_core>)
 add_library(parsimony::parsimony ALIAS parsimony)
 target_compile_features(parsimony PUBLIC cxx_std_20)
 target_include_directories(parsimony PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/compat>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/compat> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/parsimony>)
 target_link_libraries(parsimony PUBLIC fmt::fmt PRIVATE ${private_dependencies})
 # Without this, fmt 9 does not compile in a user's CUDA file.
@@ -50,7 +51,7 @@ else()
 endif()
 
 if(parsimony_has_cudnn)
-  target_sources(parsimony PRIVATE kernels/cuda/cudnn.cpp kernels/cuda/cudnn_plans.cpp)
+  target_sources(parsimony PRIVATE kernels/cuda/runtime/cudnn.cpp kernels/cuda/runtime/cudnn_plans.cpp)
   target_include_directories(parsimony SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
   target_link_libraries(parsimony PRIVATE ${CUDNN_LIBRARY})
 else()

@@ -1,26 +1,49 @@
-// What version 1's classes offered, where the engine no longer needs it.
+// Networks as chains of stages, which may loop on the host, and parameters by layer.
 #include "engine/distributed/communicator.h"
-#include "engine/model.h"
+#include "engine/network/model.h"
+#include "engine/ops/arithmetic.h"
 
 namespace parsimony {
 
 std::unique_ptr<Communicator> join_team() { return join_processes(); }
 
-// No loss waits on a tensor any more, so there is never one to take.
-std::optional<ClusterLoss>& Tensor::pending_cluster_loss()
-    const {  // NOLINT(readability-convert-member-functions-to-static)
-  thread_local std::optional<ClusterLoss> none;
-  none.reset();
-  return none;
+const Model::ByLayer& Model::by_layer() const {
+  for (std::size_t i = by_layer_.weights.size(); i < network_.layers().size(); ++i) {
+    const std::vector<int>& own = network_.nodes()[network_.layers()[i].node].parameters;
+    const auto at = [&](std::size_t j) { return j < own.size() ? parameters_[own[j]] : Tensor(); };
+    by_layer_.weights.push_back({at(0), at(1)});
+    by_layer_.offsets.push_back({at(0) ? offset_of(at(0)) : -1, at(1) ? offset_of(at(1)) : -1});
+  }
+  return by_layer_;
 }
 
-void Model::list_by_layer() {
-  for (const Layer& layer : network_.layers()) {
-    const std::vector<int>& own = network_.nodes()[layer.node].parameters;
-    const auto at = [&](std::size_t i) { return i < own.size() ? parameters_[own[i]] : Tensor(); };
-    weights_.push_back({at(0), at(1)});
-    offsets_.push_back({at(0) ? offset_of(at(0)) : -1, at(1) ? offset_of(at(1)) : -1});
-  }
+const Model::Offsets& Model::offsets(int layer) const { return by_layer().offsets[layer]; }
+
+void Model::fill_pass(const Node& node, const Call& call) const {
+  call.pass.weights = by_layer().weights;
+  if (node.kind == Node::Kind::dropout && network_.has_host_code())
+    call.pass.before_dropout = call.inputs[0];
+}
+
+void Device::open_memory_to_host() {
+  if (!backend_->open_memory_to_host()) return;
+  for (Block& block : blocks_) block.retired = true;
+  free_.clear();
+}
+
+bool Network::has_host_code() const {
+  return std::ranges::count(nodes_, Node::Kind::host, &Node::kind) > 0;
+}
+
+Network& Network::then(std::string description, Forward forward) {
+  return append(next(Node::Kind::host, std::move(description)),
+                [forward = std::move(forward)](const Call& call) {
+                  // A back end that only counts memory has none for the stage to touch.
+                  if (call.tape.device().backend().kind() == "counting")
+                    return ops::scale(call.tape, call.inputs[0], 1);
+                  call.tape.device().download(call.inputs[0].data(), 1);  // which rules out replay
+                  return forward(call.pass, call.inputs[0]);
+                });
 }
 
 // Only a chain's stages can be run one after another.

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "datasets/files/input.h"
+#include "datasets/files/pickle.h"
+#include "datasets/files/text_table.h"
 #include "datasets/formats.h"
-#include "datasets/input.h"
-#include "datasets/pickle.h"
-#include "datasets/text_table.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;

@@ -3,10 +3,10 @@
 #include <numeric>
 #include <utility>
 
-#include "datasets/folder_layout.h"
+#include "datasets/files/input.h"
 #include "datasets/formats.h"
 #include "datasets/image_files.h"
-#include "datasets/input.h"
+#include "datasets/readers.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;
@@ -32,7 +32,7 @@ void draw_test_images(Dataset& data, std::uint64_t seed) {
 }
 
 Dataset read_class_folders(const fs::path& folder, const ReadOptions& options) {
-  FolderLayout layout = (options.decoding.as_version_1 ? version_1_layout : find_layout)(folder);
+  FolderLayout layout = readers_of(options.decoding).layout(folder);
   if (layout.classes.size() < 2) {
     fail("{}: has images in one folder only, '{}'; give the folder that holds one folder per class",
          folder.string(), layout.classes.empty() ? folder.string() : layout.classes[0]);

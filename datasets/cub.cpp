@@ -5,8 +5,8 @@
 #include <map>
 
 #include "datasets/embedded.h"
-#include "datasets/input.h"
-#include "datasets/text_table.h"
+#include "datasets/files/input.h"
+#include "datasets/files/text_table.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;

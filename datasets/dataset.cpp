@@ -7,9 +7,9 @@
 #include <random>
 
 #include "datasets/cub.h"
+#include "datasets/files/input.h"
 #include "datasets/formats.h"
 #include "datasets/image_files.h"
-#include "datasets/input.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;

@@ -9,10 +9,9 @@
 #include <string>
 #include <vector>
 
-namespace parsimony {
+#include "datasets/files/limits.h"
 
-inline constexpr int max_image_side = 16384;
-inline constexpr int max_classes = 32768;
+namespace parsimony {
 
 struct Box {
   double left, top, width, height;
@@ -26,10 +25,13 @@ struct ImageFile {
 
 // How a file becomes pixels of the wanted size.
 struct Decoding {
-  // As version 1 read folders and files, faults included, for the runs that it stored.
-  bool as_version_1 = false;
+  static constexpr int latest = 2;
+
+  bool as_version_1 = false;  // the same as revision 1
   // Resize with Pillow's bicubic filter, as torchvision's weights expect, instead of stb's.
   bool bicubic = false;
+  // A stored run goes on reading its files as it did when it began, faults included.
+  int revision = latest;
 };
 
 struct Images {

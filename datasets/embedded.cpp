@@ -2,9 +2,9 @@
 
 #include <zlib.h>
 
+#include "datasets/files/input.h"
 #include "datasets/formats.h"
 #include "datasets/image_files.h"
-#include "datasets/input.h"
 
 namespace parsimony {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <regex>
 
+#include "datasets/files/input.h"
 #include "datasets/folder_tree.h"
-#include "datasets/input.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;

@@ -16,7 +16,4 @@ struct FolderLayout {
 // Throws if the folder can be read in two ways.
 FolderLayout find_layout(const std::filesystem::path& folder);
 
-// As version 1 saw it, for the runs that it stored.
-FolderLayout version_1_layout(const std::filesystem::path& folder);
-
 }  // namespace parsimony

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "datasets/decode/picture.h"
-#include "datasets/input.h"
+#include "datasets/files/input.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;

@@ -5,8 +5,8 @@
 #include <map>
 #include <regex>
 
+#include "datasets/files/input.h"
 #include "datasets/formats.h"
-#include "datasets/input.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;

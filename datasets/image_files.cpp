@@ -10,10 +10,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "datasets/decode/picture.h"
 #include "datasets/decode/resize.h"
+#include "datasets/files/input.h"
 #include "datasets/folder_tree.h"
-#include "datasets/input.h"
+#include "datasets/readers.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;
@@ -21,9 +21,14 @@ namespace {
 
 constexpr std::size_t max_image_file_bytes = std::size_t{1} << 30;
 
+Resizing resizing_to(const Images& like) {
+  return {like.width, like.height, like.channels, like.decoding.bicubic};
+}
+
 bool stays(std::size_t count, const Images& like, const ReadOptions& options) {
-  return static_cast<double>(count) * like.image_size() <=
-         static_cast<double>(options.stream_above);
+  return !readers_of(options.decoding).can_stream ||
+         static_cast<double>(count) * like.image_size() <=
+             static_cast<double>(options.stream_above);
 }
 
 void check_fits(std::size_t count, const Images& like, const ReadOptions& options) {
@@ -94,7 +99,7 @@ Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding
   if (is_symlink(file.path) && !exists(file.path))
     fail("{}: is a link that leads nowhere", file.path.string());
   return parse_file(file.path, max_image_file_bytes, [&](std::string_view bytes) {
-    Picture whole = (decoding.as_version_1 ? decode_as_version_1 : decode_picture)(bytes, channels);
+    Picture whole = readers_of(decoding).decode(bytes, channels);
     if (!file.box) return whole;
     const auto clip = [](double position, int limit) {
       return static_cast<int>(std::clamp<double>(std::round(position), 0, limit));
@@ -116,7 +121,7 @@ void decode_file(const ImageFile& file, const Images& like, std::uint8_t* to) {
   const Picture picture = picture_of(file, like.channels, like.decoding);
   resize_into({picture.pixels.data(), picture.width, picture.height,
                static_cast<std::size_t>(picture.width) * like.channels},
-              like, to);
+              resizing_to(like), to);
 }
 
 Images decode_good_images(std::span<const ImageFile> files, const Images& like,
@@ -203,7 +208,7 @@ void fit_to_options(Dataset& data, const ReadOptions& options) {
     for (int i = 0; i < images->count(); ++i) {
       resize_into({images->image(i).data(), images->width, images->height,
                    static_cast<std::size_t>(images->width) * like.channels},
-                  like, &resized.pixels[i * like.image_size()]);
+                  resizing_to(like), &resized.pixels[i * like.image_size()]);
     }
     *images = std::move(resized);
   }

@@ -23,35 +23,7 @@ std::unique_ptr<Backend> open_backend(DeviceChoice choice, const BackendOptions&
   return open_cpu_backend(options);
 }
 
-class CountingBackend final : public Backend {
- public:
-  explicit CountingBackend(std::vector<AnyOperation>* list = nullptr) : list_(list) {}
-
-  std::string kind() const override { return "counting"; }
-  std::string description() const override { return "no device"; }
-  std::size_t available_bytes() const override { return SIZE_MAX; }
-  void* allocate(std::size_t) override { return &nowhere_; }
-  void release(void*) override {}
-  void copy(void*, const void*, std::size_t) override {}
-  void synchronize() override {}
-  void submit(const AnyOperation& operation) override {
-    if (list_) list_->push_back(operation);
-  }
-  Work capture(const Work& work) override { return work; }
-  double time(const Work&) override { return 0; }
-
- private:
-  std::vector<AnyOperation>* list_;
-  std::max_align_t nowhere_{};
-};
-
 }  // namespace
-
-std::unique_ptr<Backend> open_counting_backend() { return std::make_unique<CountingBackend>(); }
-
-std::unique_ptr<Backend> open_counting_backend(std::vector<AnyOperation>& list) {
-  return std::make_unique<CountingBackend>(&list);
-}
 
 Device::Device(DeviceChoice choice, const BackendOptions& options)
     : backend_(open_backend(choice, options, why_not_gpu_)) {}
@@ -108,12 +80,6 @@ void Device::release(Block* block) {
   if (!block->retired) free_[block->bytes].push_back(block);
 }
 
-void Device::open_memory_to_host() {
-  if (!backend_->open_memory_to_host()) return;
-  for (Block& block : blocks_) block.retired = true;
-  free_.clear();
-}
-
 std::size_t Device::reserved_bytes() const {
   std::size_t total = 0;
   for (const Block& block : blocks_) total += block.bytes;
@@ -127,7 +93,7 @@ Backend::Work Device::capture(const Backend::Work& work) {
   Backend::Work replay = backend_->capture(work);
   return [replay = std::move(replay), blocks = captured_] {
     if (std::ranges::any_of(blocks, &Block::in_use))
-      throw Error(
+      throw StaleCapture(
           "the captured step's memory has since been trimmed, or is held by a newer tensor");
     replay();
   };

@@ -38,8 +38,18 @@ class Device {
   void run(const Op& operation) const {
     backend_->submit(AnyOperation::of(operation));
   }
+  template <class T>
+  std::vector<T> download(const T* from, Index count) const {
+    std::vector<T> values(count);
+    backend_->copy(values.data(), from, count * sizeof(T));
+    return values;
+  }
+  template <class T>
+  void upload(std::span<const T> values, T* to) const {
+    backend_->copy(to, values.data(), values.size_bytes());
+  }
   // Like Backend::capture. The replay reuses the blocks that `work` used for temporaries, and
-  // throws if one of them has since been given to something else.
+  // throws StaleCapture if one of them has since been given to something else.
   Backend::Work capture(const Backend::Work& work);
 
   // A step asks for the same sizes every time, so blocks are cached by exact size.
@@ -47,10 +57,9 @@ class Device {
   void release(Block* block);
   // Gives the cached blocks back to the system. Earlier captures can no longer be replayed.
   void trim();
-  // See Backend::open_memory_to_host. It holds for every array that is made from now on.
-  void open_memory_to_host();
   std::size_t allocations() const { return blocks_.size(); }
   std::size_t reserved_bytes() const;
+  PARSIMONY_KEPT(Device)
 
  private:
   Block* take_cached(std::size_t bytes);
@@ -62,11 +71,6 @@ class Device {
   std::vector<const Block*> captured_;
   bool capturing_ = false;
 };
-
-// A back end that computes nothing and holds nothing, to learn how much memory work would need
-// and, with `list`, what it would run.
-std::unique_ptr<Backend> open_counting_backend();
-std::unique_ptr<Backend> open_counting_backend(std::vector<AnyOperation>& list);
 
 template <class T>
 class Buffer {
@@ -92,12 +96,10 @@ class Buffer {
   Index size() const { return count_; }
 
   void upload(std::span<const T> values, Index at = 0) const {
-    backend().copy(data() + at, values.data(), values.size_bytes());
+    device().upload(values, data() + at);
   }
   std::vector<T> download(Index at, Index count) const {
-    std::vector<T> values(count);
-    backend().copy(values.data(), data() + at, count * sizeof(T));
-    return values;
+    return device().download(data() + at, count);
   }
   std::vector<T> download() const { return download(0, count_); }
 
@@ -107,7 +109,7 @@ class Buffer {
     void operator()(Device::Block* block) const { device->release(block); }
   };
 
-  Backend& backend() const { return block_.get_deleter().device->backend(); }
+  Device& device() const { return *block_.get_deleter().device; }
 
   std::unique_ptr<Device::Block, Release> block_{nullptr, Release{nullptr}};
   Index count_ = 0;

@@ -20,4 +20,16 @@ class MissingGpu : public Error {
   using Error::Error;
 };
 
+// The loss or a parameter is no longer finite.
+class Diverged : public Error {
+ public:
+  using Error::Error;
+};
+
+// A replay cannot run, and has done nothing.
+class StaleCapture : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace parsimony

@@ -10,6 +10,27 @@
 
 namespace parsimony {
 
+// Where a kernel that can only overwrite puts its part of x's gradient: in the gradient itself if
+// it is the first, and otherwise aside until add(). Null if x is absent or needs no gradient.
+class GradientPart {
+ public:
+  GradientPart(const Tensor& x, Device& device)
+      : device_(device),
+        dx_(x && x.needs_gradient() ? x.gradient_target() : Tensor::GradientTarget{}) {
+    if (dx_.write == Write::accumulate) aside_ = Buffer<float>(device, x.size());
+  }
+  float* data() const { return aside_ ? aside_.data() : dx_.data; }
+  void add() const {
+    if (aside_)
+      device_.run(Scale{.count = aside_.size(), .x = data(), .y = dx_.data, .write = dx_.write});
+  }
+
+ private:
+  Device& device_;
+  Tensor::GradientTarget dx_;
+  Buffer<float> aside_;
+};
+
 class Tape {
  public:
   enum class Mode { training, inference };
@@ -47,17 +68,9 @@ class Tape {
   template <class Compute>
   void contribute(const Tensor& x, const Compute& compute) {
     if (!x.needs_gradient()) return;
-    const auto [dx, write] = x.gradient_target();
-    if (write == Write::overwrite) return compute(dx);
-    const Buffer<float> part(device_, x.size());
-    compute(part.data());
-    run(Scale{.count = x.size(), .x = part.data(), .y = dx, .write = Write::accumulate});
-  }
-
-  // For a kernel with several outputs: if x is absent or needs no gradient, it gets null.
-  template <class Compute>
-  void contribute_or_null(const Tensor& x, const Compute& compute) {
-    x&& x.needs_gradient() ? contribute(x, compute) : compute(static_cast<float*>(nullptr));
+    const GradientPart dx(x, device_);
+    compute(dx.data());
+    dx.add();
   }
   // For a kernel that must write somewhere.
   template <class Compute>
@@ -65,19 +78,30 @@ class Tape {
     x.needs_gradient() ? contribute(x, compute) : compute(Buffer<float>(device_, x.size()).data());
   }
 
-  // The objective is `loss`, and the terms that start their own gradients.
+  // A loss is a tensor of one value. The objective gains weight * loss, and if a device address is
+  // given, the loss is there by the end of the backward pass.
+  void add(const Tensor& loss, float weight = 1, float* logged_at = nullptr);
+
   void backward(const Tensor& loss) {
-    if (loss.size() != 1)
-      throw Error("backward: a loss is one value, not {}", to_string(loss.shape()));
     if (!training()) throw Error("backward: this tape is for inference, and has recorded nothing");
-    contribute(loss, [&](float* dloss) { run(Fill{1, 1, dloss}); });
+    add(loss);
     backward();
   }
-
   // Dropping each closure as soon as it has run frees its tensors for the layers below.
   void backward() {
-    for (; !steps_.empty(); steps_.pop_back()) steps_.back()();
+    while (!steps_.empty()) {
+      const std::function<void()> step = std::move(steps_.back());
+      steps_.pop_back();
+      step();
+    }
   }
+  // The step that is due next, if it is a Step: for a kernel that can do that work as well.
+  template <class Step>
+  const Step* next() const {
+    return steps_.empty() ? nullptr : steps_.back().target<Step>();
+  }
+
+  PARSIMONY_KEPT(Tape)
 
  private:
   Device& device_;

@@ -1,6 +1,6 @@
 #include "engine/tensor.h"
 
-#include "engine/error.h"
+#include "engine/deferred_loss.h"
 
 namespace parsimony {
 
@@ -25,13 +25,23 @@ Tensor::Tensor(Device& device, Shape shape) : node_(std::make_shared<Node>(Node{
 }
 
 Tensor::Tensor(Device& device, Shape shape, std::span<const float> values) : Tensor(device, shape) {
-  if (std::ssize(values) != size())
-    throw Error("a tensor of {} cannot take {} values", to_string(shape), values.size());
-  node_->own_values.upload(values);
+  upload(values);
 }
 
 Tensor::Tensor(Device& device, Shape shape, float* values, float* gradient)
-    : node_(std::make_shared<Node>(Node{&device, shape, values, gradient, true})) {}
+    : node_(std::make_shared<Node>(Node{.device = &device,
+                                        .shape = shape,
+                                        .values = values,
+                                        .gradient = gradient,
+                                        .needs_gradient = true})) {}
+
+float* Tensor::data() const { return deferred() ? deferred()->value() : node_->values; }
+
+void Tensor::upload(std::span<const float> values) const {
+  if (std::ssize(values) != size())
+    throw Error("a tensor of {} cannot take {} values", to_string(shape()), values.size());
+  node_->device->upload(values, data());
+}
 
 Tensor Tensor::detached(Shape shape) const {
   if (std::min({shape.n, shape.h, shape.w, shape.c}) < 1 || shape.size() != size())
@@ -53,9 +63,7 @@ Tensor::GradientTarget Tensor::gradient_target() const {
 
 std::vector<float> Tensor::download(const float* from) const {
   if (!from) throw Error("this tensor has no gradient yet");
-  std::vector<float> values(size());
-  node_->device->backend().copy(values.data(), from, values.size() * sizeof(float));
-  return values;
+  return node_->device->download(from, size());
 }
 
 }  // namespace parsimony

@@ -1,7 +1,6 @@
 // A contiguous NHWC float32 array on a device, and its gradient. Copies share both.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "engine/device.h"
@@ -23,6 +22,8 @@ std::string to_string(const Shape& shape);
 // Throws, naming `what`, if kernels could not index that many values.
 void check_tensor_size(double elements, std::string_view what);
 
+struct DeferredLoss;
+
 class Tensor {
  public:
   Tensor() = default;
@@ -33,10 +34,12 @@ class Tensor {
   Tensor(Device& device, Shape shape, float* values, float* gradient);
 
   explicit operator bool() const { return node_ != nullptr; }
+  bool is(const Tensor& other) const { return node_ == other.node_; }
   const Shape& shape() const { return node_->shape; }
   Index size() const { return shape().size(); }
-  float* data() const { return node_->values; }
+  float* data() const;
   std::vector<float> download() const { return download(data()); }
+  void upload(std::span<const float> values) const;
   // The same values in another shape of the same size, with no gradient yet.
   Tensor detached(Shape shape) const;
 
@@ -60,7 +63,10 @@ class Tensor {
   };
   GradientTarget gradient_target() const;
 
-  std::optional<ClusterLoss>& pending_cluster_loss() const;  // in compat/
+  // Null, except for a loss whose kernel waits until data() or the backward pass needs it.
+  std::shared_ptr<DeferredLoss>& deferred() const { return node_->deferred; }
+
+  PARSIMONY_KEPT(Tensor)
 
  private:
   struct Node {
@@ -70,6 +76,7 @@ class Tensor {
     bool needs_gradient = false, gradient_written = false, frozen = false;
     Buffer<float> own_values = {}, own_gradient = {};
     std::shared_ptr<Node> owner = {};  // of the values, if they are another tensor's
+    std::shared_ptr<DeferredLoss> deferred = {};
   };
 
   std::vector<float> download(const float* from) const;

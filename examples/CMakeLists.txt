@@ -6,8 +6,10 @@ find_package(parsimony REQUIRED)
 add_executable(residual residual.cpp)
 target_link_libraries(residual PRIVATE parsimony::parsimony)
 
-add_executable(own_app own_app.cpp)
-target_link_libraries(own_app PRIVATE parsimony::app)
+foreach(app own_app own_regularizer)
+  add_executable(${app} ${app}.cpp)
+  target_link_libraries(${app} PRIVATE parsimony::app)
+endforeach()
 
 add_executable(own_operation own_operation.cpp)
 target_link_libraries(own_operation PRIVATE parsimony::parsimony)

@@ -1,7 +1,7 @@
 // An activation that the engine lacks, y = x / (1 + |x|), on the CPU and in CUDA.
 #include "datasets/dataset.h"
-#include "engine/evaluate.h"
-#include "engine/trainer.h"
+#include "engine/training/evaluate.h"
+#include "engine/training/trainer.h"
 #ifdef WITH_CUDA
 #include "kernels/cuda/launch.cuh"
 #endif

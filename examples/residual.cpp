@@ -2,9 +2,9 @@
 //
 // usage: residual STEPS CHECKPOINT      It goes on from the checkpoint, if there is one.
 #include "datasets/dataset.h"
-#include "engine/files/checkpoint.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/losses.h"
+#include "engine/training/checkpoint.h"
 
 using namespace parsimony;
 
@@ -45,12 +45,13 @@ int main(int argc, char** argv) try {
                             {.update = Update::nesterov,
                              .schedule = {.rate = 0.1, .warm_up = 3, .cosine_steps = 600},
                              .weight_decay = 1e-3F});
+  const Regularizers regularizers = {&clustering};
   if (std::filesystem::exists(argv[2]))
-    restore_checkpoint(model, state, &clustering, read_safetensors(argv[2]));
+    restore_checkpoint(model, state, regularizers, read_safetensors(argv[2]));
 
   ReplayedStep step(model, state, [&] {
     Tape tape(device);
-    Pass pass{.tape = tape, .regularizers = {&clustering}};
+    Pass pass{.tape = tape, .regularizers = regularizers};
     const Batch batch = batches.next();
     const Tensor loss = our_loss(tape, model(pass, batch.x), batch.labels);
     state.log(tape, 0, loss);
@@ -63,7 +64,7 @@ int main(int argc, char** argv) try {
       fmt::print("step {} on {}: loss {:.6f}\n", state.steps_done, device.backend().kind(),
                  state.take_means()[0]);
   }
-  write_safetensors(argv[2], make_checkpoint(model, state, &clustering));
+  write_safetensors(argv[2], make_checkpoint(model, state, regularizers));
   return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());

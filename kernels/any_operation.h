@@ -2,7 +2,6 @@
 #pragma once
 
 #include <any>
-#include <variant>
 
 #include "kernels/candidates.h"
 
@@ -46,10 +45,7 @@ struct AnyOperation {
     return any;
   }
   static AnyOperation of(const AnyOperation& operation) { return operation; }
-  template <class... Ops>
-  static AnyOperation of(const std::variant<Ops...>& one) {
-    return std::visit([](const auto& op) { return of(op); }, one);
-  }
+  PARSIMONY_KEPT(AnyOperation)
 
  private:
   template <class Context, class Op>

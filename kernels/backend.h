@@ -40,7 +40,7 @@ class Backend {
   }
   virtual Chooser& chooser() { return chooser_; }
   // Records the operations that `work` runs, without running them, and returns their replay.
-  // The same work must have run once before, so that it needs no new memory.
+  // The same work must have run once before, so that it needs no new memory. It may not copy().
   virtual Work capture(const Work& work) = 0;
   // During a capture: new memory, if reusing old would hold up work that could run side by side,
   // and spare_limit() allows it. Otherwise null.
@@ -60,13 +60,16 @@ class Backend {
   // The cudaStream_t that work is queued on, for libraries that must queue theirs in order.
   virtual void* native_stream() const { return nullptr; }
 
-  // In compat/.
-  virtual void dispatch(const AnyOperation& operation);
-  virtual void run(const Operation& operation);
+  PARSIMONY_KEPT(Backend)
 
  private:
   Chooser chooser_;
-  bool lacks_submit_ = false;
+};
+
+// A replay could not repeat the copy, so the work has to run as it is written.
+class CopyInCapture : public std::runtime_error {
+ public:
+  CopyInCapture() : std::runtime_error("captured work cannot copy to or from the host") {}
 };
 
 // There is no GPU, no driver, or no CUDA in this build; not that a GPU failed.
@@ -79,6 +82,11 @@ std::unique_ptr<Backend> open_reference_backend();
 std::unique_ptr<Backend> open_cpu_backend(const BackendOptions& options = {});
 // Throws, saying why, when there is no usable GPU.
 std::unique_ptr<Backend> open_cuda_backend(const BackendOptions& options = {});
+
+// A back end that computes nothing and holds nothing, to learn how much memory work would need
+// and, with `list`, what it would run.
+std::unique_ptr<Backend> open_counting_backend();
+std::unique_ptr<Backend> open_counting_backend(std::vector<AnyOperation>& list);
 
 namespace cuda {
 // For running kernels of one's own. The back end must come from open_cuda_backend.

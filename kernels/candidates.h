@@ -91,7 +91,10 @@ class Chooser {
   // An empty name leaves the choice to the rule again.
   void plan(const std::string& operation, const std::string& shape, const std::string& name) {
     plan_[{operation, shape}] = name;
+    ++revision_;
   }
+  // Changes with the plan, so that a recorded step can tell.
+  Index revision() const { return revision_; }
   const std::vector<std::string>& disabled() const { return disabled_; }
 
  private:
@@ -99,6 +102,7 @@ class Chooser {
 
   std::vector<std::string> disabled_;  // families
   std::map<std::pair<std::string, std::string>, std::string> plan_;
+  Index revision_ = 0;
 };
 
 // The body of `run`, for an operation with candidates.

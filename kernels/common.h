@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "compat/names.h"
 #include "kernels/access.h"
+#include "kernels/kept.h"
 
 // Marks index arithmetic that host code and CUDA kernels share.
 #ifdef __CUDACC__

@@ -1,7 +1,6 @@
 // The built-in operations.
 #pragma once
 
-#include "compat/operation.h"
 #include "kernels/arithmetic.h"
 #include "kernels/batch.h"
 #include "kernels/batch_norm.h"

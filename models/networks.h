@@ -1,8 +1,8 @@
 // The paper's networks and the ResNets, sized from the data.
 #pragma once
 
-#include "engine/image_set.h"
-#include "engine/network.h"
+#include "engine/network/network.h"
+#include "engine/training/image_set.h"
 
 namespace parsimony {
 

@@ -133,4 +133,45 @@ ZeroShotScore ZeroShotClassifier::score(const Examples& examples,
   return result;
 }
 
+ZeroShotRecipe ZeroShotClassifier::best_recipe(const Examples& train, std::span<const int> peers,
+                                               const Examples& validation,
+                                               std::span<const int> candidates, std::uint64_t seed,
+                                               const SearchReport& report) {
+  ZeroShotRecipe best;
+  double best_accuracy = -1;
+  for (const int steps : {20, 80, 320}) {
+    for (const double rate : {0.01, 0.1, 1.0, 10.0, 100.0}) {
+      const ZeroShotRecipe recipe{.rate = rate, .steps = steps, .seed = seed};
+      fit(train, peers, recipe);
+      const double accuracy = score(validation, candidates).per_image;
+      if (accuracy <= best_accuracy) continue;
+      best = recipe;
+      best_accuracy = accuracy;
+    }
+    report(steps, best, best_accuracy);
+  }
+  return best;
+}
+
+Examples Examples::of_classes(Device& device, std::span<const float> features,
+                              std::span<const int> labels, std::span<const int> classes) {
+  const std::size_t width = features.size() / labels.size();
+  std::vector<float> x;
+  std::vector<int> kept;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (!std::ranges::binary_search(classes, labels[i])) continue;
+    std::ranges::copy(features.subspan(i * width, width), std::back_inserter(x));
+    kept.push_back(labels[i]);
+  }
+  if (kept.empty())
+    throw Error("class {} and the others on its line of the split have no images",
+                classes.front() + 1);
+  return {device, std::move(x), std::move(kept)};
+}
+
+void Examples::shuffle_labels(std::uint64_t seed) {
+  const std::vector<int> before = labels;
+  for (int i = 0; i < count(); ++i) labels[i] = before[Random{seed}.permute(i, count())];
+}
+
 }  // namespace parsimony

@@ -14,6 +14,11 @@ struct Examples {
 
   Examples(Device& device, std::vector<float> features, std::vector<int> classes)
       : x(device, features), host_x(std::move(features)), labels(std::move(classes)) {}
+  // The rows whose label is among `classes`, which ascend.
+  static Examples of_classes(Device& device, std::span<const float> features,
+                             std::span<const int> labels, std::span<const int> classes);
+
+  void shuffle_labels(std::uint64_t seed);
   int count() const { return static_cast<int>(labels.size()); }
 };
 
@@ -36,6 +41,12 @@ class ZeroShotClassifier {
   void fit(const Examples& examples, std::span<const int> peers, const ZeroShotRecipe& recipe);
   // Gives each example the best of `candidates`.
   ZeroShotScore score(const Examples& examples, std::span<const int> candidates) const;
+  // The rate and length that do best on other classes. The best so far is reported after each
+  // length.
+  using SearchReport = std::function<void(int steps, const ZeroShotRecipe& best, double accuracy)>;
+  ZeroShotRecipe best_recipe(const Examples& train, std::span<const int> peers,
+                             const Examples& validation, std::span<const int> candidates,
+                             std::uint64_t seed, const SearchReport& report);
 
   // The mean hinge loss, and one step against its subgradient, on the given rows.
   double descend(const Examples& examples, std::span<const int> rows, std::span<const int> peers,

@@ -1,5 +1,5 @@
-#include "apps/common/command_line.h"
 #include "apps/inspect/commands.h"
+#include "apps/settings/command_line.h"
 
 namespace parsimony {
 

@@ -1,11 +1,11 @@
 #include "apps/inspect/commands.h"
 
-#include "apps/inspect/cluster_figure.h"
-#include "apps/inspect/compare.h"
+#include "apps/figures/cluster_figure.h"
 #include "apps/inspect/open_run.h"
-#include "apps/inspect/report.h"
-#include "apps/inspect/table.h"
-#include "datasets/npy.h"
+#include "apps/reports/compare.h"
+#include "apps/reports/report.h"
+#include "apps/reports/table.h"
+#include "datasets/files/npy.h"
 
 namespace parsimony {
 
@@ -16,15 +16,13 @@ static Images read_split(const SavedRun& run, const InspectArguments& arguments)
 
 void report_command(const InspectArguments& arguments) {
   const RunFolder folder{arguments.run};
-  if (!exists(folder.config()))
-    throw Error("{} is not a run folder: it has no config.toml", arguments.run);
+  Settings selection = folder.settings();
   if (arguments.out.empty()) folder.refuse_foreign_files();
   const std::filesystem::path path =
       arguments.out.empty() ? folder.report() : std::filesystem::path(arguments.out);
   AtomicFile file = open_output(folder, path, "html|htm");
   if (exists(folder.checkpoint())) {
     const OpenRun open(arguments);
-    Settings selection = open.run.settings();
     selection.unlabeled.clear();
     file.write(report_html(
         open.run, select_data(open.run.read_data(arguments.data), selection, open.device)));

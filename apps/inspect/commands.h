@@ -1,7 +1,7 @@
 // parsimony-inspect's subcommands.
 #pragma once
 
-#include "apps/common/settings.h"
+#include "apps/settings/settings.h"
 
 namespace parsimony {
 

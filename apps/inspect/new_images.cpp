@@ -1,9 +1,9 @@
 // The subcommands that take images which the run need never have seen.
 #include <numeric>
 
-#include "apps/common/progress.h"
-#include "apps/inspect/layer_clusters.h"
+#include "apps/figures/layer_clusters.h"
 #include "apps/inspect/open_run.h"
+#include "apps/terminal/progress.h"
 #include "datasets/folder_layout.h"
 #include "datasets/folder_tree.h"
 #include "datasets/formats.h"
@@ -78,7 +78,7 @@ Labelled read_any_images(const OpenRun& open, const InspectArguments& arguments,
     return read_folder(open, arguments.data, split, needs_labels);
   Settings source = run.settings();
   source.data = arguments.data;
-  Data data = read_data(source, open.device, false);
+  Data data = read_data(source, open.device, Decoding::latest);
   if (data.image() != run.record().image)
     throw Error("{} has images of {}, and the run takes {}", arguments.data,
                 to_string(data.image()), to_string(run.record().image));

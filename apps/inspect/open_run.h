@@ -1,8 +1,8 @@
 // What the subcommands share.
 #pragma once
 
-#include "apps/common/saved_run.h"
 #include "apps/inspect/commands.h"
+#include "apps/runs/saved_run.h"
 #include "engine/files/atomic_file.h"
 
 namespace parsimony {

@@ -1,5 +1,5 @@
 #include "benchmarks/cuda/ladder.h"
-#include "kernels/cuda/scores.cuh"
+#include "kernels/cuda/cluster/scores.cuh"
 
 namespace parsimony::cuda {
 namespace {

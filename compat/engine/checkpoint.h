@@ -1,3 +1,3 @@
 #pragma once
 
-#include "engine/files/checkpoint.h"
+#include "engine/training/checkpoint.h"

@@ -1,3 +1,3 @@
 #pragma once
 
-#include "engine/kmeans/kmeans.h"
+#include "engine/clustering/kmeans.h"

@@ -1,3 +1,3 @@
 #pragma once
 
-#include "engine/kmeans/seeding.h"
+#include "engine/clustering/seeding.h"

@@ -1,7 +1,7 @@
 // The base of a back end on the host, as earlier releases had it.
 #pragma once
 
-#include "kernels/in_process_backend.h"
+#include "kernels/cpu/in_process_backend.h"
 
 namespace parsimony {
 

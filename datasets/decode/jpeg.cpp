@@ -7,7 +7,7 @@
 #include <jerror.h>
 
 #include "datasets/decode/picture.h"
-#include "datasets/input.h"
+#include "datasets/files/input.h"
 
 namespace parsimony {
 namespace {

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "datasets/dataset.h"
-#include "datasets/input.h"
+#include "datasets/files/input.h"
 
 namespace parsimony {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "datasets/dataset.h"
+#include "datasets/files/limits.h"
 
 namespace parsimony {
 
@@ -26,11 +26,6 @@ struct Picture {
 
 // Upright, with 1 or 3 channels. The bytes decide the format, whatever the file is called.
 Picture decode_picture(std::string_view bytes, int channels = 3);
-// As version 1 did: by stb alone, with no regard to orientation, transparency or maxval.
-Picture decode_as_version_1(std::string_view bytes, int channels);
-
-// The part of a file that its box holds. An error names the file.
-Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding);
 
 // The name of the image format that a file starts like, or nothing.
 std::string_view image_format_of(std::string_view start);

@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "datasets/decode/picture.h"
-#include "datasets/input.h"
+#include "datasets/files/input.h"
 
 namespace parsimony {
 namespace {

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <vector>
 
-#include "datasets/input.h"
+#include "datasets/files/input.h"
 
 namespace parsimony {
 namespace {
@@ -47,7 +48,7 @@ std::uint8_t to_level(int sum) {
 
 // Along the rows and then down the columns, rounding after each, gives Pillow's own levels.
 template <int Channels>
-void resize_bicubic(const PixelView& from, const Images& like, std::uint8_t* to) {
+void resize_bicubic(const PixelView& from, const Resizing& like, std::uint8_t* to) {
   const std::size_t line = static_cast<std::size_t>(like.width) * Channels;
   std::vector<std::uint8_t> narrow(from.height * line);
   const std::vector<Taps> across = Taps::along(from.width, like.width);
@@ -74,12 +75,12 @@ void resize_bicubic(const PixelView& from, const Images& like, std::uint8_t* to)
 
 }  // namespace
 
-void resize_into(const PixelView& from, const Images& like, std::uint8_t* to) {
+void resize_into(const PixelView& from, const Resizing& like, std::uint8_t* to) {
   if (from.width == like.width && from.height == like.height) {
     const std::size_t line = static_cast<std::size_t>(like.width) * like.channels;
     for (int row = 0; row < from.height; ++row)
       to = std::copy_n(from.first + row * from.pitch, line, to);
-  } else if (like.decoding.bicubic) {
+  } else if (like.bicubic) {
     (like.channels == 1 ? resize_bicubic<1> : resize_bicubic<3>)(from, like, to);
   } else if (stbir_resize_uint8(from.first, from.width, from.height, static_cast<int>(from.pitch),
                                 to, like.width, like.height, 0, like.channels) == 0) {

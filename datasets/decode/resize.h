@@ -1,7 +1,8 @@
 // Stretching part of an image to another size.
 #pragma once
 
-#include "datasets/dataset.h"
+#include <cstddef>
+#include <cstdint>
 
 namespace parsimony {
 
@@ -11,7 +12,11 @@ struct PixelView {
   std::size_t pitch;  // bytes from one row to the next
 };
 
-// To the size, channels and filter of `like`.
-void resize_into(const PixelView& from, const Images& like, std::uint8_t* to);
+struct Resizing {
+  int width, height, channels;
+  bool bicubic;
+};
+
+void resize_into(const PixelView& from, const Resizing& like, std::uint8_t* to);
 
 }  // namespace parsimony

@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "datasets/dataset.h"
 #include "datasets/decode/picture.h"
-#include "datasets/input.h"
+#include "datasets/files/input.h"
 
 namespace parsimony {
 namespace {
@@ -70,23 +69,6 @@ StoredPicture decode_with_stb(std::string_view bytes) {
          stbi_failure_reason());
   return {Picture::over_white(width, height, rgba.get(), false),
           format == "PNG" ? png_orientation(bytes) : 1};
-}
-
-Picture decode_as_version_1(std::string_view bytes, int channels) {
-  const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
-  const int size = static_cast<int>(bytes.size());
-  const bool overruns =
-      image_format_of(bytes) == "PNM" && stbi_is_16_bit_from_memory(data, size) != 0;
-  int width = 0, height = 0, stored = 0;
-  const StbPixels pixels(check_size(bytes) && !overruns
-                             ? stbi_load_from_memory(data, size, &width, &height, &stored, channels)
-                             : nullptr,
-                         stbi_image_free);
-  if (!pixels) return decode_picture(bytes, channels);
-  return {width,
-          height,
-          channels,
-          {pixels.get(), pixels.get() + std::size_t{1} * width * height * channels}};
 }
 
 }  // namespace parsimony

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "datasets/decode/picture.h"
-#include "datasets/input.h"
+#include "datasets/files/input.h"
 
 namespace parsimony {
 

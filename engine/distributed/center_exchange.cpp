@@ -3,24 +3,9 @@
 #include <algorithm>
 
 namespace parsimony {
-namespace {
 
 // Summing a cluster's mean sends it round the ring twice. Gathering a row sends it once.
-bool rows_are_smaller(Index rows, Index clusters) { return rows < 2 * clusters; }
-
-template <class T>
-std::vector<T> download(Device& device, const T* from, Index count) {
-  std::vector<T> values(count);
-  device.backend().copy(values.data(), from, count * sizeof(T));
-  return values;
-}
-
-template <class T>
-void upload(Device& device, const std::vector<T>& values, T* to) {
-  device.backend().copy(to, values.data(), values.size() * sizeof(T));
-}
-
-}  // namespace
+static bool rows_are_smaller(Index rows, Index clusters) { return rows < 2 * clusters; }
 
 CenterExchange::CenterExchange(Device& device, Communicator& world, Rows image_rows, int batch,
                                int k)
@@ -37,7 +22,7 @@ CenterExchange::CenterExchange(Device& device, Communicator& world, Rows image_r
 }
 
 void CenterExchange::run(const UpdateCenters& local) {
-  const std::vector<int> labels = download(device_, local.labels, local.rows.count);
+  const std::vector<int> labels = device_.download(local.labels, local.rows.count);
   std::vector<double> totals(local.k);
   for (const int label : labels) ++totals[label];
   world_.sum(totals);
@@ -48,10 +33,10 @@ void CenterExchange::run(const UpdateCenters& local) {
   if (rows_are_smaller(assignments_.size(), std::ssize(used))) return exchange_rows(local, labels);
   exchange_means(local, labels, used, totals);
 
-  std::vector<Index> hits = download(device_, local.hits, local.k);
+  std::vector<Index> hits = device_.download(local.hits, local.k);
   for (const int k : used) hits[k] += static_cast<Index>(totals[k]);
-  upload(device_, hits, local.hits);
-  upload(device_, std::vector<int>(totals.begin(), totals.end()), local.counts);
+  device_.upload<Index>(hits, local.hits);
+  device_.upload<int>(std::vector<int>(totals.begin(), totals.end()), local.counts);
 }
 
 void CenterExchange::exchange_rows(UpdateCenters update, const std::vector<int>& labels) {

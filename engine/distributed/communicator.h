@@ -53,6 +53,5 @@ int launched_processes();
 // The processes that mpirun or srun started. A plain process gets the communicator of one and never
 // starts MPI.
 std::unique_ptr<Communicator> join_processes();
-std::unique_ptr<Communicator> join_team();  // the same, in compat/
 
 }  // namespace parsimony

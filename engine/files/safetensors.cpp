@@ -117,6 +117,19 @@ const StoredTensor& TensorFile::tensor(const std::string& name,
   return found->second;
 }
 
+std::vector<float> TensorFile::floats(const std::string& name,
+                                      const StoredTensor::Sizes& shape) const {
+  const StoredTensor& stored = tensor(name, shape);
+  try {
+    std::vector<float> values = stored.floats();
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+      throw Error("holds values that are not finite");
+    return values;
+  } catch (const Error& error) {
+    throw Error("{}: {} {}", source, name, error.what());
+  }
+}
+
 const std::string& TensorFile::text(const std::string& key) const {
   const auto found = metadata.find(key);
   if (found == metadata.end())
@@ -183,8 +196,8 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& file
   Json header = {{"__metadata__", file.metadata}};
   std::vector<const StoredTensor*> in_order;
   std::size_t position = 0;
-  for (const int width :
-       {8, 4, 2, 1}) {  // widest first, so that each tensor is aligned when mapped
+  // Widest first, so that each tensor is aligned when mapped.
+  for (const int width : {8, 4, 2, 1}) {
     for (const auto& [name, tensor] : file.tensors) {
       if (item_bytes(tensor.dtype) != width) continue;
       header[name] = {{"dtype", tensor.dtype},

@@ -36,6 +36,8 @@ struct TensorFile {
   // These throw, naming the file, if the entry is missing or has another shape.
   const StoredTensor& tensor(const std::string& name, const StoredTensor::Sizes& shape) const;
   const std::string& text(const std::string& key) const;
+  // And also if a value is not finite.
+  std::vector<float> floats(const std::string& name, const StoredTensor::Sizes& shape) const;
 };
 
 TensorFile parse_safetensors(std::istream& in, std::uint64_t size);

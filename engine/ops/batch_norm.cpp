@@ -28,6 +28,25 @@ void run_with_sums_of_all(Tape& tape, NormalizeBackward backward, Communicator& 
   tape.run(backward);
 }
 
+// `gate` is the output, if the ReLU's mask cannot be found from x alone.
+void differentiate(Tape& tape, const Tensor& x, const Tensor& residual,
+                   const BatchNormParameters& p, const Normalization& of, const float* gate,
+                   const float* dy, Communicator& world) {
+  Device& device = tape.device();
+  const GradientPart weight(p.weight, device), bias(p.bias, device), dx(x, device),
+      dresidual(residual, device);
+  const Buffer<float> unused(device, weight.data() && bias.data() ? 0 : 2 * of.channels);
+  float *const dweight = weight.data() ? weight.data() : unused.data(), *const dbias =
+                                                                            bias.data()
+                                                                                ? bias.data()
+                                                                                : unused.data() +
+                                                                                      of.channels;
+  if (weight.data() || bias.data()) tape.run(NormalizeSums{of, gate, dy, dweight, dbias});
+  if (dx.data() || dresidual.data())
+    run_with_sums_of_all(tape, {of, gate, dy, dweight, dbias, dx.data(), dresidual.data()}, world);
+  for (const GradientPart* part : {&dresidual, &dx, &bias, &weight}) part->add();
+}
+
 }  // namespace
 
 Tensor batch_norm(Tape& tape, const Tensor& x, const BatchNormParameters& p,
@@ -45,16 +64,16 @@ Tensor batch_norm(Tape& tape, const Tensor& x, const BatchNormParameters& p,
     const Tensor y = add(tape, batch_norm(tape, x, p, {}, world), residual);
     return ending.relu ? activate(tape, y, Activation::relu) : y;
   }
-  Normalization of{static_cast<int>(x.size() / channels),
-                   channels,
-                   x.data(),
-                   p.weight.data(),
-                   p.bias.data(),
-                   p.running_mean.data(),
-                   p.running_variance.data(),
-                   nullptr,
-                   world.size(),
-                   ending.relu};
+  Normalization of{.rows = static_cast<int>(x.size() / channels),
+                   .channels = channels,
+                   .x = x.data(),
+                   .weight = p.weight.data(),
+                   .bias = p.bias.data(),
+                   .running_mean = p.running_mean.data(),
+                   .running_variance = p.running_variance.data(),
+                   .moments = nullptr,
+                   .parts = world.size(),
+                   .relu = ending.relu};
   const Tensor moments =
       tape.training() && !p.weight.frozen() ? moments_of_all(tape, of, world) : Tensor();
   if (moments) of.moments = moments.data();
@@ -63,23 +82,11 @@ Tensor batch_norm(Tape& tape, const Tensor& x, const BatchNormParameters& p,
 
   p.weight.require_gradient();
   p.bias.require_gradient();
-  tape.record(
-      {x, residual, p.weight, p.bias}, y,
-      [x, residual, p, y, of, moments, &tape, &world](const float* dy) {
-        const float* const gate = residual && of.relu ? y.data() : nullptr;
-        tape.contribute_or_discard(p.weight, [&](float* dweight) {
-          tape.contribute_or_discard(p.bias, [&](float* dbias) {
-            if (!p.weight.frozen() || !p.bias.frozen())
-              tape.run(NormalizeSums{of, gate, dy, dweight, dbias});
-            tape.contribute_or_null(x, [&](float* dx) {
-              tape.contribute_or_null(residual, [&](float* dresidual) {
-                if (dx || dresidual)
-                  run_with_sums_of_all(tape, {of, gate, dy, dweight, dbias, dx, dresidual}, world);
+  tape.record({x, residual, p.weight, p.bias}, y,
+              [=, kept = moments, &tape, &world](const float* dy) {
+                differentiate(tape, x, residual, p, of, residual && of.relu ? y.data() : nullptr,
+                              dy, world);
               });
-            });
-          });
-        });
-      });
   return y;
 }
 

@@ -1,6 +1,6 @@
 #include "engine/ops/layers.h"
 
-#include "engine/ops/losses.h"
+#include "engine/ops/pool_fusion.h"
 
 namespace parsimony::ops {
 
@@ -15,7 +15,15 @@ ConvShape conv_shape(const Shape& x, const Shape& weight, ConvGeometry geometry)
   if (std::min(x.h, x.w) + 2 * pad < weight.h)
     throw Error("conv: an input of {} x {} is smaller than the {} x {} kernel", x.w, x.h, weight.w,
                 weight.h);
-  return {x.n, x.h, x.w, x.c, weight.n, weight.h, stride, pad, groups};
+  return {.batch = x.n,
+          .height = x.h,
+          .width = x.w,
+          .channels = x.c,
+          .filters = weight.n,
+          .kernel = weight.h,
+          .stride = stride,
+          .pad = pad,
+          .groups = groups};
 }
 
 Tensor conv(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -28,12 +36,13 @@ Tensor conv(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bia
   weight.require_gradient();
   if (bias) bias.require_gradient();
   tape.record({x, weight, bias}, y, [=, &tape](const float* dy) {
-    tape.contribute_or_null(bias, [&](float* dbias) {
-      if (!dbias && weight.frozen()) return;
+    const GradientPart dbias(bias, tape.device());
+    if (dbias.data() || !weight.frozen()) {
       tape.contribute_or_discard(weight, [&](float* dweight) {
-        tape.run(ConvWeightGradient{s, x.data(), dy, dweight, dbias});
+        tape.run(ConvWeightGradient{s, x.data(), dy, dweight, dbias.data()});
       });
-    });
+    }
+    dbias.add();
     tape.contribute(x, [&](float* dx) { tape.run(ConvInputGradient{s, dy, weight.data(), dx}); });
   });
   return y;
@@ -96,40 +105,28 @@ PoolShape pool_shape(const Shape& x, PoolGeometry geometry) {
   if (geometry.pad < 0 || geometry.pad > geometry.window / 2)
     throw Error("pool: a pad of {} is not from 0 to half of the window, {}", geometry.pad,
                 geometry.window);
-  return {x.n,
-          x.h,
-          x.w,
-          x.c,
-          geometry.kind,
-          geometry.window,
-          geometry.stride,
-          geometry.relu,
-          geometry.pad,
-          geometry.ceil_mode};
+  return {.batch = x.n,
+          .height = x.h,
+          .width = x.w,
+          .channels = x.c,
+          .kind = geometry.kind,
+          .window = geometry.window,
+          .stride = geometry.stride,
+          .relu = geometry.relu,
+          .pad = geometry.pad,
+          .ceil_mode = geometry.ceil_mode};
 }
 
-Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry,
-            const std::optional<ClusterLoss>& clustering) {
+Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry) {
   const PoolShape s = pool_shape(x.shape(), geometry);
   Tensor y(tape.device(), {s.batch, s.out_height(), s.out_width(), s.channels});
   const auto winners =
       std::make_shared<Buffer<std::uint8_t>>(tape.device(), s.kind == Pooling::max ? y.size() : 0);
   tape.run(PoolForward{s, x.data(), y.data(), winners->data()});
-  if (clustering) {
-    tape.record([=, &tape] {
-      if (!y.gradient()) run_cluster_loss(tape, x, *clustering);  // there was no sweep to share
-    });
-  }
   tape.record({x}, y, [=, &tape](const float* dy) {
     tape.contribute(x, [&](float* dx) {
-      PoolBackward backward{s, x.data(), y.data(), dy, winners->data(), dx};
-      if (clustering) {
-        tape.run(clustering->assign);
-        tape.run(clustering->update);
-        backward.pull = clustering->pull;
-        backward.pull->dx = dx;
-      }
-      tape.run(backward);
+      tape.run(PoolBackward{s, x.data(), y.data(), dy, winners->data(), dx,
+                            take_clustering(tape, x, dx)});
     });
   });
   return y;

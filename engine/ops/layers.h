@@ -26,9 +26,7 @@ struct PoolGeometry {
 };
 
 PoolShape pool_shape(const Shape& x, PoolGeometry geometry);
-// A clustering loss on x is best given here, so that one sweep writes both gradients.
-Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry,
-            const std::optional<ClusterLoss>& clustering = std::nullopt);
+Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry);
 
 Tensor activate(Tape& tape, const Tensor& x, Activation function);
 

@@ -119,20 +119,18 @@ class UnrolledKMeans {
 
 }  // namespace
 
-void relaxed_cluster(Tape& tape, const Tensor& y, const RelaxedCluster& loss) {
-  tape.record([y, loss, &tape] {
-    const Rows& rows = loss.rows;
-    const auto differentiate = [&](const float* x, float* dx, Write write) {
-      tape.run(Scale{y.size(), loss.scale, x, dx, write});
-      UnrolledKMeans(tape.device(), loss, x).run(dx);
-    };
-    const Tensor::GradientTarget dy = y.gradient_target();
-    if (rows.interleave == 1) return differentiate(y.data(), dy.data, dy.write);
-    const Buffer<float> x(tape.device(), y.size()), dx(tape.device(), y.size());
-    tape.run(Transpose{rows.groups(), rows.dim, rows.interleave, y.data(), x.data()});
-    differentiate(x.data(), dx.data(), Write::overwrite);
-    tape.run(Transpose{rows.groups(), rows.interleave, rows.dim, dx.data(), dy.data, dy.write});
-  });
+void run_relaxed_cluster(Tape& tape, const Tensor& y, const RelaxedCluster& loss) {
+  const Rows& rows = loss.rows;
+  const auto differentiate = [&](const float* x, float* dx, Write write) {
+    tape.run(Scale{y.size(), loss.scale, x, dx, write});
+    UnrolledKMeans(tape.device(), loss, x).run(dx);
+  };
+  const Tensor::GradientTarget dy = y.gradient_target();
+  if (rows.interleave == 1) return differentiate(y.data(), dy.data, dy.write);
+  const Buffer<float> x(tape.device(), y.size()), dx(tape.device(), y.size());
+  tape.run(Transpose{rows.groups(), rows.dim, rows.interleave, y.data(), x.data()});
+  differentiate(x.data(), dx.data(), Write::overwrite);
+  tape.run(Transpose{rows.groups(), rows.interleave, rows.dim, dx.data(), dy.data, dy.write});
 }
 
 }  // namespace parsimony::ops

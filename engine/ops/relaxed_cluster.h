@@ -17,6 +17,7 @@ struct RelaxedCluster {
   Index* hits;
 };
 
-void relaxed_cluster(Tape& tape, const Tensor& y, const RelaxedCluster& loss);
+// Moves the centres, writes the penalty, and adds to y's gradient.
+void run_relaxed_cluster(Tape& tape, const Tensor& y, const RelaxedCluster& loss);
 
 }  // namespace parsimony::ops

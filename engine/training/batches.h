@@ -1,7 +1,7 @@
 // Each step's batch, drawn on the device from the step count.
 #pragma once
 
-#include "engine/image_set.h"
+#include "engine/training/image_set.h"
 #include "engine/training/state.h"
 
 namespace parsimony {

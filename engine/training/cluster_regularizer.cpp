@@ -38,18 +38,21 @@ ClusterOptions clustering_of(const Network& network, const std::vector<Clustered
 ClusterRegularizer::ClusterRegularizer(const Model& model, const TrainingState& state, int batch,
                                        const ClusterOptions& options, std::uint64_t seed,
                                        float* penalties, Communicator& world)
-    : state_(state),
+    : Regularizer("clustering", {}),
+      state_(state),
       reseed_every_(options.reseed_every),
       random_(random_for(Purpose::centers, seed)),
-      lambda_(lambda_per_layer(model.network(), options)),
-      own_penalties_(model.device(), penalties ? 0 : std::ssize(lambda_)),
-      penalties_(penalties ? penalties : own_penalties_.data()) {
-  for (std::size_t i = 0; i < lambda_.size(); ++i) {
-    const Layer& layer = model.network().layers()[i];
-    const Rows rows = rows_of(layer.output, options.mode_of(i), layer.dense);
-    clusters_.push_back(lambda_[i] == 0 ? nullptr
-                                        : std::make_unique<Clusters>(model.device(), rows, batch,
-                                                                     lambda_[i], options, world));
+      layers_(model.network().layers()),
+      clusters_(layers_.size()) {
+  const std::vector<float> lambda = lambda_per_layer(model.network(), options);
+  for (int i = 0; i < std::ssize(layers_); ++i) {
+    terms().push_back(
+        {.layer = i, .weight = lambda[i], .logged_at = penalties ? penalties + i : nullptr});
+    if (lambda[i] == 0) continue;
+    const Rows rows = rows_of(layers_[i].output, options.mode_of(i), layers_[i].dense);
+    clusters_[i] =
+        std::make_unique<Clusters>(model.device(), rows, batch, lambda[i], options, world);
+    if (state.unclaimed.tensors.contains(layers_[i].name + ".centers")) restore(i, state.unclaimed);
   }
 }
 
@@ -63,12 +66,36 @@ bool ClusterRegularizer::reseeds() const {
                              [&](const auto& clusters) { return clusters && is_due(*clusters); });
 }
 
-void ClusterRegularizer::attach(Tape& tape, int layer, const Tensor& y,
-                                std::optional<ClusterLoss>* for_pool) {
+Tensor ClusterRegularizer::loss_on(Tape& tape, int layer, const Tensor& y) {
   Clusters& clusters = *clusters_[layer];
   if (tape.training() && is_due(clusters))
     clusters.reseed(y, random_.fork(layer).fork(state_.steps_done));
-  clusters.regularize(tape, y, penalties_ + layer, for_pool);
+  return clusters.penalty(tape, y);
+}
+
+void ClusterRegularizer::save_to(TensorFile& checkpoint) const {
+  for (int i = 0; i < std::ssize(layers_); ++i) {
+    const Clusters* const of = clusters(i);
+    if (!of || !of->seeded()) continue;
+    checkpoint.tensors[layers_[i].name + ".centers"] =
+        StoredTensor::of(of->centers().download(), {of->k(), of->dim()});
+    checkpoint.tensors["state.hits." + layers_[i].name] = StoredTensor::of(of->hits().download());
+  }
+}
+
+void ClusterRegularizer::restore_from(const TensorFile& checkpoint) {
+  for (int i = 0; i < std::ssize(layers_); ++i) {
+    if (!clusters(i)) continue;
+    const bool stored =
+        state_.steps_done > 0 || checkpoint.tensors.contains(layers_[i].name + ".centers");
+    stored ? restore(i, checkpoint) : clusters(i)->forget();
+  }
+}
+
+void ClusterRegularizer::restore(int layer, const TensorFile& checkpoint) const {
+  Clusters& to = *clusters_[layer];
+  to.set_centers(checkpoint.floats(layers_[layer].name + ".centers", {to.k(), to.dim()}));
+  to.hits().upload(checkpoint.tensor("state.hits." + layers_[layer].name, {to.k()}).integers());
 }
 
 }  // namespace parsimony

@@ -1,7 +1,7 @@
 // The paper's regulariser on a network's layers: their centres, and when those are drawn again.
 #pragma once
 
-#include "engine/clusters.h"
+#include "engine/clustering/clusters.h"
 #include "engine/training/state.h"
 
 namespace parsimony {
@@ -25,26 +25,28 @@ class ClusterRegularizer final : public Regularizer {
                      const ClusterOptions& options, std::uint64_t seed = 0,
                      float* penalties = nullptr, Communicator& world = Communicator::solo());
 
-  bool wants(int layer) const override { return clusters_[layer] != nullptr; }
-  void attach(Tape& tape, int layer, const Tensor& y,
-              std::optional<ClusterLoss>* for_pool) override;
-  // Whether the next step draws centres, and so cannot be a replay.
+  Tensor loss_on(Tape& tape, int layer, const Tensor& y) override;
+  bool needs_host_now() const override { return reseeds(); }
+  void save_to(TensorFile& checkpoint) const override;
+  void restore_from(const TensorFile& checkpoint) override;
+  // Whether the next step draws centres.
   bool reseeds() const;
 
   // Null for a layer that is not clustered.
   Clusters* clusters(int layer) const { return clusters_[layer].get(); }
-  float lambda(int layer) const { return lambda_[layer]; }
+  float lambda(int layer) const { return clusters(layer) ? clusters(layer)->lambda() : 0; }
+
+  PARSIMONY_KEPT(ClusterRegularizer)
 
  private:
   bool is_due(const Clusters& clusters) const;
+  void restore(int layer, const TensorFile& checkpoint) const;
 
   const TrainingState& state_;
   Index reseed_every_;
   Random random_;
-  std::vector<float> lambda_;
+  std::vector<Layer> layers_;
   std::vector<std::unique_ptr<Clusters>> clusters_;
-  Buffer<float> own_penalties_;
-  float* penalties_;
 };
 
 }  // namespace parsimony

@@ -5,8 +5,10 @@ namespace parsimony {
 Optimizer::Optimizer(const Model& model, TrainingState& state, const OptimizerOptions& options,
                      Communicator& world)
     : model_(model), state_(state), options_(options), world_(world) {
-  if (options.update == Update::adamw)
-    state.mean_square = Buffer<float>::zeros(model.device(), model.values().size());
+  if (options.update != Update::adamw || state.mean_square) return;
+  if (state.steps_done > 0)
+    throw Error("AdamW cannot go on from {} steps of another optimiser", state.steps_done);
+  state.mean_square = Buffer<float>::zeros(model.device(), model.values().size());
 }
 
 // Neighbours in the model's buffer share a launch, so usually there is one.

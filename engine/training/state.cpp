@@ -20,7 +20,7 @@ void TrainingState::log(const Tape& tape, int metric, const Tensor& value) const
 
 void TrainingState::check_divergence() const {
   if (const Index at = diverged_at.download()[0]; at > 0)
-    throw Error(
+    throw Diverged(
         "training diverged at step {}: the loss is no longer finite; try a lower learning rate",
         at);
 }

@@ -2,7 +2,7 @@
 // recorded step can be replayed.
 #pragma once
 
-#include "engine/model.h"
+#include "engine/network/model.h"
 
 namespace parsimony {
 
@@ -13,6 +13,8 @@ struct TrainingState {
   Index steps_done = 0, steps_in_totals = 0;
   Buffer<float> mean_square = {};  // AdamW's
   Buffer<float> metrics = {};      // this step's; one that is not finite stops training
+  // The centres of a restored checkpoint that no regulariser took, for one that is made later.
+  TensorFile unclaimed = {};
 
   static TrainingState of(const Model& model, int metric_count = 1);
 

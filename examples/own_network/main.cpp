@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "datasets/dataset.h"
-#include "engine/evaluate.h"
-#include "engine/trainer.h"
+#include "engine/training/evaluate.h"
+#include "engine/training/trainer.h"
 
 int main() {
   using namespace parsimony;

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "kernels/cpu/context.h"
-#include "kernels/in_process_backend.h"
+#include "kernels/cpu/in_process_backend.h"
 
 namespace parsimony {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/in_process_backend.h"
+#include "kernels/cpu/in_process_backend.h"
 
 namespace parsimony {
 namespace {

@@ -1,6 +1,7 @@
 """The examples, built against the installed library, and under the emulator."""
 
 import gzip
+import json
 
 import numpy as np
 import pytest
@@ -121,3 +122,22 @@ def test_the_registered_network_gets_everything(built, cifar, tmp_path):
     assert "<h3>block</h3>" in (run / "report.html").read_text()
     execute([app, "clusters", run, "--layer", "block", "--out", tmp_path / "block.pdf"])
     assert (tmp_path / "block.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_regulariser_gets_metrics_checkpoints_and_a_curve(built, cifar, tmp_path):
+    def train(run, steps):
+        flags = ["--data", cifar, "--batch", 20, "--log-every", 2, "--resume"]
+        execute([built / "own_regularizer", *flags, "--steps", steps, "--out", tmp_path / run])
+        return load_tensors(tmp_path / run / "checkpoint.safetensors")[0]
+
+    train("resumed", 4)
+    resumed, unbroken = train("resumed", 8), train("unbroken", 8)
+    assert unbroken["state.regularizers.spread.mean"].any()
+    assert all(np.array_equal(resumed[name], tensor) for name, tensor in unbroken.items())
+    line = json.loads((tmp_path / "unbroken/metrics.jsonl").read_text().splitlines()[-1])
+    assert line["regularizers"]["spread"]["fc1"] > 0
+    assert line["loss"] == pytest.approx(
+        line["task_loss"] + 0.1 * line["regularizers"]["spread"]["fc1"]
+    )
+    assert "spread" in (tmp_path / "unbroken/report.html").read_text()
+    assert b"spread/fc1" in (tmp_path / "unbroken/events.out.tfevents.parsimony").read_bytes()

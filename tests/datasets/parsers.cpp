@@ -3,8 +3,8 @@
 #include <sstream>
 
 #include "datasets/cub.h"
+#include "datasets/files/npy.h"
 #include "datasets/formats.h"
-#include "datasets/npy.h"
 #include "engine/files/safetensors.h"
 
 namespace parsimony {

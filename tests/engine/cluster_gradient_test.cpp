@@ -98,7 +98,7 @@ Outcome regularize(const ClusterOptions& options) {
   y.require_gradient();
   const Buffer<float> penalty(device, 1);
   Tape tape(device);
-  clusters.regularize(tape, y, penalty.data());
+  tape.add(clusters.penalty(tape, y), clusters.lambda(), penalty.data());
   tape.backward();
   return {penalty.download(), clusters.centers().download(), y.download_gradient()};
 }

@@ -72,12 +72,12 @@ Objective weighted(const Function& function) {
   };
 }
 
-Objective loss(const std::function<void(Tape&, const Tensor&, float* value)>& record) {
+Objective loss(const Function& function, float weight) {
   return [=](Tape& tape, const Tensors& inputs) {
-    const Buffer<float> value(tape.device(), 2);
-    record(tape, inputs[0], value.data());
+    const Tensor value = function(tape, inputs);
+    tape.add(value, weight);
     tape.backward();
-    return value.download()[0];
+    return double{weight} * value.download()[0];
   };
 }
 
@@ -133,22 +133,25 @@ TEST_CASE("gradients of stages without weights", "[device]") {
   CHECK(gradient_error({{2, 1, 1, 20}}, dropout) < allowed);
 }
 
-TEST_CASE("gradients of the losses", "[device]") {
+TEST_CASE("gradients of the losses, added at a weight or read first", "[device]") {
+  const Function squared_error = [](Tape& tape, const Tensors& in) {
+    return ops::squared_error(
+        tape, in[0], Tensor(tape.device(), in[0].shape(), normal_values(in[0].size(), 5)), 0.5F);
+  };
+  const Function decov = [](Tape& tape, const Tensors& in) { return ops::decov(tape, in[0]); };
+  for (const Function& function : {squared_error, decov}) {
+    for (const Objective& objective : {loss(function, 1), loss(function, 0.3F), weighted(function)})
+      CHECK(gradient_error({{6, 1, 1, 4}}, objective) < allowed);
+  }
   const Objective cross_entropy = [](Tape& tape, const Tensors& inputs) {
     const Buffer<int> labels(tape.device(), std::vector{2, -1, 0});
-    return loss([&](Tape&, const Tensor& x, float* value) {
-      ops::softmax_cross_entropy(tape, x, labels.data(), 0.5F, value, value + 1);
-    })(tape, inputs);
+    const Buffer<float> accuracy(tape.device(), 1);
+    const Function function = [&](Tape&, const Tensors& in) {
+      return ops::cross_entropy(tape, in[0], labels.data(), 0.5F, accuracy.data());
+    };
+    return loss(function, 0.3F)(tape, inputs);
   };
   CHECK(gradient_error({{3, 1, 1, 5}}, cross_entropy) < allowed);
-  CHECK(gradient_error({{3, 1, 1, 5}}, loss([](Tape& tape, const Tensor& x, float* value) {
-                         ops::squared_error(
-                             tape, x, Tensor(tape.device(), x.shape(), normal_values(x.size(), 5)),
-                             0.5F, value);
-                       })) < allowed);
-  CHECK(gradient_error({{6, 1, 1, 4}}, loss([](Tape& tape, const Tensor& x, float* value) {
-                         ops::decov(tape, x, 1, value);
-                       })) < allowed);
 }
 
 TEST_CASE("gradients of arithmetic", "[device]") {

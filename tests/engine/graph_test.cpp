@@ -1,5 +1,5 @@
-// Networks as graphs: fusion, frozen parameters, stages of one's own, and losses as tensors.
-#include "engine/fusion.h"
+// Networks as graphs: fusion, frozen parameters, and losses as tensors.
+#include "engine/network/fusion.h"
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/losses.h"
 #include "tests/engine/training.h"
@@ -91,47 +91,22 @@ TEST_CASE("a frozen parameter stays, and its gradient is not computed", "[device
   }
 }
 
-TEST_CASE("a stage written as host loops trains like the same in operations", "[device]") {
-  const auto trained = [](const Network::Forward& triple) {
-    Network net("host", {.h = 3, .w = 3, .c = 2});
-    net.dense("fc1", {.units = 6}).then("triple", triple).dense("fc2", {.units = 4});
-    Device device = test_device();
-    return Training(device, net, {.batch = 5, .schedule = {0.1}})
-        .after(5)
-        .tensors.at("fc1.weight")
-        .floats();
-  };
-  const Network::Forward on_host = [](Pass& pass, const Tensor& x) {
-    Tensor y(pass.tape.device(), x.shape());
-    for (Index i = 0; i < x.size(); ++i) y.data()[i] = 3 * x.data()[i];
-    pass.tape.record(y, [x, &tape = pass.tape](const float* dy) {
-      tape.contribute(x, [&](float* dx) {
-        for (Index i = 0; i < x.size(); ++i) dx[i] = 3 * dy[i];
-      });
-    });
-    return y;
-  };
-  CHECK(relative_error(trained(on_host), trained([](Pass& pass, const Tensor& x) {
-                         return ops::scale(pass.tape, x, 3);
-                       })) < 1e-5);
-}
-
-TEST_CASE("two clustering losses on one tensor both count, as terms or as tensors", "[device]") {
+TEST_CASE("two clustering losses on one tensor both count, added or combined", "[device]") {
   Device device = test_device();
   const Shape shape{4, 4, 4, 3};
   const auto gradient = [&](const std::vector<float>& lambdas, bool as_tensors) {
     const Tensor y(device, shape, normal_values(shape.size(), 1));
     y.require_gradient();
     std::deque<Clusters> all;
-    const Buffer<float> penalty(device, 1);
     Tape tape(device);
     Tensor total = ops::sum(tape, ops::pool(tape, y, {Pooling::average, 3, 2}));
     for (const float lambda : lambdas) {
       Clusters& clusters =
           all.emplace_back(device, Rows{16, 3}, shape.n, lambda, ClusterOptions{.k = 2});
       clusters.set_centers(normal_values(6, 2));
-      as_tensors ? void(total = ops::add(tape, total, clusters.loss(tape, y)))
-                 : clusters.regularize(tape, y, penalty.data());
+      const Tensor penalty = clusters.penalty(tape, y);
+      as_tensors ? void(total = ops::add(tape, total, ops::scale(tape, penalty, lambda)))
+                 : tape.add(penalty, lambda);
     }
     tape.backward(total);
     return y.download_gradient();
@@ -150,7 +125,7 @@ TEST_CASE("an inference pass gives a loss, and moves no centre", "[device]") {
         1e-6);
   Clusters clusters(device, {1, 4}, 1, 3, {.k = 1});
   clusters.set_centers(std::vector<float>(4));
-  CHECK(clusters.loss(tape, logits).download()[0] == 6);
+  CHECK(clusters.penalty(tape, logits).download()[0] == 2);
   CHECK(clusters.centers().download() == std::vector<float>(4));
 }
 

@@ -1,4 +1,4 @@
-#include "engine/kmeans/kmeans.h"
+#include "engine/clustering/kmeans.h"
 
 #include <set>
 

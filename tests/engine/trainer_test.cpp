@@ -1,4 +1,4 @@
-#include "engine/evaluate.h"
+#include "engine/training/evaluate.h"
 #include "tests/engine/training.h"
 
 namespace parsimony {

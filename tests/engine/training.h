@@ -1,7 +1,7 @@
 // A small training run on made-up images.
 #pragma once
 
-#include "engine/files/checkpoint.h"
+#include "engine/training/checkpoint.h"
 #include "models/networks.h"
 #include "tests/support.h"
 

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "benchmarks/shapes.h"
-#include "engine/clusters.h"
+#include "engine/clustering/clusters.h"
 #include "kernels/cuda/launch.cuh"
-#include "kernels/cuda/tile_layout.h"
+#include "kernels/cuda/product/tile_layout.h"
 #include "tests/cases/cases.h"
 #include "tests/simt/simt.h"
 #include "tests/support.h"

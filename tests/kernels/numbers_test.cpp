@@ -1,5 +1,5 @@
 // Inputs that break kernels like these, with the right values worked out by hand.
-#include "engine/kmeans/seeding.h"
+#include "engine/clustering/seeding.h"
 #include "tests/cases/cases.h"
 #include "tests/support.h"
 

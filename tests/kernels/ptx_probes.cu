@@ -1,6 +1,6 @@
 #include "kernels/cuda/launch.cuh"
-#include "kernels/cuda/wgmma_layout.h"
-#include "kernels/cuda/wgmma_ptx.cuh"
+#include "kernels/cuda/product/wgmma_layout.h"
+#include "kernels/cuda/product/wgmma_ptx.cuh"
 #include "tests/kernels/ptx_probes.h"
 
 namespace parsimony::cuda {

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "kernels/cuda/launch.cuh"
-#include "kernels/trial.h"
+#include "kernels/trials/trial.h"
 #include "tests/scratch_folder.h"
 #include "tests/support.h"
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <map>
 
-#include "kernels/cuda/wgmma_ptx.cuh"
+#include "kernels/cuda/product/wgmma_ptx.cuh"
 
 namespace {
 

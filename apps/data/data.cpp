@@ -1,0 +1,166 @@
+#include "apps/data/data.h"
+
+#include <omp.h>
+#include <zlib.h>
+
+#include <set>
+
+#include "apps/app.h"
+#include "apps/terminal/progress.h"
+#include "datasets/cub.h"
+#include "datasets/folder_tree.h"
+#include "kernels/host_memory.h"
+
+namespace parsimony {
+namespace {
+
+void add_unlabeled(Data& data, const std::filesystem::path& folder, ReadOptions options) {
+  if (!is_directory(folder)) throw Error("--unlabeled {}: no such folder", folder.string());
+  const FolderTree tree = FolderTree::scan(folder);
+  const std::vector<ImageFile> files = tree.all_images();
+  if (files.empty()) throw Error("--unlabeled {}: holds no images", folder.string());
+  std::ranges::copy(tree.notes(), std::back_inserter(data.notes));
+  options.decoding = data.train.decoding;
+  std::vector<std::string> problems;
+  data.unlabeled.append(options.skip_bad_images
+                            ? decode_good_images(files, data.train, options, problems)
+                            : decode_images(files, data.train, options));
+  for (const std::string& problem : problems) data.notes.push_back("skipped " + problem);
+}
+
+Json identity_of(const Data& as_read) {
+  Json identity;
+  std::vector<int> sizes(as_read.classes.size());
+  for (const auto& [split, images] :
+       {std::pair{"training", &as_read.train}, std::pair{"validation", &as_read.validation},
+        std::pair{"test", &as_read.test}}) {
+    identity[split] = {{"count", images->count()}, {"checksum", checksum_of(*images)}};
+    for (const int label : images->labels) ++sizes.at(label);
+  }
+  identity["class_sizes"] = sizes;
+  return identity;
+}
+
+}  // namespace
+
+std::uint32_t selection_checksum(const Data& selected) {
+  return checksum_of(selected.unlabeled, checksum_of(selected.train));
+}
+
+std::string Data::name() const {
+  constexpr std::uint32_t of_mnist_test_labels = 0xEE8604D9;
+  const std::vector<std::uint8_t> labels(test.labels.begin(), test.labels.end());
+  return crc32_z(0, labels.data(), labels.size()) == of_mnist_test_labels ? "MNIST" : format;
+}
+
+ReadOptions read_options(const Settings& settings, const Device& device) {
+  const bool on_gpu = device.backend().kind() == "cuda";
+  const std::size_t room =
+      std::min(device.backend().available_bytes() / 2, host_memory_limit() / (on_gpu ? 2 : 3));
+  // A CPU's step on large images takes far longer than decoding them, so keeping them gains little.
+  const std::size_t worth_keeping =
+      !on_gpu && settings.image_size >= 128 ? std::size_t{1} << 30 : SIZE_MAX;
+  return {.image_size = static_cast<int>(settings.image_size),
+          .seed = settings.seed_of_splits(),
+          .max_bytes = room,
+          .threads = static_cast<int>(settings.threads),
+          .decoding = {.bicubic = find_model(settings.model).bicubic},
+          .skip_bad_images = settings.skip_bad_images,
+          .stream_above = settings.image_memory > 0
+                              ? static_cast<std::size_t>(settings.image_memory) << 20
+                              : std::min(room, worth_keeping)};
+}
+
+static Dataset read_set(const Settings& settings, const Device& device, int revision, bool silent) {
+  ProgressBar bar("decoding", 0, silent);
+  ReadOptions options = read_options(settings, device);
+  options.progress = [&](int done, int total) { bar.show(done, total); };
+  options.decoding.revision = revision;
+  return settings.data.empty() ? embedded_dataset(options) : read_dataset(settings.data, options);
+}
+
+static Data identified(Dataset set, const Settings& settings) {
+  if (set.test_is_drawn)
+    set.notes.push_back(fmt::format("test images: a fifth of each class, drawn from seed {}",
+                                    settings.seed_of_splits()));
+  Data data{std::move(set.format), std::move(set.classes),    std::move(set.train),
+            std::move(set.test),   std::move(set.validation), {},
+            std::move(set.notes)};
+  data.identity = identity_of(data);
+  return data;
+}
+
+Data read_data(const Settings& settings, const Device& device, int revision, bool silent) {
+  return identified(read_set(settings, device, revision, silent), settings);
+}
+
+Data DataCache::read(const Settings& s, const Device& device, int revision) {
+  const std::string key = fmt::format("{} {} {} {} {}", s.data, s.image_size, s.skip_bad_images,
+                                      find_model(s.model).bicubic, revision);
+  std::unique_lock lock(mutex_);
+  if (!sets_.contains(key)) sets_[key] = read_set(s, device, revision, false);
+  Dataset set = sets_[key];
+  lock.unlock();
+  if (set.test_is_drawn) draw_test_images(set, s.seed_of_splits());
+  return identified(std::move(set), s);
+}
+
+Images random_subset(const Images& images, Index count, std::uint64_t seed) {
+  std::vector<int> indices;
+  for (Index i = 0; i < std::min<Index>(count, images.count()); ++i)
+    indices.push_back(static_cast<int>(Random{seed}.permute(i, images.count())));
+  std::ranges::sort(indices);
+  return images.select(indices);
+}
+
+ImageSet on_device(Device& device, const Images& images, const Preprocessing& preprocessing,
+                   int threads) {
+  const Shape image{1, images.height, images.width, images.channels};
+  if (!images.streamed()) return {device, image, images.pixels, images.labels, preprocessing};
+  // On a CPU the step needs the cores too.
+  const int decoders = device.backend().kind() == "cuda"
+                           ? threads
+                           : std::max(1, (threads > 0 ? threads : omp_get_max_threads()) / 2);
+  return ImageSet::streamed(device, image, images.labels, preprocessing,
+                            [files = std::make_shared<const Images>(images), decoders](
+                                std::span<const int> which, std::uint8_t* to) {
+                              load_images(*files, which, to, decoders);
+                            });
+}
+
+Data select_data(Data data, const Settings& settings, const Device& device) {
+  if (!settings.seen_classes.empty()) {
+    const ClassSplit split =
+        read_class_split(settings.seen_classes == "paper" ? "" : settings.seen_classes,
+                         static_cast<int>(data.classes.size()));
+    for (Images* images : {&data.train, &data.validation, &data.test}) {
+      if (images->count() > 0 && (*images = of_classes(*images, split.train)).count() == 0)
+        throw Error("--seen-classes leaves no images");
+    }
+  }
+  if (settings.validation > 0 && data.validation.count() == 0) {
+    const Partition split =
+        stratified_split(data.train.labels, settings.validation, settings.seed_of_splits());
+    if (split.held_out.empty())
+      throw UsageError("--validation needs a class with at least two training images");
+    data.validation = data.train.select(split.held_out);
+    data.train = data.train.select(split.kept);
+  }
+  data.unlabeled = data.train.select({});
+  if (settings.labeled > 0) {
+    const auto classes = std::ssize(std::set(data.train.labels.begin(), data.train.labels.end()));
+    if (settings.labeled < classes || settings.labeled > data.train.count())
+      throw UsageError("--labeled {} is not from {} (one per class) to {} (every training image)",
+                       settings.labeled, classes, data.train.count());
+    const Partition split =
+        balanced_subset(data.train.labels, settings.labeled, settings.seed_of_splits());
+    if (settings.cluster != "none") data.unlabeled = data.train.select(split.held_out);
+    std::ranges::fill(data.unlabeled.labels, -1);
+    data.train = data.train.select(split.kept);
+  }
+  if (!settings.unlabeled.empty())
+    add_unlabeled(data, settings.unlabeled, read_options(settings, device));
+  return data;
+}
+
+}  // namespace parsimony

@@ -1,0 +1,102 @@
+#include "apps/figures/figure.h"
+
+#include <cairo-pdf.h>
+
+#include "apps/figures/html.h"
+#include "apps/terminal/text.h"
+
+namespace parsimony {
+namespace {
+
+using Surface = std::unique_ptr<cairo_surface_t, decltype(&cairo_surface_destroy)>;
+
+cairo_status_t append_to_string(void* to, const unsigned char* bytes, unsigned size) {
+  static_cast<std::string*>(to)->append(reinterpret_cast<const char*>(bytes), size);
+  return CAIRO_STATUS_SUCCESS;
+}
+
+Surface surface_of(const Images& picture) {
+  Surface surface(cairo_image_surface_create(CAIRO_FORMAT_RGB24, picture.width, picture.height),
+                  cairo_surface_destroy);
+  auto* to = reinterpret_cast<std::uint32_t*>(cairo_image_surface_get_data(surface.get()));
+  for (std::size_t at = 0; to && at < picture.pixels.size(); at += 3)
+    *to++ = picture.pixels[at] << 16 | picture.pixels[at + 1] << 8 | picture.pixels[at + 2];
+  cairo_surface_mark_dirty(surface.get());
+  return surface;
+}
+
+void paint(const Figure& figure, cairo_surface_t* surface, double scale) {
+  const std::unique_ptr<cairo_t, decltype(&cairo_destroy)> owner(cairo_create(surface),
+                                                                 cairo_destroy);
+  cairo_t* const pen = owner.get();
+  cairo_scale(pen, scale, scale);
+  cairo_set_source_rgb(pen, 1, 1, 1);
+  cairo_paint(pen);
+  for (const auto& [box, picture] : figure.pictures) {
+    cairo_save(pen);
+    cairo_translate(pen, box.left, box.top);
+    cairo_scale(pen, box.width / picture.width, box.height / picture.height);
+    cairo_set_source_surface(pen, surface_of(picture).get(), 0, 0);
+    cairo_pattern_set_filter(cairo_get_source(pen), CAIRO_FILTER_NEAREST);
+    cairo_paint(pen);
+    cairo_restore(pen);
+  }
+  cairo_set_source_rgb(pen, 0.1, 0.1, 0.1);
+  cairo_set_font_size(pen, Figure::font_size);
+  for (const Figure::Text& text : figure.texts) {
+    cairo_select_font_face(pen, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
+                           text.bold ? CAIRO_FONT_WEIGHT_BOLD : CAIRO_FONT_WEIGHT_NORMAL);
+    cairo_move_to(pen, text.left, text.baseline);
+    cairo_show_text(pen, printable(text.text).c_str());
+  }
+  if (cairo_status(pen) != CAIRO_STATUS_SUCCESS)
+    throw Error("cannot draw the figure ({}); try fewer --rows or --members",
+                cairo_status_to_string(cairo_status(pen)));
+}
+
+// Cairo's own SVG would turn the text into outlines.
+std::string as_svg(const Figure& figure) {
+  std::string svg = fmt::format(
+      R"(<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" width="{0}pt" height="{1}pt" viewBox="0 0 {0} {1}" )"
+      R"(font-family="sans-serif" font-size="{2}" fill="#1a1a1a"><rect width="{0}" height="{1}" fill="#fff"/>)",
+      figure.width, figure.height, Figure::font_size);
+  for (const auto& [box, picture] : figure.pictures) {
+    svg += fmt::format(
+        "\n<image x=\"{}\" y=\"{}\" width=\"{}\" height=\"{}\" preserveAspectRatio=\"none\" "
+        "xlink:href=\"{}\"/>",
+        box.left, box.top, box.width, box.height, html::data_url(picture, true));
+  }
+  for (const Figure::Text& text : figure.texts) {
+    svg +=
+        fmt::format("\n<text x=\"{}\" y=\"{}\"{}>{}</text>", text.left, text.baseline,
+                    text.bold ? " font-weight=\"bold\"" : "", html::escape(printable(text.text)));
+  }
+  return svg + "\n</svg>\n";
+}
+
+}  // namespace
+
+std::string Figure::encode(const std::filesystem::path& name) const {
+  const auto ends_in = [&](const char* suffix) {
+    return strcasecmp(name.extension().c_str(), suffix) == 0;
+  };
+  if (ends_in(".svg")) return as_svg(*this);
+  std::string bytes;
+  if (ends_in(".pdf")) {
+    const Surface page(cairo_pdf_surface_create_for_stream(append_to_string, &bytes, width, height),
+                       cairo_surface_destroy);
+    paint(*this, page.get(), 1);
+    cairo_surface_finish(page.get());
+    return bytes;
+  }
+  const double scale =
+      std::min(2.0, 32000 / std::max(width, height));  // Cairo's limit is 32,767 pixels
+  const Surface page(cairo_image_surface_create(CAIRO_FORMAT_RGB24, static_cast<int>(scale * width),
+                                                static_cast<int>(scale * height)),
+                     cairo_surface_destroy);
+  paint(*this, page.get(), scale);
+  cairo_surface_write_to_png_stream(page.get(), append_to_string, &bytes);
+  return bytes;
+}
+
+}  // namespace parsimony

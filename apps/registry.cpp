@@ -1,0 +1,53 @@
+// The one list of models.
+#include "apps/app.h"
+#include "models/networks.h"
+
+namespace parsimony {
+namespace {
+
+std::vector<ModelSpec>& models() {
+  using Request = const ModelRequest&;
+  const auto resnet = [](const char* name, Network (*build)(Shape, int)) {
+    return ModelSpec{.name = name,
+                     .build = [build](Request r) { return build(r.image, r.classes); },
+                     .input = torchvision_preprocessing(),
+                     .bicubic = true};
+  };
+  static std::vector<ModelSpec> all = {
+      {"cifarnet",
+       [](Request r) {
+         return cifarnet(r.image, r.classes, {r.conv_deviation, r.dropout});
+       }},
+      {.name = "alexnet",
+       .build = [](Request r) { return alexnet(r.image, r.classes, r.dropout); },
+       .input = {.mean = {}, .scale = {1}, .bgr = true}},
+      {.name = "alexnet-torchvision",
+       .build = [](Request r) { return alexnet_torchvision(r.image, r.classes, r.dropout); },
+       .input = torchvision_preprocessing()},
+      resnet("resnet18", resnet18),
+      resnet("resnet50", resnet50),
+      resnet("resnet20", resnet20),
+      {.name = "autoencoder",
+       .build = [](Request r) { return autoencoder(r.image, r.mean, r.dropout); },
+       .task = Task::reconstruct,
+       .input = {}}};
+  return all;
+}
+
+}  // namespace
+
+const std::vector<ModelSpec>& registered_models() { return models(); }
+
+void register_model(ModelSpec model) {
+  if (std::ranges::count(models(), model.name, &ModelSpec::name) > 0)
+    throw Error("there is already a model called {}", model.name);
+  models().push_back(std::move(model));
+}
+
+const ModelSpec& find_model(const std::string& name) {
+  const auto found = std::ranges::find(models(), name, &ModelSpec::name);
+  if (found == models().end()) throw Error("there is no model called {}", name);
+  return *found;
+}
+
+}  // namespace parsimony

@@ -1,0 +1,294 @@
+#include "apps/reports/report.h"
+
+#include <fmt/ranges.h>
+
+#include <numeric>
+
+#include "apps/figures/charts.h"
+#include "apps/figures/html.h"
+#include "apps/figures/pictures.h"
+#include "models/published.h"
+
+namespace parsimony {
+namespace {
+
+using html::paragraph;
+
+constexpr int clusters_shown = 8, members_shown = 10, mistakes_shown = 18, most_layers_shown = 12;
+
+std::string report_page(const RunFolder& folder, const std::string& body) {
+  return html::page(weakly_canonical(folder.path / "x").parent_path().filename(), "report", body);
+}
+
+std::string headline(const Settings& settings) {
+  return paragraph(
+      fmt::format("Learning rate {}. ", settings.lr) +
+      (settings.clusters_anything()
+           ? fmt::format("Clustering {}, with lambda {} and K = {}.", settings.cluster,
+                         value_text(find_setting("lambda")->get(settings)), settings.clusters)
+           : "No clustering."));
+}
+
+std::string training_curves(const RunFolder& folder, bool classifies) {
+  const std::vector<Json> lines = folder.read_metrics();
+  if (lines.empty()) return "<h2>Training</h2>" + paragraph("No step has been logged.");
+  const Json::json_pointer root;
+  const auto series = [&](const std::string& name, const std::string& key, double factor = 1) {
+    return html::series_of(name, lines, root / key, factor);
+  };
+  // A curve for each layer of a group.
+  const auto by_layer = [&](const Json::json_pointer& group, const Json::json_pointer& number) {
+    std::vector<html::Series> curves;
+    const Json layers = lines.back().value(group, Json::object());
+    for (const auto& layer : layers.items())
+      curves.push_back(html::series_of(layer.key(), lines, group / layer.key() / number));
+    return curves;
+  };
+  std::string own;
+  const Json regularizers = lines.back().value("regularizers", Json::object());
+  for (const auto& one : regularizers.items())
+    own += html::line_chart(one.key(), by_layer(root / "regularizers" / one.key(), root));
+  const std::string measure = classifies ? "_accuracy" : "_error";
+  return R"(<h2>Training</h2><div class="charts">)" +
+         html::line_chart(
+             "Loss", {series("with regularisers", "loss"), series("task alone", "task_loss")}) +
+         html::line_chart(
+             classifies ? "Accuracy, %" : "Error",
+             {classifies ? series("training batches", "accuracy")
+                         : series("training batches", "task_loss", 2),
+              series("validation", "validation" + measure), series("test", "test" + measure)}) +
+         html::line_chart("Clustering penalty", by_layer(root / "layers", root / "penalty"),
+                          {.logarithmic = true}) +
+         html::line_chart("Clusters in use in a batch",
+                          by_layer(root / "layers", root / "clusters_in_use")) +
+         own + "</div>\n";
+}
+
+std::string all_settings_of(const Settings& settings) {
+  std::string text = "<h2>Settings</h2><dl>";
+  for (const Setting& setting : all_settings()) {
+    if (const std::string shown = value_text(setting.get(settings)); !shown.empty())
+      text += fmt::format("<div><dt>{}</dt><dd>{}</dd></div>\n", setting.name, html::escape(shown));
+  }
+  return text + "</dl>\n";
+}
+
+class Report {
+ public:
+  Report(const SavedRun& run, const Data& data)
+      : run_(run),
+        data_(data),
+        classifies_(run.network().task() == Task::classify),
+        summary_(run.folder().summary_after(run.steps_done())),
+        test_(evaluate(run.model(), run.on_device(data.test), run.inference(data.test.count()))) {}
+
+  std::string page() const {
+    const Images sample = random_subset(data_.train, affordable_images());
+    const std::vector<LayerClusters> layers = clusters_of_layers(sample);
+    return report_page(run_.folder(),
+                       headline(run_.settings()) + result() +
+                           training_curves(run_.folder(), classifies_) +
+                           (layers.empty() ? "" : parsimony(layers) + pictures(layers, sample)) +
+                           outputs() + all_settings_of(run_.settings()));
+  }
+
+ private:
+  // Keeps a report to seconds on a CPU, whatever the network.
+  Index affordable_images() const {
+    return std::clamp<Index>(static_cast<Index>(8e10 / run_.network().forward_flops()), 200, 5000);
+  }
+  std::string figure(double value) const {
+    return classifies_ ? fmt::format("{:.2f}%", value) : fmt::format("{:.3f}", value);
+  }
+  std::string figure(const Evaluation& score) const {
+    return figure(classifies_ ? score.accuracy : score.error);
+  }
+  int cell_side() const {
+    const int side = std::max(data_.train.height, data_.train.width);
+    return side <= 64 && data_.train.files.empty() ? 64 / side * side : 96;
+  }
+  std::string measure() const { return classifies_ ? "accuracy" : "error"; }
+
+  std::vector<LayerClusters> clusters_of_layers(const Images& sample) const {
+    std::vector<LayerClusters> layers;
+    for (int i = 0; i < run_.network().layer_count() - (classifies_ ? 0 : 1); ++i) {
+      std::optional<LayerClusters> learned = learned_clusters(run_, i);
+      if ((!learned && !run_.network().layers()[i].usual) || layers.size() == most_layers_shown)
+        continue;
+      const int k =
+          static_cast<int>(std::min<Index>({run_.settings().clusters, 200, sample.count()}));
+      layers.push_back(learned
+                           ? std::move(*learned)
+                           : fit_clusters(run_, sample, i, usual_mode(run_, i), {k, 16 << 20, 20}));
+    }
+    return layers;
+  }
+
+  std::string result() const {
+    const Settings& settings = run_.settings();
+    const std::string method = method_name(settings);
+    std::string about = fmt::format("{} on {}, {}. {} of {} steps", settings.model, data_.format,
+                                    method, run_.steps_done(), settings.steps);
+    if (summary_ && summary_->value("step_ms", Json{}).is_number())
+      about += fmt::format(" at {:.1f} ms each, on {}", summary_->value("step_ms", 0.0),
+                           summary_->value("hardware", ""));
+
+    const Published* paper = find_published(data_.name(), settings.model, method);
+    const std::string caveat = paper ? paper->caveat(run_.steps_done(), data_.test.count()) : "";
+    std::vector<std::vector<std::string>> rows = {
+        {measure(), "images", "this run", caveat.empty() ? "the paper" : "the paper, " + caveat}};
+    const auto add_row = [&](const std::string& split, const Images& images,
+                             std::optional<double> published) {
+      const std::string key = split + "_" + measure();
+      if (split != "test" && !(summary_ && summary_->contains(key))) return;
+      rows.push_back(
+          {split,
+           std::to_string(split == "test" ? images.count()
+                                          : summary_->value(split + "_scored_on",
+                                                            summary_->value(split + "_count", 0))),
+           split == "test" ? figure(test_) : figure(summary_->value(key, 0.0)),
+           published ? figure(*published) : "–"});
+    };
+    add_row("train", data_.train, paper ? paper->train : std::nullopt);
+    add_row("validation", data_.validation, std::nullopt);
+    add_row("test", data_.test, paper ? std::optional(paper->test) : std::nullopt);
+    return paragraph(about +
+                     (run_.steps_done() < settings.steps ? ". This run is unfinished." : ".")) +
+           "<h2>Result</h2>" + html::table(rows) +
+           paragraph(paper ? fmt::format("The paper's figures ({}) are for the whole data set and "
+                                         "its full schedule.",
+                                         paper->source)
+                           : "The paper has no figure for this data and method.");
+  }
+
+  std::string parsimony(const std::vector<LayerClusters>& layers) const {
+    const ImageSet images = run_.on_device(random_subset(data_.test, affordable_images()));
+    std::vector<std::vector<std::string>> rows = {
+        {"layer replaced", measure(), "bits per image", "as float32", "centres"},
+        {"none", figure(evaluate(run_.model(), images, run_.inference(images.count()))), "", "",
+         ""}};
+    for (const LayerClusters& clusters : layers) {
+      rows.push_back({run_.network().layers()[clusters.layer].name,
+                      figure(evaluate_quantized(run_, images, clusters)),
+                      fmt::format("{:.1f}", clusters.image_rows.count * std::log2(clusters.k)),
+                      std::to_string(32 * clusters.image_rows.size()),
+                      fmt::format("{} {}, {}", clusters.k, mode_name(clusters.mode),
+                                  clusters.learned() ? "learned" : "k-means")});
+    }
+    return "<h2>Parsimony</h2>" +
+           paragraph(fmt::format("The {} on {} test images when each row of one layer is replaced "
+                                 "by its nearest centre. A row then takes log2 K bits.",
+                                 measure(), images.count())) +
+           html::table(rows);
+  }
+
+  std::string pictures(const std::vector<LayerClusters>& layers, const Images& sample) const {
+    std::vector<const LayerClusters*> all(layers.size());
+    std::ranges::transform(layers, all.begin(),
+                           [](const LayerClusters& clusters) { return &clusters; });
+    const auto surveys = survey(run_, sample, all, members_shown);
+    std::string text = "<h2>Clusters</h2>" +
+                       paragraph(fmt::format("Each layer's largest clusters over {} training "
+                                             "images, with the members nearest the centre first.",
+                                             sample.count()));
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      const std::string& name = run_.network().layers()[layers[i].layer].name;
+      text += fmt::format("<h3>{}</h3>", html::escape(name)) +
+              paragraph(fmt::format("{} of {} {} clusters in use, from {}.", surveys[i].size(),
+                                    layers[i].k, mode_name(layers[i].mode), layers[i].origin()));
+      for (const ClusterSurvey& cluster :
+           std::span(surveys[i]).first(std::min<std::size_t>(clusters_shown, surveys[i].size()))) {
+        std::vector<Images> cells(cluster.nearest.size());
+        std::ranges::transform(cluster.nearest, cells.begin(), [&](const Member& member) {
+          return draw_member(run_.network().layers()[layers[i].layer], layers[i].mode, member,
+                             sample, cell_side());
+        });
+        text += fmt::format("<div class=\"cluster\">{}<p><b>{} {}</b><br>{}</p></div>\n",
+                            html::image(in_a_row(cells, members_shown),
+                                        fmt::format("{}, cluster {}", name, cluster.number)),
+                            cluster.size,
+                            std::string(layers[i].mode == ClusterMode::sample ? "image" : "row") +
+                                (cluster.size == 1 ? "" : "s"),
+                            html::escape(cluster.dominant_classes(data_.classes)));
+      }
+    }
+    return text;
+  }
+
+  std::string classes() const {
+    constexpr std::size_t most = 200;
+    std::vector<ClassScore> scores = class_scores(data_.test.labels, test_.predictions);
+    std::ranges::stable_sort(scores, {}, &ClassScore::accuracy);
+    std::vector<std::vector<std::string>> rows = {{"class", "test images", "accuracy"}};
+    for (const ClassScore& score : std::span(scores).first(std::min(most, scores.size())))
+      rows.push_back(
+          {data_.classes[score.label], std::to_string(score.count), figure(score.accuracy())});
+    return "<h2>Accuracy per class</h2>" +
+           paragraph(scores.size() > most ? fmt::format("The worst {}.", most)
+                                          : "The worst first.") +
+           html::table(rows);
+  }
+
+  std::string mistakes() const {
+    const Images& images = data_.test;
+    std::vector<int> wrong(images.count());
+    std::iota(wrong.begin(), wrong.end(), 0);
+    std::erase_if(wrong, [&](int i) { return test_.predictions[i] == images.labels[i]; });
+    std::ranges::stable_sort(wrong, std::greater{}, [&](int i) { return test_.confidences[i]; });
+    wrong.resize(std::min<std::size_t>(wrong.size(), mistakes_shown));
+    std::string text =
+        "<h2>The most confident mistakes</h2>" +
+        paragraph(wrong.empty() ? "There are none." : "A wrong label often shows up here.") +
+        R"(<div class="mistakes">)";
+    for (const int i : wrong) {
+      const std::string& truth = data_.classes[images.labels[i]];
+      text += fmt::format(
+          "<div>{}<p><b>{}</b>, taken for {} at {:.0f}%<br>{}</p></div>\n",
+          html::image(draw_view(images, i, std::nullopt, 128), truth), html::escape(truth),
+          html::escape(data_.classes[test_.predictions[i]]), 100 * test_.confidences[i],
+          html::escape(images.files.empty() ? "" : images.files[i].path.filename().string()));
+    }
+    return text + "</div>\n";
+  }
+
+  std::string outputs() const {
+    if (classifies_) {
+      return classes() + mistakes() + "<h2>Confusion matrix</h2>" +
+             paragraph("Test images by true class (rows) and predicted class (columns).") +
+             html::confusion_matrix(data_.classes, data_.test.labels, test_.predictions);
+    }
+    const Images some = random_subset(data_.test, 14);
+    std::vector<Images> inputs, outputs;
+    for (int i = 0; i < some.count(); ++i) {
+      inputs.push_back(draw_view(some, i, std::nullopt, cell_side()));
+      outputs.push_back(draw_reconstruction(run_, some.select({&i, 1}), cell_side()));
+    }
+    return "<h2>Reconstructions</h2>" +
+           paragraph("Test images, and below them the network's output.") +
+           html::image(in_a_row(inputs, some.count()), "Test images") +
+           html::image(in_a_row(outputs, some.count()), "Reconstructions");
+  }
+
+  const SavedRun& run_;
+  const Data& data_;
+  bool classifies_;
+  std::optional<Json> summary_;
+  Evaluation test_;
+};
+
+}  // namespace
+
+std::string report_html(const SavedRun& run, const Data& data) { return Report(run, data).page(); }
+
+std::string early_report_html(const RunFolder& folder) {
+  const Settings settings = folder.settings();
+  return report_page(
+      folder, headline(settings) +
+                  paragraph(fmt::format(
+                      "{}, {}. This run has no checkpoint yet, so there are no scores or pictures.",
+                      settings.model, method_name(settings))) +
+                  training_curves(folder, find_model(settings.model).task == Task::classify) +
+                  all_settings_of(settings));
+}
+
+}  // namespace parsimony

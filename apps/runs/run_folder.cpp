@@ -1,0 +1,127 @@
+#include "apps/runs/run_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <sstream>
+
+#include "apps/runs/tensorboard.h"
+#include "apps/settings/config.h"
+#include "datasets/files/input.h"
+#include "engine/files/atomic_file.h"
+
+namespace parsimony {
+namespace fs = std::filesystem;
+namespace {
+
+int open_for_writing(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (descriptor < 0) throw Error("cannot write {}: {}", path.string(), std::strerror(errno));
+  return descriptor;
+}
+
+}  // namespace
+
+bool RunFolder::holds_run() const {
+  return exists(config()) || exists(checkpoint()) || exists(summary()) || exists(metrics());
+}
+
+Settings RunFolder::settings() const {
+  if (!exists(config()))
+    throw Error("{} is not a run folder: it has no config.toml", path.string());
+  return resolve_settings("cifarnet", read_config(config()));
+}
+
+void RunFolder::refuse_foreign_files() const {
+  // A run's config may have been edited since, and its log cut by a crash.
+  const bool started = exists(path / ".lock") || exists(checkpoint());
+  const auto check = [&](const fs::path& file, std::initializer_list<const char*> marks) {
+    if (!exists(symlink_status(file))) return;
+    const std::string start =
+        is_regular_file(file) ? naming(file, [&] { return read_start(file, 1 << 14); }) : "";
+    if (std::ranges::any_of(
+            marks, [&](const char* mark) { return start.find(mark) == std::string::npos; }))
+      throw Error(
+          "{} was not written by a run, and would be replaced; move it, or use another --out",
+          file.string());
+  };
+  if (!exists(checkpoint())) check(config(), {"# Data\ndata = ", "\n# Output\n"});
+  if (!started || !exists(config())) check(metrics(), {"{\"step\":", "\"task_loss\":"});
+  check(best(), {"best_score"});
+  check(report(), {": Parsimony report</title>"});
+  check(summary(), {"\"method\""});
+  check(nmi(), {"\"fitted_on\""});
+}
+
+void RunFolder::check_writable() const {
+  fs::path nearest = absolute(path);
+  while (access(nearest.c_str(), F_OK) != 0) nearest = nearest.parent_path();
+  if (!is_directory(nearest))
+    throw Error("cannot write to --out {}: {} is not a folder", path.string(), nearest.string());
+  if (access(nearest.c_str(), W_OK | X_OK) != 0)
+    throw Error("cannot write to --out {}: {}", path.string(), std::strerror(errno));
+}
+
+std::vector<Json> RunFolder::read_metrics() const {
+  std::vector<Json> lines;
+  std::istringstream text(exists(metrics()) ? read_text(metrics()) : "");
+  for (std::string line; std::getline(text, line);) {
+    Json json = Json::parse(line, nullptr, false);
+    if (json.is_object() && json["step"].is_number_integer()) lines.push_back(std::move(json));
+  }
+  return lines;
+}
+
+std::optional<Json> RunFolder::summary_after(std::int64_t steps) const {
+  if (!exists(summary())) return std::nullopt;
+  Json json = read_json(summary());
+  if (json["steps"] != steps) return std::nullopt;
+  return {std::move(json)};
+}
+
+RunLock::RunLock(const RunFolder& folder) {
+  std::error_code error;
+  create_directories(folder.path, error);
+  if (error) throw Error("cannot write to --out {}: {}", folder.path.string(), error.message());
+  descriptor_ = open_for_writing(folder.path / ".lock");
+  // Some cluster file systems have no locks. That is no reason to refuse the run.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor_);
+    throw Error("{} is in use: another process is writing this run", folder.path.string());
+  }
+}
+
+RunLock::~RunLock() { close(descriptor_); }
+
+MetricsLog::MetricsLog(const RunFolder& folder, std::int64_t step)
+    : path_(folder.metrics()), events_path_(folder.events()) {
+  std::string kept, events = first_event();
+  for (const Json& line : folder.read_metrics()) {
+    if (line["step"] > step) continue;
+    kept += to_text(line) + '\n';
+    events += event_of(line);
+  }
+  write_atomically(path_, kept);
+  write_atomically(events_path_, events);
+  descriptor_ = open_for_writing(path_);
+  events_descriptor_ = open_for_writing(events_path_);
+}
+
+MetricsLog::~MetricsLog() {
+  close(descriptor_);
+  close(events_descriptor_);
+}
+
+void MetricsLog::append(const Json& line) {
+  write_all(descriptor_, to_text(line) + '\n', path_);
+  write_all(events_descriptor_, event_of(line), events_path_);
+}
+
+void MetricsLog::sync() const {
+  if (fsync(descriptor_) != 0)
+    throw Error("cannot write {}: {}", path_.string(), std::strerror(errno));
+}
+
+}  // namespace parsimony

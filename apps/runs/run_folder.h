@@ -1,0 +1,65 @@
+// The files of a run, and the one process that may write them. docs/runs.md describes them.
+#pragma once
+
+#include <optional>
+
+#include "apps/settings/settings.h"
+
+namespace parsimony {
+
+struct RunFolder {
+  std::filesystem::path path;
+
+  std::filesystem::path config() const { return path / "config.toml"; }
+  std::filesystem::path metrics() const { return path / "metrics.jsonl"; }
+  std::filesystem::path summary() const { return path / "summary.json"; }
+  std::filesystem::path checkpoint() const { return path / "checkpoint.safetensors"; }
+  std::filesystem::path best() const { return path / "best.safetensors"; }
+  std::filesystem::path events() const { return path / "events.out.tfevents.parsimony"; }
+  std::filesystem::path report() const { return path / "report.html"; }
+  std::filesystem::path plan() const { return path / "plan.json"; }
+  std::filesystem::path nmi() const { return path / "nmi.json"; }
+
+  bool holds_run() const;
+  Settings settings() const;
+  // Throws if a file has the name of one of a run's, and is not a run's.
+  void refuse_foreign_files() const;
+  // Throws unless the folder can be made or written. Changes nothing.
+  void check_writable() const;
+  // The whole lines of metrics, in order.
+  std::vector<Json> read_metrics() const;
+  // Absent unless the run has finished these steps.
+  std::optional<Json> summary_after(std::int64_t steps) const;
+};
+
+// Makes the folder and locks it. The system drops the lock however the process ends.
+class RunLock {
+ public:
+  explicit RunLock(const RunFolder& folder);
+  RunLock(const RunLock&) = delete;
+  RunLock& operator=(const RunLock&) = delete;
+  ~RunLock();
+
+ private:
+  int descriptor_;
+};
+
+// Lines of JSON, and the same for TensorBoard.
+class MetricsLog {
+ public:
+  // Drops the lines after `step`, which a resumed run is about to write again.
+  MetricsLog(const RunFolder& folder, std::int64_t step);
+  MetricsLog(const MetricsLog&) = delete;
+  MetricsLog& operator=(const MetricsLog&) = delete;
+  ~MetricsLog();
+
+  void append(const Json& line);
+  // Before a checkpoint, so that a power cut cannot leave the checkpoint ahead of the log.
+  void sync() const;
+
+ private:
+  std::filesystem::path path_, events_path_;
+  int descriptor_, events_descriptor_;
+};
+
+}  // namespace parsimony

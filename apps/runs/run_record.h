@@ -1,0 +1,30 @@
+// What a checkpoint says about its data, so that a run can be used and resumed without doubt.
+#pragma once
+
+#include <set>
+
+#include "apps/data/data.h"
+#include "engine/files/safetensors.h"
+
+namespace parsimony {
+
+struct RunRecord {
+  Shape image;
+  Preprocessing preprocessing;
+  std::vector<std::string> classes;
+  std::set<std::string> seen_classes;  // in this run's training, or in that of its --init
+  std::string fingerprint;
+  Json identity = {};  // null if the checkpoint has only a fingerprint
+  int revision = Decoding::latest;
+
+  static RunRecord of(const Data& data, Preprocessing preprocessing, const TensorFile* init);
+  static RunRecord load(const TensorFile& checkpoint);
+  void identify(const Data& data);
+  void store(TensorFile& checkpoint) const;
+};
+
+// In compat/: how a checkpoint says which readers its run uses.
+int reading_revision(const TensorFile& checkpoint);
+void store_reading_revision(int revision, TensorFile& checkpoint);
+
+}  // namespace parsimony

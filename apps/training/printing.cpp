@@ -1,0 +1,110 @@
+#include "apps/training/printing.h"
+
+#include "datasets/files/input.h"
+
+namespace parsimony {
+
+void note_data(const Data& data) {
+  note("data:   {}, {} training{} and {} test images of {} x {}, {} classes{}", data.format,
+       data.train.count(),
+       data.validation.count() > 0 ? fmt::format(", {} validation", data.validation.count()) : "",
+       data.test.count(), data.train.width, data.train.height, data.classes.size(),
+       data.train.streamed() ? "; streamed from their files" : "");
+  if (data.format == "class folders")
+    note("        classes: {}", list_of({data.classes.begin(), data.classes.end()}, 12));
+  for (const std::string& line : data.notes) note("        {}", line);
+}
+
+// Each node, what it does, and its layer or -1; again for a further name. A ReLU joins its pool.
+static auto dry_run_lines(const Network& network) {
+  std::vector<std::tuple<Node, std::string, int>> lines;
+  for (int at = 1; at < std::ssize(network.nodes()); ++at) {
+    const Node& node = network.nodes()[at];
+    const bool joins = node.kind == Node::Kind::pool && at > 1 &&
+                       std::get<Node>(lines.back()).kind == Node::Kind::relu &&
+                       std::get<int>(lines.back()) < 0;
+    if (joins) lines.pop_back();
+    std::string operation = (joins ? "ReLU, " : "") + node.description;
+    bool named = false;
+    for (int i = 0; i < network.layer_count(); ++i) {
+      const Layer& layer = network.layers()[i];
+      named = named || layer.node == at || layer.node_in_training == at;
+      if (layer.node == at) lines.emplace_back(node, std::exchange(operation, "the same"), i);
+    }
+    if (!named) lines.emplace_back(node, operation, -1);
+  }
+  return lines;
+}
+
+void print_dry_run(const Network& network, const TrainingOptions& options, std::size_t memory,
+                   bool json) {
+  const std::vector<float> lambda = lambda_per_layer(network, options.cluster);
+  const std::vector<Layer>& layers = network.layers();
+  std::size_t name_width = 7;
+  for (const Layer& layer : layers) name_width = std::max(name_width, layer.name.size() + 2);
+  std::string text;
+  const auto add_line = [&](const std::array<std::string, 5>& cells) {
+    text += fmt::format("{:<{}}{:<27}{:<22}{:>10}  {}", cells[0], name_width, cells[1], cells[2],
+                        cells[3], cells[4]);
+    text.replace(text.find_last_not_of(' ') + 1, std::string::npos, "\n");
+  };
+  add_line({"layer", "operation", "output", "parameters", "clustered"});
+  Json stages = Json::array();
+  for (const auto& [node, operation, i] : dry_run_lines(network)) {
+    const Shape output = node.output.with_batch(options.batch);
+    Json& stage = stages.emplace_back(
+        Json{{"operation", operation}, {"output", {output.n, output.h, output.w, output.c}}});
+    if (i >= 0) stage["layer"] = layers[i].name;
+    std::string clustering;
+    if (i >= 0 && lambda[i] > 0) {
+      const Rows rows = rows_of(output, options.cluster.mode_of(i), layers[i].dense);
+      stage["clustered"] = {
+          {"rows", rows.count}, {"dim", rows.dim}, {"clusters", options.cluster.k}};
+      clustering = fmt::format("{} rows of {}, K {}, lambda {}", rows.count, rows.dim,
+                               options.cluster.k, lambda[i]);
+    }
+    Index count = 0;
+    for (const int own : node.parameters) count += network.parameters()[own].trained_values();
+    add_line({stage.value("layer", ""), operation, to_string(output),
+              count > 0 ? std::to_string(count) : "", clustering});
+  }
+  const Json result = {
+      {"stages", stages}, {"parameters", network.parameter_count()}, {"memory_bytes", memory}};
+  json ? fmt::print("{}\n", to_text(result))
+       : fmt::print("{}memory: {:.0f} MB on the device with the images, and some scratch space\n",
+                    text, memory / 1e6);
+}
+
+static void print_scores(const Json& summary) {
+  for (const std::string split : {"train", "validation", "test"}) {
+    if (summary.contains(split + "_accuracy")) {
+      fmt::print("{} accuracy: {:.2f}% of {} images\n", split,
+                 summary.value(split + "_accuracy", 0.0),
+                 summary.value(split + "_scored_on", summary.value(split + "_count", 0)));
+    } else if (summary.contains(split + "_error")) {
+      fmt::print("{} error: {:.3f} over {} images\n", split, summary.value(split + "_error", 0.0),
+                 summary.value(split + "_count", 0));
+    }
+  }
+  if (const Json best = summary.value("best", Json{}); best.contains("validation_accuracy"))
+    fmt::print("best validation accuracy: {:.2f}%, at step {}\n",
+               best.value("validation_accuracy", 0.0), best.value("step", 0));
+  if (const Json step_ms = summary.value("step_ms", Json{});
+      step_ms.is_number() && std::isfinite(step_ms.get<double>())) {
+    fmt::print("steps: {}, at {:.2f} ms\n", summary.value("steps", Index{0}),
+               step_ms.get<double>());
+  }
+}
+
+void print_summary(const Json& summary, bool json) {
+  json ? fmt::print("{}\n", to_text(summary)) : print_scores(summary);
+  if (std::fflush(stdout) != 0) throw Error("cannot write the results to stdout");
+}
+
+void print_location(const RunFolder& folder) {
+  const bool reported = exists(folder.report());
+  fmt::print("{}: {}\n", reported ? "report" : "run",
+             printable((reported ? folder.report() : folder.path).string()));
+}
+
+}  // namespace parsimony

@@ -1,0 +1,17 @@
+// What is refused before a run touches its folder.
+#pragma once
+
+#include "apps/runs/run_folder.h"
+#include "apps/runs/setup.h"
+
+namespace parsimony {
+
+// The folder must be free, or with `resume` hold this same experiment.
+void check_folder(const RunFolder& folder, const Settings& settings, bool resume);
+
+// Every process has a GPU of its own, or none has any.
+void check_devices(const Device& device, Communicator& world);
+
+void check_memory(const MemoryNeed& need, const Device& device);
+
+}  // namespace parsimony

@@ -1,0 +1,197 @@
+#include "apps/training/training_run.h"
+
+#include "apps/reports/report.h"
+#include "apps/runs/data_identity.h"
+#include "apps/settings/config.h"
+#include "apps/training/run_checks.h"
+#include "engine/files/atomic_file.h"
+#include "engine/training/checkpoint.h"
+
+namespace parsimony {
+
+static std::optional<RunRecord> saved_record(const Settings& settings, const RunRequest& request,
+                                             const Communicator& world) {
+  const RunFolder folder{settings.out};
+  if (world.leads() && !request.dry_run) check_folder(folder, settings, request.resume);
+  if (!request.resume || !exists(folder.checkpoint())) return std::nullopt;
+  return RunRecord::load(read_safetensors(folder.checkpoint()));
+}
+
+TrainingRun::TrainingRun(Settings settings, RunRequest request, Communicator& world)
+    : request_(std::move(request)),
+      settings_(std::move(settings)),
+      folder_{settings_.out},
+      world_(world),
+      saved_(saved_record(settings_, request_, world)),
+      device_(open_device(settings_, world)),
+      data_(checked_data()),
+      network_(make_network(settings_, data_)),
+      options_(training_options(settings_, network_)),
+      memory_(memory_needed(settings_, network_, options_, data_, world, device_)) {}
+
+Data TrainingRun::checked_data() {
+  check_devices(device_, world_);
+  const int revision = saved_ ? saved_->revision : Decoding::latest;
+  Data data = request_.cache ? request_.cache->read(settings_, device_, revision)
+                             : read_data(settings_, device_, revision, !world_.leads());
+  const auto refuse = [&](const std::string& change) {
+    if (!change.empty())
+      throw Error("cannot resume {}: this is other data than it was trained on: {}",
+                  folder_.path.string(), change);
+  };
+  if (saved_) refuse(change_in_set(*saved_, folder_, data));
+  data = select_data(std::move(data), settings_, device_);
+  if (saved_) refuse(change_in_selection(*saved_, data));
+  if (saved_) saved_->identify(data);
+  settings_ = with_epochs_counted(settings_, data);
+  return data;
+}
+
+void TrainingRun::introduce() const {
+  note_device(device_, world_);
+  note_data(data_);
+  note("model:  {}, {} parameters, {}", network_.name(), network_.parameter_count(),
+       method_name(settings_));
+}
+
+KernelPlan TrainingRun::choose_kernels() {
+  const bool finished = saved_ && folder_.summary_after(settings_.steps);
+  if (!tunes(settings_, device_) || !world_.any(world_.leads() && !finished)) return {};
+  plan_ = plan_run(device_, settings_, network_, options_,
+                   request_.plan ? *request_.plan : KernelPlan{}, world_);
+  return *plan_;
+}
+
+// Everything that can be refused is refused before the folder is touched.
+Json TrainingRun::train() {
+  std::optional<InitFile> init;
+  if (!saved_ && !settings_.init.empty()) init.emplace(settings_.init);
+  const RunRecord record = saved_ ? *saved_ : new_record(init);
+  const auto place = [&](const Images& images) -> std::optional<ImageSet> {
+    if (images.count() == 0) return std::nullopt;
+    return on_device(device_, images, record.preprocessing, static_cast<int>(settings_.threads));
+  };
+  const KernelPlan plan = choose_kernels();
+  const double library_seconds = seconds_in_libraries(
+      device_,
+      Rehearsal(settings_, network_, options_, world_.share(options_.batch).count).operations,
+      plan);
+  Model model(device_, network_);
+  freeze(model, settings_);
+  const auto train = place(data_.train), validation = place(data_.validation),
+             test = place(data_.test), unlabeled = place(data_.unlabeled);
+  if (!train || !test) throw Error("no {} images are left", train ? "test" : "training");
+  Trainer trainer(model, *train, options_, unlabeled ? &*unlabeled : nullptr, world_);
+  saved_ ? resume(trainer) : model.initialize(options_.seed);
+  if (init) init->load(trainer, data_.classes, !world_.leads());
+  init.reset();
+
+  world_.any(false);  // no process may still be reading the folder when the leader writes it
+  if (world_.leads()) claim_folder(trainer);
+  const std::optional<Json> finished = saved_ && trainer.steps_done() == settings_.steps
+                                           ? folder_.summary_after(settings_.steps)
+                                           : std::nullopt;
+  if (world_.any(finished.has_value())) return finished.value_or(Json{});
+
+  const Index evaluate_every =
+      settings_.evaluate_every < 0 ? steps_per_epoch(settings_, data_) : settings_.evaluate_every;
+  Json summary = describe_run(
+      run_steps(trainer, {settings_, record, evaluate_every, validation ? *validation : *test,
+                          validation.has_value(), request_.progress}),
+      library_seconds);
+  if (data_.train.streamed()) summary["seconds_waiting_for_images"] = train->seconds_waited();
+  for (const auto& [split, images] :
+       {std::pair{"train", &train}, std::pair{"validation", &validation},
+        std::pair{"test", &test}}) {
+    if (!*images) continue;
+    summary[split + std::string("_count")] = (*images)->count();
+    if (constexpr int most = 2000;
+        images == &train && data_.train.streamed() && train->count() > most) {
+      summary["train_scored_on"] = most;  // all of them could take longer than the training did
+      summary.update(
+          score_of(split, model, *place(random_subset(data_.train, most)), options_.batch, world_));
+      continue;
+    }
+    summary.update(score_of(split, model, **images, options_.batch, world_));
+  }
+  if (!world_.leads()) return summary;
+  if (exists(folder_.best())) summary["best"] = best_score(folder_);
+  std::filesystem::remove(folder_.nmi());
+  std::filesystem::remove(folder_.report());
+  write_atomically(folder_.summary(), to_text(summary, 2) + '\n');
+  return summary;
+}
+
+void TrainingRun::report() {
+  if (!settings_.report || exists(folder_.report())) return;
+  note("writing the report");
+  try {
+    device_.trim();
+    write_atomically(folder_.report(), report_html(SavedRun(folder_, device_), data_));
+  } catch (const std::exception& error) {
+    note("warning: the report of {} failed ({}); `parsimony-inspect report` tries again",
+         folder_.path.string(), error.what());
+  }
+}
+
+RunRecord TrainingRun::new_record(std::optional<InitFile>& init) const {
+  const Preprocessing usual = make_preprocessing(settings_, data_);
+  return init ? RunRecord::of(data_, init->preprocessing(usual, network_), &init->file())
+              : RunRecord::of(data_, usual, nullptr);
+}
+
+void TrainingRun::resume(Trainer& trainer) const {
+  restore_checkpoint(trainer, read_safetensors(folder_.checkpoint()));
+  if (trainer.steps_done() > settings_.steps)
+    throw Error("cannot resume {}: it is at step {}, past --steps {}", folder_.path.string(),
+                trainer.steps_done(), settings_.steps);
+  if (world_.leads() && !request_.progress) note("resuming at step {}", trainer.steps_done());
+}
+
+void TrainingRun::claim_folder(const Trainer& trainer) {
+  lock_.emplace(folder_);
+  // Another process may have come and gone while the data was loading.
+  check_folder(folder_, settings_, request_.resume);
+  if (exists(folder_.checkpoint()) &&
+      read_safetensors(folder_.checkpoint()).text("step") != std::to_string(trainer.steps_done()))
+    throw Error("{} was changed by another process just now; run this command again",
+                folder_.path.string());
+  if (!saved_) std::filesystem::remove(folder_.best());  // of a start that left no checkpoint
+  write_atomically(folder_.config(), to_toml(settings_));
+  if (plan_) write_atomically(folder_.plan(), plan_to_json(*plan_));
+}
+
+Json TrainingRun::describe_run(const LoopTimes& times, double library_seconds) const {
+  const double in_libraries =
+      library_seconds > 0 ? 1e3 * library_seconds / times.median_step_ms : 0;
+  Json summary = {{"model", network_.name()},
+                  {"method", method_name(settings_)},
+                  {"dataset", data_.format},
+                  {"seed", settings_.seed},
+                  {"steps", settings_.steps},
+                  {"device", device_.backend().kind()},
+                  {"hardware", device_.backend().description()},
+                  {"processes", world_.size()},
+                  {"step_ms", times.median_step_ms},
+                  {"own_kernels_percent", 100 * (1 - std::min(in_libraries, 1.0))},
+                  {"seconds", times.seconds}};
+  if (data_.name() != data_.format) summary["dataset_name"] = data_.name();
+  if (data_.unlabeled.count() > 0) summary["unlabeled_count"] = data_.unlabeled.count();
+  return summary;
+}
+
+void run_training(const Settings& settings, const RunRequest& request, Communicator& world) {
+  TrainingRun run(settings, request, world);
+  if (world.leads()) run.introduce();
+  if (world.leads() && request.dry_run) run.print_plan();
+  check_memory(run.memory(), run.device());
+  if (request.dry_run) return;
+
+  const Json summary = run.train();
+  if (!world.leads()) return;
+  print_summary(summary, request.json);  // first, since nothing that the report does may lose it
+  run.report();
+  if (!request.json) print_location({settings.out});
+}
+
+}  // namespace parsimony

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "kernels/cuda/product/tile_layout.h"

@@ -1,0 +1,87 @@
+#include "datasets/files/input.h"
+
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+namespace parsimony {
+namespace fs = std::filesystem;
+
+std::string read_start(const fs::path& path, std::size_t bytes) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
+  if (!file) fail("cannot be opened: {}", std::strerror(errno));
+  if (!fs::is_regular_file(path)) fail("is not a file");
+  std::string contents;
+  contents.reserve(std::min<std::size_t>(bytes, fs::file_size(path)));
+  std::vector<char> chunk(std::min<std::size_t>(bytes, 1 << 18));
+  while (contents.size() < bytes) {
+    const int got =
+        gzread(file.get(), chunk.data(), std::min(chunk.size(), bytes - contents.size()));
+    int status = Z_OK;
+    gzerror(file.get(), &status);
+    if (status == Z_BUF_ERROR) fail("is cut off: its gzip stream ends early");
+    if (status == Z_ERRNO) fail("cannot be read: {}", std::strerror(errno));
+    if (status != Z_OK) fail("is damaged: its gzip stream is not valid");
+    if (got <= 0) break;
+    contents.append(chunk.data(), got);
+  }
+  return contents;
+}
+
+std::string read_whole(const fs::path& path, std::size_t limit) {
+  if (fs::is_regular_file(path) && fs::file_size(path) > limit)
+    fail("has {} bytes, and the limit is {}", fs::file_size(path), limit);
+  std::string contents = read_start(path, limit + 1);
+  if (contents.size() > limit) fail("unzips to more than the limit of {} bytes", limit);
+  return contents;
+}
+
+void refuse_web_page(std::string_view bytes) {
+  std::string start(bytes.substr(0, 256));
+  std::ranges::transform(start, start.begin(), [](unsigned char c) { return std::tolower(c); });
+  for (const char* tag : {"<!doctype html", "<html", "<?xml"}) {
+    if (start.find(tag) != std::string::npos)
+      fail("is an HTML page, not data: the download failed, so fetch it again");
+  }
+}
+
+std::string as_utf8(const std::string& text) try {
+  (void)nlohmann::json(text).dump();
+  return text;
+} catch (const nlohmann::json::type_error&) {
+  std::string result;
+  for (const unsigned char c : text) {
+    if (c >= 0x80) result += static_cast<char>(0xC0 | c >> 6);
+    result += static_cast<char>(c >= 0x80 ? c & 0xBF : c);
+  }
+  return result;
+}
+
+std::string list_of(const std::vector<fs::path>& paths, std::size_t most) {
+  std::string text;
+  for (std::size_t i = 0; i < std::min(paths.size(), most); ++i)
+    text += (i > 0 ? ", " : "") + as_utf8(paths[i]);
+  return paths.size() > most ? fmt::format("{} and {} more", text, paths.size() - most) : text;
+}
+
+bool is_clutter(const fs::path& path) {
+  const std::string name = path.filename().string();
+  return name.starts_with('.') || name == "__MACOSX" || name == "__pycache__" || name == "@eaDir" ||
+         name == "lost+found";
+}
+
+std::vector<fs::path> subfolders(const fs::path& folder) {
+  std::vector<fs::path> result;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    std::error_code leads_nowhere;
+    if (!is_clutter(entry.path()) && entry.is_directory(leads_nowhere))
+      result.push_back(entry.path());
+  }
+  std::ranges::sort(result);
+  return result;
+}
+
+}  // namespace parsimony

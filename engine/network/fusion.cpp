@@ -1,0 +1,73 @@
+#include "engine/network/fusion.h"
+
+#include <algorithm>
+#include <map>
+
+namespace parsimony {
+namespace {
+
+// How often each node's value is read, by a node that is needed or from outside.
+std::vector<int> count_reads(const Network& network, const std::vector<int>& wanted) {
+  std::vector<int> reads(network.nodes().size());
+  for (const int node : wanted) ++reads[node];
+  ++reads[network.last().index];
+  for (auto node = std::ssize(reads) - 1; node > 0; --node) {
+    for (const int input : network.nodes()[node].inputs) reads[input] += reads[node] > 0 ? 1 : 0;
+  }
+  return reads;
+}
+
+void note_last_reads(const Network& network, std::vector<FusedNode>& plan) {
+  std::map<int, FusedNode*> last_user;
+  for (FusedNode& fused : plan) {
+    for (const int input : fused.inputs) last_user[input] = &fused;
+    last_user[fused.result] = &fused;
+  }
+  for (const auto& [value, user] : last_user) {
+    if (value != network.last().index) user->last_reads.push_back(value);
+  }
+}
+
+}  // namespace
+
+std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted) {
+  using enum Node::Kind;
+  const std::vector<Node>& nodes = network.nodes();
+  const std::vector<int> reads = count_reads(network, wanted);
+  std::vector<FusedNode> plan;
+  // Removes and returns what gives a value, if it is of that kind and only one node reads it.
+  const auto absorb = [&](int value, Node::Kind kind,
+                          std::size_t most_inputs) -> std::optional<FusedNode> {
+    const auto found = std::ranges::find(plan, value, &FusedNode::result);
+    if (found == plan.end() || reads[value] > 1 || nodes[found->node].kind != kind || found->relu ||
+        found->inputs.size() > most_inputs)
+      return std::nullopt;
+    const FusedNode taken = *found;
+    plan.erase(found);
+    return taken;
+  };
+
+  for (int i = 1; i < std::ssize(nodes); ++i) {
+    if (reads[i] == 0) continue;
+    const Node::Kind kind = nodes[i].kind;
+    const std::vector<int>& inputs = nodes[i].inputs;
+    FusedNode fused{.node = i, .result = i, .inputs = inputs};
+    if (kind == pool || kind == lrn) {
+      if (const auto before = absorb(inputs[0], relu, 1))
+        fused = {.node = i, .result = i, .inputs = before->inputs, .relu = true};
+    } else if (kind == relu) {
+      if (const auto before = absorb(inputs[0], batch_norm, 2))
+        fused = {.node = before->node, .result = i, .inputs = before->inputs, .relu = true};
+    }
+    for (int side = 0; kind == add && side < 2 && fused.node == i; ++side) {
+      if (const auto before = absorb(inputs[side], batch_norm, 1))
+        fused = {
+            .node = before->node, .result = i, .inputs = {before->inputs[0], inputs[1 - side]}};
+    }
+    plan.push_back(fused);
+  }
+  note_last_reads(network, plan);
+  return plan;
+}
+
+}  // namespace parsimony

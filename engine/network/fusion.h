@@ -1,0 +1,23 @@
+// From a network's nodes to the operations that run. A value that nobody looks at, and that one
+// node reads, need not be stored:
+//
+//   ReLU, then a pool or LRN               the pool or LRN applies the ReLU
+//   batch norm, then an add and a ReLU     the normalisation's pass does them too
+#pragma once
+
+#include "engine/network/network.h"
+
+namespace parsimony {
+
+struct FusedNode {
+  int node;    // whose function runs
+  int result;  // the node whose value that gives
+  std::vector<int> inputs;
+  bool relu = false;
+  std::vector<int> last_reads = {};  // the values that are not needed after it
+};
+
+// In order, for the network's output and the `wanted` nodes' values.
+std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted);
+
+}  // namespace parsimony

@@ -1,0 +1,131 @@
+#include "engine/network/model.h"
+
+#include "engine/network/fusion.h"
+
+namespace parsimony {
+namespace {
+
+float truncated_normal(Random random) {
+  for (std::uint64_t attempt = 0;; ++attempt) {
+    if (const double value = random.normal(attempt); std::abs(value) <= 2)
+      return static_cast<float>(value);
+  }
+}
+
+int observed_node(const Layer& layer, const Pass& pass) {
+  return pass.tape.training() ? layer.node_in_training : layer.node;
+}
+
+std::vector<int> wanted_nodes(const Network& network, const Pass& pass) {
+  std::vector<int> wanted;
+  for (int i = 0; i < network.layer_count(); ++i) {
+    if (pass.wants(i) || std::ranges::any_of(pass.regularizers,
+                                             [&](const Regularizer* one) { return one->wants(i); }))
+      wanted.push_back(observed_node(network.layers()[i], pass));
+  }
+  return wanted;
+}
+
+void show(const Network& network, Pass& pass, int node, const Tensor& y) {
+  for (int i = 0; i < network.layer_count(); ++i) {
+    if (observed_node(network.layers()[i], pass) != node) continue;
+    if (pass.wants(i) && !pass.finished) pass.observe(i, y);
+    for (Regularizer* regularizer : pass.regularizers) {
+      if (regularizer->wants(i)) regularizer->add_terms(pass.tape, i, y);
+    }
+  }
+}
+
+}  // namespace
+
+Model::Model(Device& device, Network network) : device_(device), network_(std::move(network)) {
+  const std::vector<Parameter>& all = network_.parameters();
+  if (all.empty()) throw Error("{} has no layers", network_.name());
+  PARSIMONY_KEPT(before_allocating)
+  std::vector<Index> offsets(all.size());
+  Index size = 0;
+  for (const auto role :
+       {Parameter::Role::weight, Parameter::Role::bias, Parameter::Role::buffer}) {
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (all[i].role == role)
+        offsets[i] = std::exchange(size, size + round_up(all[i].shape.size(), alignment));
+    }
+    if (role == Parameter::Role::weight) weight_count_ = size;
+  }
+  check_tensor_size(size, network_.name() + "'s parameters");
+
+  values_ = Buffer<float>::zeros(device, size);
+  gradient_ = Buffer<float>::zeros(device, size);
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    parameters_
+        .emplace_back(device, all[i].shape, values_.data() + offsets[i],
+                      gradient_.data() + offsets[i])
+        .freeze(all[i].role == Parameter::Role::buffer);
+  }
+}
+
+void Model::initialize(std::uint64_t seed) {
+  int stream = 0;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    const Parameter& parameter = network_.parameters()[i];
+    const bool drawn = parameter.role == Parameter::Role::weight || parameter.deviation != 0;
+    const Random random = random_for(Purpose::weights, seed).fork(drawn ? stream++ : 0);
+    std::vector<float> values = parameter.start;
+    values.resize(parameter.shape.size(), parameter.start[0]);
+    for (std::size_t j = 0; drawn && j < values.size(); ++j)
+      values[j] += parameter.deviation * truncated_normal(random.fork(j));
+    values_.upload(values, offset_of(parameters_[i]));
+  }
+}
+
+const Tensor& Model::parameter(std::string_view name) const {
+  const std::vector<Parameter>& all = network_.parameters();
+  const auto found = std::ranges::find(all, name, &Parameter::name);
+  if (found == all.end()) throw Error("{} has no parameter '{}'", network_.name(), name);
+  return parameters_[found - all.begin()];
+}
+
+void Model::freeze_through(int layer) const {
+  for (int node = 0; node <= network_.layers().at(layer).node; ++node) {
+    for (const int i : network_.nodes()[node].parameters) parameters_[i].freeze();
+  }
+}
+
+void Model::clear_gradients() const {
+  for (const Tensor& parameter : parameters_) parameter.clear_gradient();
+}
+
+Tensor Model::forward(Pass& pass, Tensor x) const {
+  clear_gradients();
+  return (*this)(pass, std::move(x));
+}
+
+Tensor Model::operator()(Pass& pass, Tensor x) const {
+  const int batch = x.shape().n;
+  if (x.shape().with_batch(1) != network_.image()) {
+    throw Error("{} takes images of {}, not {}", network_.name(), to_string(network_.image()),
+                to_string(x.shape()));
+  }
+  std::vector<Tensor> values(network_.nodes().size());
+  values[0] = x;
+  show(network_, pass, 0, x);
+  for (const FusedNode& fused : fuse(network_, wanted_nodes(network_, pass))) {
+    if (pass.finished) break;
+    const Node& node = network_.nodes()[fused.node];
+    Call call{.pass = pass, .tape = pass.tape, .inputs = {}, .parameters = {}, .relu = fused.relu};
+    for (const int input : fused.inputs) call.inputs.push_back(values[input]);
+    for (const int i : node.parameters) call.parameters.push_back(parameters_[i]);
+    PARSIMONY_KEPT(before_a_node)
+
+    x = values[fused.result] = node.forward(call);
+    if (x.shape() != node.output.with_batch(batch)) {
+      throw Error("{} gave {}, and was said to give {}", node.description, to_string(x.shape()),
+                  to_string(node.output.with_batch(batch)));
+    }
+    show(network_, pass, fused.result, x);
+    for (const int value : fused.last_reads) values[value] = {};
+  }
+  return pass.finished ? x : values[network_.last().index];
+}
+
+}  // namespace parsimony

@@ -1,0 +1,52 @@
+// A network with its parameters on a device. They share one buffer, weights first, then biases,
+// then buffers, so that the optimiser is one launch and the gradient one message between processes.
+#pragma once
+
+#include "engine/network/network.h"
+
+namespace parsimony {
+
+class Model {
+ public:
+  // The parameters are zero until initialize() or load_weights().
+  Model(Device& device, Network network);
+
+  void initialize(std::uint64_t seed);
+  // A backward pass adds to the parameters' gradients, until the optimiser has used them.
+  Tensor operator()(Pass& pass, Tensor x) const;
+  // The same, after dropping the gradients so far.
+  Tensor forward(Pass& pass, Tensor x) const;
+  void clear_gradients() const;
+
+  // In the order of Network::parameters. An unknown name throws.
+  const std::vector<Tensor>& parameters() const { return parameters_; }
+  const Tensor& parameter(std::string_view name) const;
+  // Freezes the parameters of every node up to and including a layer.
+  void freeze_through(int layer) const;
+
+  Device& device() const { return device_; }
+  const Network& network() const { return network_; }
+  const Buffer<float>& values() const { return values_; }
+  const Buffer<float>& gradient() const { return gradient_; }
+  // Where a parameter starts in values(), or in any buffer of that layout.
+  Index offset_of(const Tensor& parameter) const { return parameter.data() - values_.data(); }
+  Index weight_count() const { return weight_count_; }
+  static constexpr Index alignment = 64;  // values; keeps every tensor fit for vector loads
+
+  PARSIMONY_KEPT(Model)
+
+ private:
+  Device& device_;
+  Network network_;
+  Buffer<float> values_, gradient_;
+  std::vector<Tensor> parameters_;
+  Index weight_count_ = 0;
+};
+
+// The generators that a run's seed gives, one per purpose.
+enum class Purpose { weights, batches, dropout, centers };
+inline Random random_for(Purpose purpose, std::uint64_t seed) {
+  return Random{seed}.fork(static_cast<int>(purpose));
+}
+
+}  // namespace parsimony

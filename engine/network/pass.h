@@ -1,0 +1,24 @@
+// One run of a batch through a network, and who takes part in it.
+#pragma once
+
+#include "engine/distributed/communicator.h"
+#include "engine/network/regularizer.h"
+#include "engine/ops/layers.h"
+
+namespace parsimony {
+
+struct Pass {
+  Tape& tape;
+  ops::DropoutKey noise = {};
+  // Called with the output of each layer that `observed` accepts (of all, without it).
+  std::function<void(int layer, const Tensor& y)> observe = {};
+  std::function<bool(int layer)> observed = {};
+  bool finished = false;  // an observer sets this to skip the remaining nodes
+  PARSIMONY_KEPT(Pass)
+  Regularizers regularizers = {};
+  Communicator* world = &Communicator::solo();
+
+  bool wants(int layer) const { return observe && (!observed || observed(layer)); }
+};
+
+}  // namespace parsimony

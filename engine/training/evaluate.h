@@ -1,0 +1,53 @@
+// Inference over a set of images. It never moves a centre.
+#pragma once
+
+#include "engine/distributed/communicator.h"
+#include "engine/network/model.h"
+#include "engine/training/image_set.h"
+
+namespace parsimony {
+
+// Every batch has the same size, so the last one wraps round; only its first `count` images count.
+struct BatchRange {
+  int first, count;
+};
+
+struct Inference {
+  int batch = 100;
+  int first = 0, count = -1;  // which images; -1: to the end
+  // Sees each layer's output and may change it. Returning false ends the batch's pass.
+  std::function<bool(int layer, const Tensor& y, BatchRange range)> observe = {};
+  // Narrows those layers, so that the others can be fused.
+  std::function<bool(int layer)> observed = {};
+};
+
+// Calls consume(input, output, range) for each batch.
+void infer(
+    const Model& model, const ImageSet& images, const Inference& inference,
+    const std::function<void(const Tensor& x, const Tensor& y, BatchRange range)>& consume = {});
+
+// Calls consume(output, range) with one layer's output, computing nothing above it.
+void infer_layer(const Model& model, const ImageSet& images, int layer, Inference inference,
+                 const std::function<void(const Tensor& y, BatchRange range)>& consume);
+
+struct Evaluation {
+  int count = 0;
+  double accuracy = 0;                  // percent, for a classifier
+  double error = 0;                     // squared difference per image, for a reconstruction
+  std::vector<int> predictions = {};    // of this process's images
+  std::vector<float> confidences = {};  // the probability of each
+};
+
+struct ClassScore {
+  int label, count = 0, correct = 0;
+
+  double accuracy() const { return 100.0 * correct / count; }
+};
+// Of the classes that have images, in order.
+std::vector<ClassScore> class_scores(std::span<const int> labels, std::span<const int> predictions);
+
+// The processes share the images, and each counts once.
+Evaluation evaluate(const Model& model, const ImageSet& images, Inference inference = {},
+                    Communicator& world = Communicator::solo());
+
+}  // namespace parsimony

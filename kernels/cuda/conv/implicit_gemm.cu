@@ -1,0 +1,167 @@
+// Convolution as implicit GEMM, in NHWC with weights in filter, row, column, channel order.
+//
+//   forward           y[pixel, f]     = sum_tap     patches[pixel, tap] * weight[f, tap]
+//   input gradient    dx[pixel, c]    = sum_(r,s,f) dy[pixel - (r, s), f] * weight[f, r, s, c]
+//   weight gradient   dweight[f, tap] = sum_pixel   patches[pixel, tap] * dy[pixel, f]
+//
+// This file sets up the products. tile_product.cuh and wgmma_tile.cuh say what blocks and threads
+// do.
+#include "kernels/cuda/conv/implicit_gemm.cuh"
+
+#include "kernels/cuda/conv/conv_sources.cuh"
+
+namespace parsimony::cuda {
+
+inline constexpr std::array wgmma_conv_tiles = {
+    TileKind{Multiplier::wgmma, 256, 128}, TileKind{Multiplier::wgmma, 256, 96},
+    TileKind{Multiplier::wgmma, 256, 64}, TileKind{Multiplier::wgmma, 128, 128}};
+inline constexpr std::array other_conv_tiles = {TileKind{Multiplier::mma, 128, 128},
+                                                TileKind{Multiplier::mma, 128, 64},
+                                                TileKind{Multiplier::mma, 128, 32},
+                                                TileKind{Multiplier::three_pass, 128, 32},
+                                                TileKind{Multiplier::fma, 128, 128},
+                                                TileKind{Multiplier::fma, 128, 32},
+                                                general_tile};
+
+std::vector<Tiling> conv_tilings() {
+  std::vector<Tiling> all = tilings_of(wgmma_conv_tiles);
+  std::ranges::copy(tilings_of(other_conv_tiles), std::back_inserter(all));
+  return all;
+}
+
+inline bool on_wgmma(const Tiling& tiling) { return tiling.tile.multiplier == Multiplier::wgmma; }
+
+// output[pixel, column] = sum_tap patches[pixel, tap] * weight[column, tap], in each group.
+void correlate(Context& context, const Tiling& tiling, const Patches& patches, const float* weight,
+               int groups, const ImageOutput& output) {
+  const int columns = output.group_channels, depth = patches.tap_count;
+  const Product<SumOverCells<Patches>, SumOverCells<Matrix>, ImageOutput> p{
+      {groups, patches.pixel_count, columns, depth},
+      {patches},
+      {Matrix::of(weight, columns, depth, depth, columns * depth)},
+      output};
+  on_wgmma(tiling) ? multiply<wgmma_conv_tiles>(context, p, tiling)
+                   : multiply<other_conv_tiles>(context, p, tiling);
+}
+
+Fit fit_of(const Tiling& tiling, const Context& context, const ConvForward& op) {
+  const ConvShape& s = op.shape;
+  if (on_wgmma(tiling) && !packs_of_four(s.group_channels(), op.x, op.weight)) return Fit::no;
+  return fit_of(tiling, context,
+                ProductSize{s.groups, s.output_pixels(), s.group_filters(), s.patch()});
+}
+
+void run_tiled(const Tiling& tiling, Context& context, const ConvForward& op) {
+  const ConvShape& s = op.shape;
+  const int line = s.out_width() * s.filters;
+  correlate(context, tiling, Patches(s, op.x), op.weight, s.groups,
+            {.data = op.y,
+             .biases = op.bias,
+             .pixels = {s.out_height(), s.out_width()},
+             .pitch = {s.out_height() * line, line, s.filters},
+             .group_channels = s.group_filters()});
+}
+
+// Along one axis, the inputs phase, phase + stride, ... are reached only by every stride-th tap.
+// For them the input gradient is a correlation of dy with those taps, last first. Taking the phases
+// one by one multiplies no zeros.
+struct Phase {
+  int last_tap;
+  Sliding over_dy;
+
+  Phase(const ConvShape& s, int phase, int inputs, int outputs) {
+    const int first_tap = (phase + s.pad) % s.stride,
+              taps = std::max(ceil_div(s.kernel - first_tap, s.stride), 0);
+    last_tap = first_tap + (taps - 1) * s.stride;
+    over_dy = {outputs, ceil_div(inputs - phase, s.stride), taps, 1,
+               (phase + s.pad) / s.stride - (taps - 1)};
+  }
+};
+
+// turned[channel, r, s, f], for a phase's taps and each group's filters.
+void turn_weights(Context& context, const ConvShape& s, const float* weight, const Phase& down,
+                  const Phase& across, float* turned) {
+  const int filters = s.group_filters(), channels = s.group_channels(),
+            taps = down.over_dy.taps * across.over_dy.taps;
+  if (taps == 0) return;
+  const TripleDivisor by_tap(taps, filters);
+  const Divisor by_channels(channels), by_columns(across.over_dy.taps);
+  for_each(context, Index{s.channels} * taps * filters, [=] __device__(Index i) {
+    const auto [line, tap, filter] = by_tap.split(static_cast<int>(i));
+    const auto [group, channel] = by_channels.divide(line);
+    const auto [r, c] = by_columns.divide(tap);
+    const int row = down.last_tap - r * s.stride, column = across.last_tap - c * s.stride;
+    turned[i] =
+        weight[(((group * filters + filter) * s.kernel + row) * s.kernel + column) * channels +
+               channel];
+  });
+}
+
+// It goes by the phase with the most taps.
+Fit fit_of(const Tiling& tiling, const Context& context, const ConvInputGradient& op) {
+  const ConvShape& s = op.shape;
+  if (on_wgmma(tiling) && !packs_of_four(s.group_filters(), op.dy)) return Fit::no;
+  const int pixels = s.batch * ceil_div(s.height, s.stride) * ceil_div(s.width, s.stride),
+            taps = ceil_div(s.kernel, s.stride);
+  return fit_of(tiling, context,
+                ProductSize{s.groups, pixels, s.group_channels(), taps * taps * s.group_filters()});
+}
+
+void run_tiled(const Tiling& tiling, Context& context, const ConvInputGradient& op) {
+  const ConvShape& s = op.shape;
+  const Scratch<float> turned(context.workspace(), s.weight_size());
+  const int line = s.width * s.channels;
+  for (int y = 0; y < std::min(s.stride, s.height); ++y) {
+    for (int x = 0; x < std::min(s.stride, s.width); ++x) {
+      const Phase down(s, y, s.height, s.out_height()), across(s, x, s.width, s.out_width());
+      turn_weights(context, s, op.weight, down, across, turned.data());
+      correlate(context, tiling,
+                Patches(op.dy, s.batch, down.over_dy, across.over_dy, s.filters, s.groups),
+                turned.data(), s.groups,
+                {op.dx + (y * line + x * s.channels),
+                 nullptr,
+                 {down.over_dy.positions, across.over_dy.positions},
+                 {s.height * line, s.stride * line, s.stride * s.channels},
+                 s.group_channels()});
+    }
+  }
+}
+
+inline ProductSize product_size(const ConvWeightGradient& op) {
+  const ConvShape& s = op.shape;
+  return {s.groups, s.patch() + (op.dbias ? 1 : 0), s.group_filters(), s.output_pixels()};
+}
+
+Fit fit_of(const Tiling& tiling, const Context& context, const ConvWeightGradient& op) {
+  if (on_wgmma(tiling) &&
+      !packs_of_four(op.shape.group_channels() | op.shape.output_pixels(), op.x))
+    return Fit::no;
+  return fit_of(tiling, context, product_size(op));
+}
+
+void run_tiled(const Tiling& tiling, Context& context, const ConvWeightGradient& op) {
+  const ConvShape& s = op.shape;
+  const int filters = s.group_filters(), pixels = s.output_pixels();
+  const SumOverLines<Patches> patches{
+      Patches(s, op.x, op.dbias ? context.constants()->ones : nullptr)};
+  const WeightOutput output{op.dweight, op.dbias, s.patch(), filters};
+  if (!on_wgmma(tiling)) {
+    const Product<SumOverLines<Patches>, SumOverLines<Matrix>, WeightOutput> p{
+        product_size(op),
+        patches,
+        {Matrix::of(op.dy, pixels, filters, s.filters, filters)},
+        output};
+    return multiply<other_conv_tiles>(context, p, tiling);
+  }
+  // wgmma's second operand must be contiguous in depth.
+  const Scratch<float> by_filter(context.workspace(), s.output_size());
+  run(context, Transpose{1, pixels, s.filters, op.dy, by_filter.data()});
+  const Product<SumOverLines<Patches>, SumOverCells<Matrix>, WeightOutput> p{
+      product_size(op),
+      patches,
+      {Matrix::of(by_filter.data(), filters, pixels, pixels, filters * pixels)},
+      output};
+  multiply<wgmma_conv_tiles>(context, p, tiling);
+}
+
+}  // namespace parsimony::cuda

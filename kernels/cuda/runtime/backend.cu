@@ -1,0 +1,147 @@
+// The CUDA back end: one stream, with captured work replayed as a graph.
+#include <nvtx3/nvToolsExt.h>
+
+#include <optional>
+
+#include "kernels/cuda/runtime/branching_capture.h"
+#include "kernels/cuda/runtime/timing.h"
+
+namespace parsimony {
+namespace cuda {
+namespace {
+
+// Names an operation's launches in a profiler.
+struct ProfilerRange {
+  explicit ProfilerRange(const char* name) { nvtxRangePushA(name); }
+  ProfilerRange(const ProfilerRange&) = delete;
+  ProfilerRange& operator=(const ProfilerRange&) = delete;
+  ~ProfilerRange() { nvtxRangePop(); }
+};
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(const BackendOptions& options) : context_(options) {}
+
+  std::string kind() const override { return "cuda"; }
+  std::string description() const override {
+    return context_.name() + (precision() == Precision::tf32 ? ", tf32" : ", fp32") +
+           (context_.cudnn() ? ", cuDNN" : "");
+  }
+  std::string identity() const override {
+    return description() + ", " + std::to_string(context_.multiprocessors()) +
+           " multiprocessors, " + context_.library_versions();
+  }
+  Precision precision() const override {
+    return context_.has_tf32_mma() ? Precision::tf32 : Precision::fp32;
+  }
+
+  std::size_t available_bytes() const override {
+    std::size_t free = 0, total = 0;
+    check(cudaMemGetInfo(&free, &total), "measuring the GPU's memory");
+    return free;
+  }
+  void* allocate(std::size_t bytes) override {
+    if (capturing_)
+      throw std::runtime_error("captured work needs memory that its first run did not");
+    if (!open_to_host_) return allocate_device(bytes);
+    void* memory = nullptr;
+    check(cudaMallocManaged(&memory, bytes), "allocating memory that the host can touch");
+    return memory;
+  }
+  bool open_memory_to_host() override { return !std::exchange(open_to_host_, true); }
+  void* allocate_spare(std::size_t bytes) override {
+    return branching_ ? branching_->allocate_spare(bytes) : nullptr;
+  }
+  std::size_t spare_limit() const override {
+    return context_.may_use(FastPath::branches) ? std::size_t{512} << 20 : 0;
+  }
+  void release(void* memory) override { release_device(memory); }
+
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    if (bytes == 0) return;
+    if (capturing_) throw CopyInCapture();
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, context_.stream()),
+          "copying to or from the GPU");
+    synchronize();
+  }
+  void synchronize() override {
+    check(cudaStreamSynchronize(context_.stream()), "waiting for the GPU");
+  }
+
+  void submit(const AnyOperation& operation) override {
+    if (!operation.cuda) {
+      throw std::runtime_error(std::string(operation.name) +
+                               " has no CUDA kernel; give it one, or run on the CPU");
+    }
+    const ProfilerRange range(operation.name);
+    branching_ ? branching_->add(operation) : operation.cuda(context_);
+    if (open_to_host_ && !capturing_) synchronize();
+  }
+
+  Offers offers(const AnyOperation& operation) override {
+    return operation.cuda_offers ? operation.cuda_offers(context_) : Backend::offers(operation);
+  }
+  Chooser& chooser() override { return context_.chooser; }
+
+  Work capture(const Work& work) override {
+    const auto turn = exclude_captures();
+    cudaStream_t stream = context_.stream();
+    // Relaxed, so that it may allocate spare memory.
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "starting a capture");
+    capturing_ = true;
+    if (spare_limit() > 0) branching_.emplace(context_, spare_limit());
+    const auto scratch = branching_ ? branching_->scratch() : nullptr;
+    cudaGraph_t recorded = nullptr;
+    const auto end_capture = [&] {
+      capturing_ = false;
+      branching_.reset();
+      return cudaStreamEndCapture(stream, &recorded);
+    };
+    try {
+      work();
+    } catch (...) {
+      if (end_capture() == cudaSuccess) cudaGraphDestroy(recorded);
+      throw;
+    }
+    check(end_capture(), "ending a capture");
+    const Owned<cudaGraph_t, cudaGraphDestroy> graph(recorded);
+
+    cudaGraphExec_t instance = nullptr;
+    check(cudaGraphInstantiateWithFlags(&instance, graph.get(),
+                                        scratch ? cudaGraphInstantiateFlagUseNodePriority : 0),
+          "building a graph");
+    return [stream, scratch,
+            replay = std::shared_ptr<CUgraphExec_st>(instance, Destroyer<cudaGraphExecDestroy>{})] {
+      check(cudaGraphLaunch(replay.get(), stream), "launching a graph");
+    };
+  }
+
+  double time(const Work& work) override { return seconds_on(context_.stream(), work); }
+  Index launches() const override { return context_.launches(); }
+  std::uint32_t gpu_identity() const override {
+    int gpu = 0;
+    cudaDeviceProp properties{};
+    check(cudaGetDevice(&gpu), "asking for the GPU");
+    check(cudaGetDeviceProperties(&properties, gpu), "reading the GPU's properties");
+    return std::hash<std::string_view>{}({properties.uuid.bytes, sizeof properties.uuid}) | 1;
+  }
+  void* native_stream() const override { return context_.stream(); }
+  Context& context() { return context_; }
+
+ private:
+  Context context_;
+  bool capturing_ = false, open_to_host_ = false;
+  std::optional<BranchingCapture> branching_;
+};
+
+}  // namespace
+
+Context& context_of(Backend& backend) { return dynamic_cast<CudaBackend&>(backend).context(); }
+
+}  // namespace cuda
+
+std::unique_ptr<Backend> open_cuda_backend(const BackendOptions& options) {
+  return std::make_unique<cuda::CudaBackend>(options);
+}
+
+}  // namespace parsimony

@@ -1,0 +1,114 @@
+// A context with a stream, memory and libraries of its own.
+#include <stdexcept>
+
+#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/product/wgmma_ptx.cuh"
+
+namespace parsimony::cuda {
+namespace {
+
+// A Hopper card may have been given code for another architecture, so the code itself is asked.
+__global__ void wgmma_probe_kernel(int* answer) { *answer = compiled_with_wgmma() ? 1 : 0; }
+
+// This is also where a build that has no code for the card fails.
+bool runs_wgmma(Context& context) {
+  const Scratch<int> on_device(context.workspace(), 1);
+  launch(context, wgmma_probe_kernel, {dim3(1), warp_size}, on_device.data());
+  int answer = 0;
+  check(cudaMemcpyAsync(&answer, on_device.data(), sizeof answer, cudaMemcpyDefault,
+                        context.stream()),
+        "copying from the GPU");
+  check(cudaStreamSynchronize(context.stream()), "running a first kernel");
+  return answer != 0;
+}
+
+}  // namespace
+
+void check(cublasStatus_t status, const char* what) {
+  if (status != CUBLAS_STATUS_SUCCESS)
+    throw std::runtime_error(std::string(what) + ": " + cublasGetStatusString(status));
+}
+
+Context::Context(const BackendOptions& options)
+    : chooser(options),
+      precision_(options.precision),
+      disabled_(options.disabled),
+      only_cudnn_(options.conv == ConvProvider::cudnn) {
+  const auto turn = exclude_captures();
+  open_gpu(options.gpu);
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  own_stream_.reset(stream_ = stream);
+
+  static constexpr Constants initial{};
+  own_constants_.reset(constants_ = static_cast<Constants*>(allocate_device(sizeof initial)));
+  check(cudaMemcpyAsync(constants(), &initial, sizeof initial, cudaMemcpyDefault, stream),
+        "copying to the GPU");
+  if (!runs_wgmma(*this)) disabled_.set(static_cast<int>(FastPath::wgmma));
+  if (options.conv == ConvProvider::gemm) disabled_.set(static_cast<int>(FastPath::direct));
+  open_blas();
+  if (only_cudnn_) cudnn_ = open_cudnn(*this);
+  launches_ = 0;
+}
+
+void Context::open_gpu(int number) {
+  int gpus = 0;
+  const cudaError_t status = cudaGetDeviceCount(&gpus);
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  if (driver == 0) throw NoGpu("no NVIDIA driver is installed");
+  if (status == cudaErrorInsufficientDriver) {
+    const auto version = [](int code) {
+      return std::to_string(code / 1000) + "." + std::to_string(code % 1000 / 10);
+    };
+    throw std::runtime_error("the NVIDIA driver supports CUDA " + version(driver) +
+                             ", and this build needs " + version(CUDART_VERSION) +
+                             "; update the driver, or build with an older toolkit");
+  }
+  if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary ||
+      (status == cudaSuccess && gpus == 0))
+    throw NoGpu("no GPU is visible");
+  check(status, "no usable GPU or driver");
+  select_gpu(number % gpus);  // Slurm may show each process only its own
+  int lowest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&lowest, &urgent_priority_), "reading the priorities");
+}
+
+void Context::open_blas() {
+  cublasHandle_t blas = nullptr;
+  check(cublasCreate(&blas), "starting cuBLAS");
+  blas_.reset(blas, Destroyer<cublasDestroy>{});
+  // With memory of its own cuBLAS puts no allocation in a graph. Setting the stream resets it.
+  constexpr std::size_t bytes = std::size_t{32} << 20;
+  blas_workspace_.reset(static_cast<char*>(allocate_device(bytes)));
+  check(cublasSetStream(blas, stream()), "cublasSetStream");
+  check(cublasSetWorkspace(blas, blas_workspace_.get(), bytes), "cublasSetWorkspace");
+  check(cublasSetMathMode(
+            blas, precision_ == Precision::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+        "cublasSetMathMode");
+}
+
+Cudnn* Context::cudnn_if_usable() {
+  if (cudnn_ || std::exchange(tried_cudnn_, true)) return cudnn_.get();
+  try {
+    cudnn_ = open_cudnn(*this);
+  } catch (const std::runtime_error&) {
+    return nullptr;  // our own kernels need nothing from it
+  }
+  return cudnn_.get();
+}
+
+std::string Context::library_versions() const {
+  int driver = 0, blas = 0;
+  check(cudaDriverGetVersion(&driver), "asking for the driver's version");
+  check(cublasGetVersion(blas_.get(), &blas), "asking for cuBLAS's version");
+  return "driver " + std::to_string(driver) + ", cuBLAS " + std::to_string(blas) +
+         (cudnn_version() > 0 ? ", cuDNN " + std::to_string(cudnn_version()) : "");
+}
+
+cublasHandle_t Context::blas() const {
+  if (claim) claim(Access().writes(blas_workspace_.get()));
+  return blas_.get();
+}
+
+}  // namespace parsimony::cuda

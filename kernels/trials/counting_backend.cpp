@@ -1,0 +1,36 @@
+#include "kernels/backend.h"
+
+namespace parsimony {
+namespace {
+
+class CountingBackend final : public Backend {
+ public:
+  explicit CountingBackend(std::vector<AnyOperation>* list = nullptr) : list_(list) {}
+
+  std::string kind() const override { return "counting"; }
+  std::string description() const override { return "no device"; }
+  std::size_t available_bytes() const override { return SIZE_MAX; }
+  void* allocate(std::size_t) override { return &nowhere_; }
+  void release(void*) override {}
+  void copy(void*, const void*, std::size_t) override {}
+  void synchronize() override {}
+  void submit(const AnyOperation& operation) override {
+    if (list_) list_->push_back(operation);
+  }
+  Work capture(const Work& work) override { return work; }
+  double time(const Work&) override { return 0; }
+
+ private:
+  std::vector<AnyOperation>* list_;
+  std::max_align_t nowhere_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_counting_backend() { return std::make_unique<CountingBackend>(); }
+
+std::unique_ptr<Backend> open_counting_backend(std::vector<AnyOperation>& list) {
+  return std::make_unique<CountingBackend>(&list);
+}
+
+}  // namespace parsimony
