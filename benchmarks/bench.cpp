@@ -44,6 +44,10 @@ void Bench::add(const std::string& name, Cost cost, const std::function<Prepared
         prepared_ = prepare();
         prepared_name_ = name;
       }
+      if (only_checks_) {
+        while (state.KeepRunning()) state.SetIterationTime(0);
+        return state.SetLabel("right");
+      }
       std::vector<double> seconds;
       while (state.KeepRunning())
         state.SetIterationTime(seconds.emplace_back(seconds_of(prepared_.work, cold)));
@@ -56,11 +60,13 @@ void Bench::add(const std::string& name, Cost cost, const std::function<Prepared
     }
   };
   for (const bool cold : {false, true}) {
-    if (cold && !on_gpu()) continue;
+    if (cold && (!on_gpu() || only_checks_)) continue;
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers
-    benchmark::RegisterBenchmark((name + (cold ? "/cold" : "")).c_str(), measure, cold)
-        ->UseManualTime()
-        ->Unit(benchmark::kMillisecond);
+    auto* const registered =
+        benchmark::RegisterBenchmark((name + (cold ? "/cold" : "")).c_str(), measure, cold)
+            ->UseManualTime()
+            ->Unit(benchmark::kMillisecond);
+    if (only_checks_) registered->Iterations(1);
   }
 }
 
@@ -69,8 +75,9 @@ void Bench::add(const std::string& name, Cost cost, const std::function<Prepared
 Bench::Prepared Bench::prepare_operation(const std::string& name,
                                          const Implementation& implementation, Cost cost, int batch,
                                          const std::function<Case(int)>& make) {
+  const int most = only_checks_ ? std::min(batch, 4) : batch;
   const int checked =
-      on_gpu() ? batch : static_cast<int>(std::clamp<double>(batch * 1.5e9 / cost.flops, 1, batch));
+      on_gpu() ? batch : static_cast<int>(std::clamp<double>(batch * 1.5e9 / cost.flops, 1, most));
   auto operands = std::make_shared<Operands>(device_);
   Backend::Work work = implementation.prepare(make(checked)(*operands));
   const Index launches = device_.backend().launches();
@@ -87,7 +94,7 @@ Bench::Prepared Bench::prepare_operation(const std::string& name,
       !difference.empty())
     throw Error("wrong result: {}", difference);
 
-  if (checked < batch) {
+  if (checked < batch && !only_checks_) {
     work = {};
     operands = std::make_shared<Operands>(device_);
     work = implementation.prepare(make(batch)(*operands));

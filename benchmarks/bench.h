@@ -45,8 +45,9 @@ class Bench {
     std::string label;
   };
 
-  Bench(Device& device, Settings settings)
-      : device_(device),
+  Bench(Device& device, Settings settings, bool only_checks)
+      : only_checks_(only_checks),
+        device_(device),
         settings_(std::move(settings)),
         roofline_(Roofline::measure(device, static_cast<int>(settings_.threads))) {}
 
@@ -54,6 +55,7 @@ class Bench {
   bool on_gpu() const { return device_.backend().kind() == "cuda"; }
   double tolerance() const { return tolerance_of(device_.backend().precision()); }
   const Roofline& roofline() const { return roofline_; }
+  bool only_checks() const { return only_checks_; }
   bool failed() const { return failed_; }
   // The names of those that have a case.
   const std::set<std::string>& operations() const { return operations_; }
@@ -92,6 +94,7 @@ class Bench {
                              Cost cost, int batch, const std::function<Case(int)>& make);
   double seconds_of(const Backend::Work& work, bool cold);
 
+  bool only_checks_;
   Device& device_;
   Settings settings_;
   Roofline roofline_;

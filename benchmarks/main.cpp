@@ -12,7 +12,7 @@ namespace {
 struct Arguments {
   Assignments settings;
   std::string data, plan;
-  bool list_operations = false;
+  bool list_operations = false, only_checks = false;
   std::vector<std::vector<int>> shapes;
 };
 
@@ -31,7 +31,7 @@ void run_benchmarks(const Arguments& arguments, std::vector<std::string> flags) 
   const Settings settings = with_assignments({}, arguments.settings);
   check_combination(settings, 1);
   Device device = open_device(settings);
-  Bench bench(device, settings);
+  Bench bench(device, settings, arguments.only_checks);
   benchmark::AddCustomContext("device", device.backend().description());
   benchmark::AddCustomContext("peak GFLOP/s", fmt::format("{:.0f}", bench.roofline().flops / 1e9));
   benchmark::AddCustomContext("peak GB/s", fmt::format("{:.0f}", bench.roofline().bytes / 1e9));
@@ -65,6 +65,7 @@ int main(int argc, char** argv) {
       ->type_name("DIR");
   app.add_option("--plan-out", arguments.plan, "Write what tuning measured, as a run's plan.json")
       ->type_name("FILE");
+  app.add_flag("--check", arguments.only_checks, "Check each case's result, and time nothing");
   app.add_flag("--list-operations", arguments.list_operations,
                "Name the operations that have cases");
   app.add_option("--shape", arguments.shapes, "Time the clustering of this shape, not the paper's")

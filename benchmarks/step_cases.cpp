@@ -42,6 +42,19 @@ struct Training {
   }
 };
 
+// With every branch at full strength, a deep network with batch norm is chaotic: each block
+// multiplies the rounding errors of the one before. So the branches are made as small as a trained
+// network's.
+void damp_residual_branches(const Model& model) {
+  const std::vector<Node>& nodes = model.network().nodes();
+  for (const Node& node : nodes) {
+    if (node.kind != Node::Kind::add || nodes[node.inputs[0]].kind != Node::Kind::batch_norm)
+      continue;
+    const Tensor& weight = model.parameters()[nodes[node.inputs[0]].parameters[0]];
+    weight.upload(std::vector<float>(weight.size(), 0.1F));
+  }
+}
+
 // There are fewer centres than images, or every sample would be its own centre and feel no pull.
 // The pull is also made as strong as the task's gradient, so that a fault in either shows.
 void check_first_step(const Bench& bench, const Network& network, TrainingOptions options,
@@ -51,6 +64,7 @@ void check_first_step(const Bench& bench, const Network& network, TrainingOption
   for (float& lambda : options.cluster.lambda) lambda = lambda > 0 ? 10 : 0;
   const auto gradient = [&](Device& device) {
     Training training(device, network, options, images);
+    damp_residual_branches(training.model);
     training.trainer.step();
     return training.model.gradient().download();
   };
@@ -94,6 +108,7 @@ void add_step_cases(Bench& bench, const std::string& data) {
           // In a deep network rounding flips ReLUs, whose effect goes as its square root.
           check_first_step(bench, smaller.value_or(network), options, *images,
                            smaller ? 2 * std::sqrt(bench.tolerance()) : 10 * bench.tolerance());
+          if (bench.only_checks()) return Bench::Prepared{};
           bench.device().trim();
           bench.tune(operations_of([&](Device& counter) {
             Training(counter, network, options, *images).trainer.step();
@@ -108,7 +123,8 @@ void add_step_cases(Bench& bench, const std::string& data) {
           training->trainer.check_divergence();
           return Bench::Prepared{
               [training] { training->trainer.step(); }, launches,
-              fmt::format("checked at batch {}{}", checked_batch, smaller ? " and 32 pixels" : "")};
+              fmt::format("checked at batch {}{}", checked_batch,
+                          smaller ? fmt::format(" and {} pixels", smaller->image().h) : "")};
         });
   };
   const Network cifar = cifarnet({1, 32, 32, 3}, 10), birds = alexnet({1, 227, 227, 3}, 200),
@@ -140,7 +156,7 @@ void add_step_cases(Bench& bench, const std::string& data) {
     for (const auto& [name, mode] : modes) {
       add(build({1, side, side, 3}, 10), name,
           {.batch = batch, .weight_decay = 5e-4F, .cluster = {.mode = mode, .reseed_every = 0}}, 0,
-          build({1, 32, 32, 3}, 10));
+          build({1, std::min(side, 40), std::min(side, 40), 3}, 10));
     }
   }
 }

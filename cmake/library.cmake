@@ -21,7 +21,7 @@ target_sources(parsimony_core PRIVATE kernel_build.cpp)
 target_include_directories(parsimony_core PUBLIC ${PROJECT_SOURCE_DIR})
 set(private_dependencies
   nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB
-  PkgConfig::parsimony_hwy PkgConfig::parsimony_images)
+  PkgConfig::parsimony_hwy PkgConfig::parsimony_images csv)
 target_link_libraries(parsimony_core PUBLIC fmt::fmt ${private_dependencies})
 
 # A sanitized build takes the portable target alone.

@@ -1,4 +1,4 @@
-// A user's own images: one folder per class, directly or under folders for the splits.
+// A user's own images: one folder per class, or a table of labels.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -6,6 +6,7 @@
 #include "datasets/files/input.h"
 #include "datasets/formats.h"
 #include "datasets/image_files.h"
+#include "datasets/label_table.h"
 #include "datasets/readers.h"
 
 namespace parsimony {
@@ -16,7 +17,7 @@ bool holds_class_folders(const fs::path& folder) {
                              [](const fs::path& path) { return !find_images(path).empty(); });
 }
 
-void draw_test_images(Dataset& data, std::uint64_t seed) {
+void draw_test_images(Dataset& data, std::uint64_t seed, double share) {
   Images& all = data.train;
   if (std::exchange(data.test_is_drawn, true)) {
     all.append(data.test);
@@ -26,22 +27,28 @@ void draw_test_images(Dataset& data, std::uint64_t seed) {
                       [&](int i) { return std::tie(all.labels[i], all.files[i].path); });
     all = all.select(as_listed);
   }
-  const Partition split = stratified_split(all.labels, 0.2, seed);
+  if (share == 0) return void(data.test = all.select({}));
+  const Partition split = stratified_split(all.labels, share, seed);
   data.test = all.select(split.held_out);
   all = all.select(split.kept);
 }
 
 Dataset read_class_folders(const fs::path& folder, const ReadOptions& options) {
-  FolderLayout layout = readers_of(options.decoding).layout(folder);
+  const bool by_table = !options.labels.empty();
+  FolderLayout layout = by_table ? layout_by_table(folder, options.labels)
+                                 : readers_of(options.decoding).layout(folder);
+  if (by_table && layout.classes.size() < 2)
+    fail("{}: has only the label '{}', and a classifier needs two", options.labels.string(),
+         layout.classes[0]);
   if (layout.classes.size() < 2) {
     fail("{}: has images in one folder only, '{}'; give the folder that holds one folder per class",
          folder.string(), layout.classes.empty() ? folder.string() : layout.classes[0]);
   }
-  Dataset data{.format = "class folders",
+  Dataset data{.format = by_table ? "table of labels" : "class folders",
                .classes = std::move(layout.classes),
                .notes = std::move(layout.notes)};
   decode_dataset(layout.train, layout.test, options, data, layout.validation);
-  if (layout.test.empty()) draw_test_images(data, options.seed);
+  if (layout.test.empty()) draw_test_images(data, options.seed, options.test_share);
   return data;
 }
 

@@ -67,6 +67,7 @@ Dataset read_any(const fs::path& folder, const ReadOptions& options) {
     refuse_archive(folder);
     fail("{}: is a file; give the folder that holds the data set", folder.string());
   }
+  if (!options.labels.empty()) return read_class_folders(folder, options);
   const std::vector<fs::path> found = find_published(folder);
   if (found.size() > 1)
     fail("{}: holds several data sets, such as {} and {}; give one of them", folder.string(),
@@ -103,6 +104,7 @@ Images Images::select(std::span<const int> indices) const {
 }
 
 void Images::append(const Images& more) {
+  if (more.count() == 0) return;
   const bool keeps_pixels = !streamed() && !more.streamed();
   const auto extend = [](auto& to, const auto& from) {
     to.insert(to.end(), from.begin(), from.end());
@@ -121,8 +123,10 @@ bool holds_published_set(const fs::path& folder) { return !find_published(folder
 
 Dataset read_dataset(const fs::path& folder, const ReadOptions& options) {
   Dataset data = read_any(folder, options);
-  if (data.train.count() == 0 || data.test.count() == 0)
-    fail("{}: has no {} images", folder.string(), data.train.count() == 0 ? "training" : "test");
+  if (data.train.count() == 0) fail("{}: has no training images", folder.string());
+  if (data.test.count() == 0 && (!data.test_is_drawn || options.test_share > 0))
+    fail("{}: has no test images{}", folder.string(),
+         data.test_is_drawn ? ", since no class has two; --test-share 0 trains without" : "");
   fit_to_options(data, options);
   std::ranges::transform(data.classes, data.classes.begin(), as_utf8);
   return data;

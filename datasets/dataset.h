@@ -23,15 +23,21 @@ struct ImageFile {
   std::optional<Box> box = std::nullopt;  // clipped to the image
 };
 
+// For an image of other proportions: change them, keep its middle, or fill up with black.
+enum class Framing { stretch, crop, pad };
+
 // How a file becomes pixels of the wanted size.
 struct Decoding {
-  static constexpr int latest = 2;
+  static constexpr int latest = 3;
 
   bool as_version_1 = false;  // the same as revision 1
   // Resize with Pillow's bicubic filter, as torchvision's weights expect, instead of stb's.
   bool bicubic = false;
   // A stored run goes on reading its files as it did when it began, faults included.
   int revision = latest;
+  Framing framing = Framing::stretch;
+  int bit_depth =
+      0;  // how many bits the 16-bit files use; 0: all, with a warning if they seem not to
 };
 
 struct Images {
@@ -73,6 +79,9 @@ struct ReadOptions {
   Decoding decoding = {};
   bool skip_bad_images = false;
   std::size_t stream_above = SIZE_MAX;  // bytes, past which image files are checked but not kept
+  double test_share = 0.2;              // of each class, where there is no test set
+  std::filesystem::path labels = {};    // a table, in place of class folders
+  std::function<void(const std::string&)> warn = {};  // about files that are not part of a Dataset
 
   int side() const { return image_size > 0 ? image_size : default_image_size; }
 };
@@ -80,9 +89,9 @@ struct ReadOptions {
 // Recognises the format from the folder's contents. Errors name the file and the cause.
 Dataset read_dataset(const std::filesystem::path& folder, const ReadOptions& options = {});
 
-// Holds out a fifth of each class of a folder that has no test images, also in place of an earlier
-// fifth.
-void draw_test_images(Dataset& data, std::uint64_t seed);
+// Holds out a share of each class of a folder that has no test images, also in place of an earlier
+// one.
+void draw_test_images(Dataset& data, std::uint64_t seed, double share = 0.2);
 
 // Part of Fashion-MNIST, compiled into the library.
 Dataset embedded_dataset(const ReadOptions& options = {});

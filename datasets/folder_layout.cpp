@@ -9,13 +9,8 @@
 
 namespace parsimony {
 namespace fs = std::filesystem;
-namespace {
 
-enum class Role { none, train, validation, test, unlabelled };
-using Folders = std::vector<const FolderTree*>;
-
-// From the words of a name: training_set, seg_test, TrainData, val2017.
-Role role_of(const FolderTree& folder) {
+Role role_named(const std::string& folder) {
   const auto word = [](const std::string& stems) {
     return std::regex("(^|[^a-z])(" + stems + ")(sets?|data(set)?|images|imgs|dir)?($|[^a-z])",
                       std::regex::icase);
@@ -26,12 +21,18 @@ Role role_of(const FolderTree& folder) {
       {Role::test, word("test|testing|eval|evaluation|holdout")},
       {Role::unlabelled, word("pred|predict|predictions?|unlabell?ed|inference")}};
   static const std::regex hump("([a-z])([A-Z])");
-  const std::string name = std::regex_replace(folder.name(), hump, "$1 $2");
+  const std::string name = std::regex_replace(folder, hump, "$1 $2");
   for (const auto& [role, pattern] : words) {
     if (std::regex_search(name, pattern)) return role;
   }
   return Role::none;
 }
+
+namespace {
+
+using Folders = std::vector<const FolderTree*>;
+
+Role role_of(const FolderTree& folder) { return role_named(folder.name()); }
 
 Folders with_role(const FolderTree& parent, Role role) {
   Folders found;
@@ -49,7 +50,7 @@ Folders with_role(const FolderTree& parent, Role role) {
 
 class LayoutFinder {
  public:
-  explicit LayoutFinder(const FolderTree& tree) : tree_(tree) {}
+  LayoutFinder(const FolderTree& tree, LayoutRules rules) : tree_(tree), rules_(rules) {}
 
   FolderLayout find() {
     const FolderTree& root = unwrapped(tree_);
@@ -58,17 +59,23 @@ class LayoutFinder {
     } else if (root.folders.size() > 1 && std::ranges::all_of(root.folders, is_split_by_itself)) {
       take_classes_with_splits(root);
     } else {
-      take(root, Role::train);
+      take_classes(root);
     }
+    // Two spellings of a name need not be neighbours.
+    std::ranges::stable_sort(layout_.train, {}, &ImageFile::label);
     describe();
     return std::move(layout_);
   }
 
  private:
+  std::string key_of(const std::string& name) const {
+    return rules_.normalizes_names ? composed(name) : name;
+  }
+
   // Archives often unpack as x_train/x_train/.
   const FolderTree& unwrapped(const FolderTree& folder) const {
     const bool wraps = folder.folders.size() == 1 && !folder.folders[0].folders.empty() &&
-                       !labels_.contains(folder.folders[0].name());
+                       !labels_.contains(key_of(folder.folders[0].name()));
     return wraps ? unwrapped(folder.folders[0]) : folder;
   }
   bool holds_classes(const FolderTree* folder) const {
@@ -114,6 +121,41 @@ class LayoutFinder {
     }
   }
 
+  // A folder that is named as a split is one if it repeats the classes beside it.
+  bool is_held_out_beside(const FolderTree& folder, const FolderTree& root) const {
+    const Role role = role_of(folder);
+    const auto is_a_class = [&](const FolderTree& inner) {
+      return std::ranges::any_of(root.folders, [&](const FolderTree& other) {
+        return &other != &folder && key_of(other.name()) == key_of(inner.name());
+      });
+    };
+    return rules_.holds_out_beside_classes && (role == Role::test || role == Role::validation) &&
+           (std::ranges::any_of(folder.folders, is_a_class) ||
+            std::ranges::any_of(unwrapped(folder).folders, is_a_class));
+  }
+
+  void take_classes(const FolderTree& root) {
+    static const std::regex suspect("test(ing)?|val(id|idation)?|eval|unlabell?ed",
+                                    std::regex::icase);
+    Folders held_out;
+    for (const FolderTree& folder : root.folders) {
+      if (is_held_out_beside(folder, root)) {
+        held_out.push_back(&folder);
+        continue;
+      }
+      add(folder.name(), folder, Role::train);
+      sources_[Role::train] = root.path;
+      if (std::regex_match(folder.name(), suspect))
+        layout_.notes.push_back(
+            fmt::format("warning: {} is taken as a class called '{}'; if it is none, move it out",
+                        folder.path.string(), folder.name()));
+    }
+    layout_.has_splits = !held_out.empty();
+    for (const FolderTree* folder : held_out) {
+      if (!sources_.contains(role_of(*folder))) take(unwrapped(*folder), role_of(*folder));
+    }
+  }
+
   void take_classes_with_splits(const FolderTree& root) {
     layout_.has_splits = true;
     for (const FolderTree& of_class : root.folders) {
@@ -129,7 +171,7 @@ class LayoutFinder {
   // A held-out folder such as test/images/ has no labels, and is left out.
   void take(const FolderTree& split, Role role) {
     const bool unlabelled = role != Role::train && split.folders.size() == 1 &&
-                            !labels_.contains(split.folders[0].name());
+                            !labels_.contains(key_of(split.folders[0].name()));
     if (unlabelled || split.folders.empty()) return;
     for (const FolderTree& folder : split.folders) add(folder.name(), folder, role);
     sources_[role] = split.path;
@@ -137,17 +179,17 @@ class LayoutFinder {
 
   // Labels are matched by name, and only the training images may bring new ones.
   void add(const std::string& name, const FolderTree& folder, Role role) {
-    if (!labels_.contains(name)) {
+    if (!labels_.contains(key_of(name))) {
       if (role != Role::train) fail("{}: this class has no training images", folder.path.string());
       if (labels_.size() == max_classes)
         fail("{}: has more than the limit of {} classes", tree_.path.string(), max_classes);
-      labels_.emplace(name, layout_.classes.size());
+      labels_.emplace(key_of(name), layout_.classes.size());
       layout_.classes.push_back(name);
     }
     auto& files = role == Role::train  ? layout_.train
                   : role == Role::test ? layout_.test
                                        : layout_.validation;
-    std::ranges::move(folder.all_images(labels_.at(name)), std::back_inserter(files));
+    std::ranges::move(folder.all_images(labels_.at(key_of(name))), std::back_inserter(files));
     taken_.push_back(&folder);
   }
 
@@ -187,6 +229,7 @@ class LayoutFinder {
   }
 
   const FolderTree& tree_;
+  LayoutRules rules_;
   FolderLayout layout_;
   std::map<std::string, int> labels_;
   std::map<Role, fs::path> sources_;
@@ -195,9 +238,11 @@ class LayoutFinder {
 
 }  // namespace
 
-FolderLayout find_layout(const fs::path& folder) {
+FolderLayout find_layout(const fs::path& folder) { return find_layout_by(folder, {}); }
+
+FolderLayout find_layout_by(const fs::path& folder, LayoutRules rules) {
   const FolderTree tree = FolderTree::scan(folder);
-  return LayoutFinder(tree).find();
+  return LayoutFinder(tree, rules).find();
 }
 
 }  // namespace parsimony

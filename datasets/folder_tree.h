@@ -10,10 +10,8 @@ struct FolderTree {
   std::vector<std::filesystem::path> images = {};  // directly in it
   std::vector<FolderTree> folders = {};            // those with an image somewhere in them, sorted
   // These three are gathered at the root, from every depth.
-  std::vector<std::filesystem::path> misnamed =
-      {};  // images by their bytes, but not by their names
-  std::vector<std::filesystem::path> bad_links =
-      {};  // they lead nowhere, or back to where they are
+  std::vector<std::filesystem::path> misnamed = {};   // images by their bytes alone
+  std::vector<std::filesystem::path> bad_links = {};  // to nowhere, or in a circle
   std::vector<std::filesystem::path> empty_folders = {};
 
   // Follows links, and passes over clutter.

@@ -7,12 +7,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
-#include "datasets/decode/resize.h"
 #include "datasets/files/input.h"
 #include "datasets/folder_tree.h"
+#include "datasets/framing.h"
 #include "datasets/readers.h"
 
 namespace parsimony {
@@ -21,8 +22,44 @@ namespace {
 
 constexpr std::size_t max_image_file_bytes = std::size_t{1} << 30;
 
-Resizing resizing_to(const Images& like) {
-  return {like.width, like.height, like.channels, like.decoding.bicubic};
+// Files that decode, and may not give what their owner expects.
+class Oddities {
+ public:
+  void add(const ImageFile& file, const Picture& picture, const Decoding& decoding) {
+    if (picture.has_more_pages) paged_.push_back(file.path);
+    if (decoding.bit_depth > 0 || picture.brightest_of_16_bits == 0 ||
+        picture.brightest_of_16_bits >= 1 << 14)
+      return;
+    dark_.push_back(file.path);
+    brightest_ = std::max<unsigned>(brightest_, picture.brightest_of_16_bits);
+  }
+
+  std::vector<std::string> warnings() const {
+    std::vector<std::string> lines;
+    const int bits = std::max<int>(std::bit_width(brightest_), 8);
+    if (!dark_.empty())
+      lines.push_back(
+          fmt::format("warning: 16-bit images with values only from 0 to {} of 65535 are nearly "
+                      "black ({}); if they use {} bits, train with --bit-depth {}",
+                      brightest_, list_of(dark_, 2), bits, bits));
+    if (!paged_.empty())
+      lines.push_back("warning: only the first page is used of " + list_of(paged_, 2));
+    return lines;
+  }
+
+ private:
+  std::vector<fs::path> dark_, paged_;
+  unsigned brightest_ = 0;
+};
+
+// Returns the picture without its pixels.
+Picture decode_into(const ImageFile& file, const Images& like, std::uint8_t* to) {
+  Picture picture = picture_of(file, like.channels, like.decoding);
+  frame_into({picture.pixels.data(), picture.width, picture.height,
+              static_cast<std::size_t>(picture.width) * like.channels},
+             like, to);
+  picture.pixels = std::vector<std::uint8_t>();
+  return picture;
 }
 
 bool stays(std::size_t count, const Images& like, const ReadOptions& options) {
@@ -45,7 +82,7 @@ void check_fits(std::size_t count, const Images& like, const ReadOptions& option
 
 Images decode_or_check(std::span<const ImageFile> files, const Images& like,
                        const ReadOptions& options, bool keep_pixels,
-                       std::vector<std::string>& problems) {
+                       std::vector<std::string>& problems, Oddities& oddities) {
   const int count = static_cast<int>(files.size());
   const std::size_t size = like.image_size();
   Images images{like.height, like.width, like.channels,
@@ -53,6 +90,7 @@ Images decode_or_check(std::span<const ImageFile> files, const Images& like,
   images.decoding = options.decoding;
   std::vector<std::string> errors(count);
   std::vector<std::uint32_t> checksums(count);
+  std::vector<Picture> pictures(count);
   std::atomic<int> done = 0;
 #pragma omp parallel for schedule(dynamic) \
     num_threads(options.threads > 0 ? options.threads : omp_get_max_threads())
@@ -60,7 +98,7 @@ Images decode_or_check(std::span<const ImageFile> files, const Images& like,
     try {
       std::vector<std::uint8_t> passing(keep_pixels ? 0 : size);
       std::uint8_t* const to = keep_pixels ? &images.pixels[i * size] : passing.data();
-      decode_file(files[i], images, to);
+      pictures[i] = decode_into(files[i], images, to);
       checksums[i] = crc32_z(0, to, size);
     } catch (const std::bad_alloc&) {
       errors[i] = files[i].path.string() + ": there is no memory to decode it";
@@ -78,6 +116,7 @@ Images decode_or_check(std::span<const ImageFile> files, const Images& like,
     }
     if (keep_pixels && images.count() < i)
       std::copy_n(&images.pixels[i * size], size, &images.pixels[images.count() * size]);
+    oddities.add(files[i], pictures[i], options.decoding);
     images.labels.push_back(files[i].label);
     images.files.push_back(files[i]);
     images.checksums.push_back(checksums[i]);
@@ -99,7 +138,8 @@ Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding
   if (is_symlink(file.path) && !exists(file.path))
     fail("{}: is a link that leads nowhere", file.path.string());
   return parse_file(file.path, max_image_file_bytes, [&](std::string_view bytes) {
-    Picture whole = readers_of(decoding).decode(bytes, channels);
+    Picture whole = readers_of(decoding).decode(bytes, channels,
+                                                decoding.bit_depth > 0 ? decoding.bit_depth : 16);
     if (!file.box) return whole;
     const auto clip = [](double position, int limit) {
       return static_cast<int>(std::clamp<double>(std::round(position), 0, limit));
@@ -110,7 +150,8 @@ Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding
               bottom = clip(file.box->top + file.box->height, whole.height);
     if (left >= right || top >= bottom)
       fail("its bounding box holds none of its {} x {} pixels", whole.width, whole.height);
-    Picture part{right - left, bottom - top, channels};
+    Picture part{right - left,        bottom - top, channels, {}, whole.brightest_of_16_bits,
+                 whole.has_more_pages};
     for (int row = top; row < bottom; ++row)
       part.pixels.insert(part.pixels.end(), whole.at(row, left), whole.at(row, right));
     return part;
@@ -118,16 +159,17 @@ Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding
 }
 
 void decode_file(const ImageFile& file, const Images& like, std::uint8_t* to) {
-  const Picture picture = picture_of(file, like.channels, like.decoding);
-  resize_into({picture.pixels.data(), picture.width, picture.height,
-               static_cast<std::size_t>(picture.width) * like.channels},
-              resizing_to(like), to);
+  decode_into(file, like, to);
 }
 
 Images decode_good_images(std::span<const ImageFile> files, const Images& like,
                           const ReadOptions& options, std::vector<std::string>& problems) {
   check_fits(files.size(), like, options);
-  return decode_or_check(files, like, options, stays(files.size(), like, options), problems);
+  Oddities oddities;
+  Images images =
+      decode_or_check(files, like, options, stays(files.size(), like, options), problems, oddities);
+  if (options.warn) std::ranges::for_each(oddities.warnings(), options.warn);
+  return images;
 }
 
 Images decode_images(std::span<const ImageFile> files, const Images& like,
@@ -145,6 +187,7 @@ void decode_dataset(std::span<const ImageFile> train, std::span<const ImageFile>
   const int total = static_cast<int>(train.size() + test.size() + validation.size());
   check_fits(total, like, options);
   std::vector<std::string> problems;
+  Oddities oddities;
   int before = 0;
   ReadOptions counting_all = options;
   counting_all.progress = [&](int done, int) {
@@ -153,11 +196,13 @@ void decode_dataset(std::span<const ImageFile> train, std::span<const ImageFile>
   for (const auto& [files, images] :
        {std::pair{train, &data.train}, std::pair{validation, &data.validation},
         std::pair{test, &data.test}}) {
-    *images = decode_or_check(files, like, counting_all, stays(total, like, options), problems);
+    *images =
+        decode_or_check(files, like, counting_all, stays(total, like, options), problems, oddities);
     before += static_cast<int>(files.size());
   }
   if (!options.skip_bad_images) refuse_bad_files(problems);
   for (const std::string& problem : problems) data.notes.push_back("skipped " + problem);
+  std::ranges::copy(oddities.warnings(), std::back_inserter(data.notes));
 }
 
 void load_images(const Images& images, std::span<const int> which, std::uint8_t* to, int threads) {
@@ -206,9 +251,9 @@ void fit_to_options(Dataset& data, const ReadOptions& options) {
     Images resized{like.height, like.width, like.channels,
                    std::vector<std::uint8_t>(images->count() * like.image_size()), images->labels};
     for (int i = 0; i < images->count(); ++i) {
-      resize_into({images->image(i).data(), images->width, images->height,
-                   static_cast<std::size_t>(images->width) * like.channels},
-                  resizing_to(like), &resized.pixels[i * like.image_size()]);
+      frame_into({images->image(i).data(), images->width, images->height,
+                  static_cast<std::size_t>(images->width) * like.channels},
+                 like, &resized.pixels[i * like.image_size()]);
     }
     *images = std::move(resized);
   }

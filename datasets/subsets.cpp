@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <unordered_map>
 
 #include "datasets/image_files.h"
 
@@ -56,6 +57,21 @@ std::vector<float> mean_of(const Images& images, bool bgr) {
     mean[bgr ? i + images.channels - 1 - 2 * (i % images.channels) : i] =
         static_cast<float>(static_cast<double>(sums[i]) / std::max(images.count(), 1));
   return mean;
+}
+
+int count_copies(const Images& images, const Images& others) {
+  std::unordered_map<std::uint32_t, int> by_checksum;
+  for (int i = 0; images.count() > 0 && i < others.count(); ++i)
+    by_checksum.emplace(others.checksum(i), i);
+  int copies = 0;
+  for (int i = 0; i < images.count(); ++i) {
+    const auto twin = by_checksum.find(images.checksum(i));
+    // In large sets some checksums agree by chance.
+    if (twin != by_checksum.end() && load_images(images.select({&i, 1})).pixels ==
+                                         load_images(others.select({&twin->second, 1})).pixels)
+      ++copies;
+  }
+  return copies;
 }
 
 }  // namespace parsimony

@@ -17,4 +17,7 @@ std::uint32_t checksum_of(const Images& images, std::uint32_t start = 0);
 // With the channels reversed if `bgr`.
 std::vector<float> mean_of(const Images& images, bool bgr);
 
+// How many of `images` have the very pixels of one of `others`.
+int count_copies(const Images& images, const Images& others);
+
 }  // namespace parsimony

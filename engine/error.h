@@ -26,6 +26,12 @@ class Diverged : public Error {
   using Error::Error;
 };
 
+// A streamed image could not be loaded. The training state is as it was before.
+class UnreadableImage : public Error {
+ public:
+  using Error::Error;
+};
+
 // A replay cannot run, and has done nothing.
 class StaleCapture : public Error {
  public:

@@ -1,22 +1,39 @@
 """A run of a ResNet as an ONNX model. usage: to_onnx.py RUN MODEL.onnx
 
 The model takes N x height x width x 3 pixels, from `pixels_of`, and gives each class's probability.
+Its metadata has the classes, and the arguments for `pixels_of`.
 """
 
 import json
 import sys
 
 import numpy as np
+import onnx
 import torch
 import torchvision
 from PIL import Image, ImageOps
 from safetensors import safe_open
 
 
-def pixels_of(path: str, side: int = 224) -> np.ndarray:
-    image = ImageOps.exif_transpose(Image.open(path)).convert("RGBA")
+def in_8_bits(image: Image.Image, bit_depth: int, is_deep: bool) -> Image.Image:
+    if image.mode.startswith("I"):  # Pillow's own conversion would clip at 255
+        return Image.fromarray((np.asarray(image) >> (bit_depth - 8)).astype(np.uint8))
+    if is_deep and bit_depth < 16:
+        raise ValueError("Pillow drops the low bits of 16-bit colour; scale the file to 8 bits")
+    return image
+
+
+def pixels_of(path: str, side: int = 224, fit: str = "stretch", bit_depth: int = 16) -> np.ndarray:
+    """As the engine reads the file. A run's settings are in `Classifier.reading`."""
+    image = Image.open(path)
+    is_deep = any(";16" in str(tile[3]) for tile in image.tile) and image.format != "BMP"
+    image = in_8_bits(ImageOps.exif_transpose(image), bit_depth, is_deep).convert("RGBA")
     image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
-    return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC), np.float32)
+    if fit == "crop":
+        left, top = ((length - min(image.size)) // 2 for length in image.size)
+        image = image.crop((left, top, left + min(image.size), top + min(image.size)))
+    resize = ImageOps.pad if fit == "pad" else Image.Image.resize
+    return np.asarray(resize(image, (side, side), Image.Resampling.BICUBIC), np.float32)
 
 
 class Classifier(torch.nn.Module):
@@ -29,6 +46,11 @@ class Classifier(torch.nn.Module):
         )
         self.net.load_state_dict({name: tensors[name] for name in self.net.state_dict()})
         self.mean, self.scale = tensors["input.mean"], tensors["input.scale"]
+        self.reading = {
+            "side": json.loads(self.about["image_shape"])[0],
+            "fit": self.about.get("fit", "stretch"),
+            "bit_depth": int(self.about.get("bit_depth", 16)),
+        }
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         return self.net(((pixels - self.mean) * self.scale).permute(0, 3, 1, 2)).softmax(1)
@@ -45,3 +67,8 @@ if __name__ == "__main__":
         dynamic_axes={"pixels": [0]},
         dynamo=False,
     )
+    exported = onnx.load(sys.argv[2])
+    about = {"classes": model.about["classes"], "pixels_of": json.dumps(model.reading)}
+    onnx.helper.set_model_props(exported, about)
+    onnx.save(exported, sys.argv[2])
+    print(f"{sys.argv[2]} takes pixels_of(path, **{model.reading})")

@@ -28,6 +28,10 @@ struct GatherBatch {
   float* x;
   int* batch_labels;
   bool staged = false;  // `pixels` holds only this batch's images, slot by slot
+  // With `classes` above 0 they take turns, and each goes through its own images. `by_class` has
+  // where in it each class starts and the last one ends, and then the images.
+  int classes = 0;
+  const int* by_class = nullptr;
 
   struct Pick {
     int image, down, right;
@@ -38,15 +42,25 @@ struct GatherBatch {
 
   PARSIMONY_HD int image_size() const { return height * width * channels; }
 
+  // Element `position` of one pass after another over `count` things.
+  PARSIMONY_HD int in_turn(Random order, Index position, int count) const {
+    return static_cast<int>(
+        shuffle ? order.fork(2 * (position / count)).permute(position % count, count)
+                : position % count);
+  }
+  PARSIMONY_HD int image_at(Index position) const {
+    if (classes == 0) return in_turn(random, position, images);
+    const int label = in_turn(random, position, classes), start = by_class[label];
+    return by_class[start + in_turn(random.fork(~static_cast<std::uint64_t>(label)),
+                                    position / classes, by_class[label + 1] - start)];
+  }
+
   PARSIMONY_HD Pick pick(int slot) const {
     const Index position = (step ? *step * per_step : 0) + first + slot;
-    const Random epoch = random.fork(2 * (position / images));
     const Random view = random.fork(2 * position + 1);
     const int crop = augmentation.crop;
-    Pick result{
-        static_cast<int>(shuffle ? epoch.permute(position % images, images) : position % images),
-        view.below(0, 2 * crop + 1) - crop, view.below(1, 2 * crop + 1) - crop,
-        augmentation.flip && view.below(2, 2) == 1};
+    Pick result{image_at(position), view.below(0, 2 * crop + 1) - crop,
+                view.below(1, 2 * crop + 1) - crop, augmentation.flip && view.below(2, 2) == 1};
     result.place = staged ? slot : result.image;
     if (!zooms()) return result;
     const auto uniform = [&](int counter) { return static_cast<float>(view.uniform(counter)); };
@@ -104,6 +118,7 @@ struct GatherBatch {
     return Access()
         .reads(pixels, Index{staged ? batch : images} * image_size())
         .reads(labels, images)
+        .reads(by_class, classes + 1 + images)
         .reads(mean, image_size())
         .reads(scale, image_size())
         .reads(step)

@@ -64,11 +64,16 @@ ReadOptions read_options(const Settings& settings, const Device& device) {
           .seed = settings.seed_of_splits(),
           .max_bytes = room,
           .threads = static_cast<int>(settings.threads),
-          .decoding = {.bicubic = find_model(settings.model).bicubic},
+          .decoding = {.bicubic = find_model(settings.model).bicubic,
+                       .framing = choice_of<Framing>(settings, "fit"),
+                       .bit_depth = static_cast<int>(settings.bit_depth)},
           .skip_bad_images = settings.skip_bad_images,
           .stream_above = settings.image_memory > 0
                               ? static_cast<std::size_t>(settings.image_memory) << 20
-                              : std::min(room, worth_keeping)};
+                              : std::min(room, worth_keeping),
+          .test_share = settings.test_share,
+          .labels = settings.labels,
+          .warn = [](const std::string& line) { note("{}", line); }};
 }
 
 static Dataset read_set(const Settings& settings, const Device& device, int revision, bool silent) {
@@ -80,13 +85,18 @@ static Dataset read_set(const Settings& settings, const Device& device, int revi
 }
 
 static Data identified(Dataset set, const Settings& settings) {
-  if (set.test_is_drawn)
-    set.notes.push_back(fmt::format("test images: a fifth of each class, drawn from seed {}",
-                                    settings.seed_of_splits()));
+  if (set.test_is_drawn && settings.test_share > 0) {
+    set.notes.push_back(fmt::format("test images: {:g}% of each class, drawn from seed {}",
+                                    100 * settings.test_share, settings.seed_of_splits()));
+  } else if (!set.test_is_drawn && settings.test_share != Settings().test_share) {
+    set.notes.emplace_back(
+        "warning: --test-share has no effect, since this set has test images of its own");
+  }
   Data data{std::move(set.format), std::move(set.classes),    std::move(set.train),
             std::move(set.test),   std::move(set.validation), {},
             std::move(set.notes)};
   data.identity = identity_of(data);
+  data.has_splits = !set.test_is_drawn;
   return data;
 }
 
@@ -95,13 +105,14 @@ Data read_data(const Settings& settings, const Device& device, int revision, boo
 }
 
 Data DataCache::read(const Settings& s, const Device& device, int revision) {
-  const std::string key = fmt::format("{} {} {} {} {}", s.data, s.image_size, s.skip_bad_images,
-                                      find_model(s.model).bicubic, revision);
+  const std::string key =
+      to_text({s.data, s.labels, s.image_size, s.fit, s.bit_depth, s.skip_bad_images,
+               find_model(s.model).bicubic, revision, s.test_share > 0});
   std::unique_lock lock(mutex_);
   if (!sets_.contains(key)) sets_[key] = read_set(s, device, revision, false);
   Dataset set = sets_[key];
   lock.unlock();
-  if (set.test_is_drawn) draw_test_images(set, s.seed_of_splits());
+  if (set.test_is_drawn) draw_test_images(set, s.seed_of_splits(), s.test_share);
   return identified(std::move(set), s);
 }
 

@@ -17,6 +17,7 @@ struct Data {
   std::vector<std::string> notes = {};
   Json identity =
       {};  // each split's count and checksum, and each class's size, before any selection
+  bool has_splits = true;  // or else its test images were drawn
 
   Shape image() const { return {1, train.height, train.width, train.channels}; }
   // The format, or "MNIST" for those very labels, since many sets share its files' names.

@@ -1,6 +1,9 @@
 #include "apps/figures/figure.h"
 
 #include <cairo-pdf.h>
+#include <pango/pangocairo.h>
+
+#include <set>
 
 #include "apps/figures/html.h"
 #include "apps/terminal/text.h"
@@ -25,6 +28,22 @@ Surface surface_of(const Images& picture) {
   return surface;
 }
 
+// False if a letter is in no font.
+bool write_text(cairo_t* pen, const Figure::Text& text) {
+  const std::unique_ptr<PangoLayout, void (*)(void*)> layout(pango_cairo_create_layout(pen),
+                                                             g_object_unref);
+  const std::unique_ptr<PangoFontDescription, void (*)(PangoFontDescription*)> font(
+      pango_font_description_from_string(text.bold ? "Sans Bold" : "Sans"),
+      pango_font_description_free);
+  pango_font_description_set_absolute_size(font.get(), Figure::font_size * PANGO_SCALE);
+  pango_layout_set_font_description(layout.get(), font.get());
+  pango_context_set_round_glyph_positions(pango_layout_get_context(layout.get()), FALSE);
+  pango_layout_set_text(layout.get(), printable(text.text).c_str(), -1);
+  cairo_move_to(pen, text.left, text.baseline);
+  pango_cairo_show_layout_line(pen, pango_layout_get_line_readonly(layout.get(), 0));
+  return pango_layout_get_unknown_glyphs_count(layout.get()) == 0;
+}
+
 void paint(const Figure& figure, cairo_surface_t* surface, double scale) {
   const std::unique_ptr<cairo_t, decltype(&cairo_destroy)> owner(cairo_create(surface),
                                                                  cairo_destroy);
@@ -42,13 +61,15 @@ void paint(const Figure& figure, cairo_surface_t* surface, double scale) {
     cairo_restore(pen);
   }
   cairo_set_source_rgb(pen, 0.1, 0.1, 0.1);
-  cairo_set_font_size(pen, Figure::font_size);
+  std::set<std::string> without_font;
   for (const Figure::Text& text : figure.texts) {
-    cairo_select_font_face(pen, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
-                           text.bold ? CAIRO_FONT_WEIGHT_BOLD : CAIRO_FONT_WEIGHT_NORMAL);
-    cairo_move_to(pen, text.left, text.baseline);
-    cairo_show_text(pen, printable(text.text).c_str());
+    if (!write_text(pen, text)) without_font.insert(text.text);
   }
+  if (!without_font.empty())
+    note(
+        "warning: no font here has all the letters of '{}', so boxes stand for some; install one, "
+        "such as fonts-noto, or write an SVG",
+        *without_font.begin());
   if (cairo_status(pen) != CAIRO_STATUS_SUCCESS)
     throw Error("cannot draw the figure ({}); try fewer --rows or --members",
                 cairo_status_to_string(cairo_status(pen)));

@@ -121,6 +121,14 @@ LayerClusters fit_clusters(const SavedRun& run, const Images& images, int layer,
   return {layer, mode, image_rows, options.k, std::move(result.centers), sample.count()};
 }
 
+LayerClusters fresh_clusters(const SavedRun& run, const Images& images, int layer, ClusterMode mode,
+                             int k, std::uint64_t seed) {
+  const bool by_image = mode == ClusterMode::sample || run.network().layers()[layer].dense;
+  return fit_clusters(
+      run, images, layer, mode,
+      {.k = k, .max_bytes = Index{by_image ? 256 : 64} << 20, .iterations = 100, .seed = seed});
+}
+
 std::string ClusterSurvey::dominant_classes(const std::vector<std::string>& names,
                                             std::size_t most) const {
   std::vector<std::pair<int, Index>> classes(rows_by_class.begin(), rows_by_class.end());

@@ -35,6 +35,10 @@ struct FitOptions {
 LayerClusters fit_clusters(const SavedRun& run, const Images& images, int layer, ClusterMode mode,
                            const FitOptions& options);
 
+// The same clusters for every command that is given these images, K and seed.
+LayerClusters fresh_clusters(const SavedRun& run, const Images& images, int layer, ClusterMode mode,
+                             int k, std::uint64_t seed);
+
 struct Member {
   int image, row;  // the row's number within its image
   float distance;

@@ -10,7 +10,16 @@ namespace {
 Picture best_picture(const Images& images, int image, bool wants_detail) {
   if (!images.files.empty() && wants_detail) {
     try {
-      return picture_of(images.files[image], 3, images.decoding);
+      if (images.decoding.framing == Framing::stretch)
+        return picture_of(images.files[image], 3, images.decoding);
+      const int larger = std::max(1, 768 / std::max(images.height, images.width));
+      const Images like{.height = larger * images.height,
+                        .width = larger * images.width,
+                        .channels = 3,
+                        .decoding = images.decoding};
+      Picture framed = Picture::of_size(like.width, like.height);
+      decode_file(images.files[image], like, framed.pixels.data());
+      return framed;
     } catch (const std::runtime_error& error) {
       note("warning: {}", error.what());
     }

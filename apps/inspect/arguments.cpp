@@ -36,6 +36,8 @@ int inspect_main(int argc, char** argv, const std::string& program) {
     on_run(sub)
         ->add_option("--data", a.data, "Where the run's data is, if it has moved")
         ->type_name("DIR");
+    sub->add_option("--labels", a.labels, "Where its table of labels is, if that has moved")
+        ->type_name("FILE.csv");
     return sub;
   };
   const auto on_layer = [&](CLI::App* sub) {
@@ -94,6 +96,8 @@ int inspect_main(int argc, char** argv, const std::string& program) {
 
   const auto on_new_data = [&](CLI::App* sub) {
     on_run(sub)->add_option("--data", a.data, "Any images; by default the run's")->type_name("DIR");
+    sub->add_option("--labels", a.labels, "Their labels, with the columns path and label")
+        ->type_name("FILE.csv");
     sub->add_option("--split", a.split, "Which images, if there are splits")
         ->check(CLI::IsMember({"train", "validation", "test"}));
     add_flag(*sub, *find_setting("skip-bad-images"), a.settings);
@@ -105,8 +109,13 @@ int inspect_main(int argc, char** argv, const std::string& program) {
   CLI::App* assign = on_new_data(
       command("assign", "Write each image's cluster and its distance from it", assign_command));
   assign->add_option("--layer", a.layer, "By default the one before the output")->type_name("NAME");
-  assign->add_option("--clusters,-k", a.clusters, "K of a fresh k-means on these images")
+  assign
+      ->add_option("--clusters,-k", a.clusters,
+                   "K of a fresh k-means: on --data, or else the one that `clusters` draws")
       ->check(CLI::Range(1, 1000000));
+  assign->add_option("--mode", a.mode, "By default the learned centres', or else sample")
+      ->check(CLI::IsMember({"sample", "spatial", "channel"}));
+  add_flag(*assign, *find_setting("seed"), a.settings);
   assign->add_option("--out", a.out, "The table")->type_name("FILE.csv")->required();
 
   CLI::App* compare = command(
@@ -116,10 +125,10 @@ int inspect_main(int argc, char** argv, const std::string& program) {
 
   CLI::App* predict = on_run(command("predict", "Classify image files", predict_command));
   predict->add_option("images", a.paths, "Image files and folders")->required();
-  predict->add_option("--out", a.out, "Write each image's best class here")->type_name("FILE.csv");
-  predict->add_option("--top", a.top, "Classes per image")
-      ->check(CLI::Range(1, 100000))
-      ->capture_default_str();
+  predict->add_option("--out", a.out, "Write each image's best classes here")
+      ->type_name("FILE.csv");
+  predict->add_option("--top", a.top, "Classes per image; by default 5, and 1 in a CSV")
+      ->check(CLI::Range(1, 100000));
 
   CLI::App* table = command("table", "Average runs that differ only by seed", table_command);
   table->add_option("runs", a.paths, "Run folders")->required();

@@ -1,17 +1,24 @@
 #include "apps/inspect/commands.h"
 
 #include "apps/figures/cluster_figure.h"
-#include "apps/inspect/open_run.h"
+#include "apps/inspect/any_images.h"
+#include "apps/inspect/output.h"
 #include "apps/reports/compare.h"
 #include "apps/reports/report.h"
 #include "apps/reports/table.h"
 #include "datasets/files/npy.h"
+#include "datasets/formats.h"
 
 namespace parsimony {
 
-static Images read_split(const SavedRun& run, const InspectArguments& arguments) {
-  Data data = run.read_data(arguments.data);
-  return std::move(arguments.split == "test" ? data.test : data.train);
+static Labelled read_split(const SavedRun& run, const InspectArguments& arguments,
+                           bool only_warn = false) {
+  Data data = run.read_data({arguments.data, arguments.labels}, only_warn);
+  for (const Images* images : {&data.train, &data.validation, &data.test})
+    refuse_to_replace(arguments.out, images->files);
+  Images& images = arguments.split == "test" ? data.test : data.train;
+  if (images.count() == 0) throw Error("the run has no test images");
+  return {std::move(images), std::move(data.classes)};
 }
 
 void report_command(const InspectArguments& arguments) {
@@ -20,12 +27,13 @@ void report_command(const InspectArguments& arguments) {
   if (arguments.out.empty()) folder.refuse_foreign_files();
   const std::filesystem::path path =
       arguments.out.empty() ? folder.report() : std::filesystem::path(arguments.out);
-  AtomicFile file = open_output(folder, path, "html|htm");
+  AtomicFile file = open_output(arguments, path, "html|htm");
   if (exists(folder.checkpoint())) {
     const OpenRun open(arguments);
     selection.unlabeled.clear();
-    file.write(report_html(
-        open.run, select_data(open.run.read_data(arguments.data), selection, open.device)));
+    file.write(
+        report_html(open.run, select_data(open.run.read_data({arguments.data, arguments.labels}),
+                                          selection, open.device)));
   } else {
     file.write(early_report_html(folder));
   }
@@ -39,15 +47,15 @@ void clusters_command(const InspectArguments& arguments) {
   const int layer = run.layer(arguments.layer);
   const ClusterMode mode =
       arguments.mode.empty() ? usual_mode(run, layer) : cluster_mode(arguments.mode);
-  AtomicFile file = open_output(run.folder(), arguments.out, "png|svg|pdf");
-  const Images images = read_split(run, arguments);
+  AtomicFile file = open_output(arguments, arguments.out, "png|svg|pdf");
+  const Images images = read_split(run, arguments).images;
   std::optional<LayerClusters> clusters = arguments.clusters == 0 && mode == usual_mode(run, layer)
                                               ? learned_clusters(run, layer)
                                               : std::nullopt;
   if (!clusters) {
-    clusters = fit_clusters(run, images, layer, mode,
-                            {arguments.clusters > 0 ? arguments.clusters : default_clusters,
-                             64 << 20, 100, static_cast<std::uint64_t>(open.settings.seed)});
+    clusters =
+        fresh_clusters(run, images, layer, mode,
+                       arguments.clusters > 0 ? arguments.clusters : default_clusters, open.seed());
   }
   if (arguments.show != "patch" && clusters->mode != ClusterMode::spatial)
     throw UsageError("--show {} is for spatial clusters, and these are {}", arguments.show,
@@ -98,11 +106,11 @@ void nmi_command(const InspectArguments& arguments) {
   const OpenRun open(arguments);
   const SavedRun& run = open.run;
   const int layer = run.layer(arguments.layer);
-  const Images images = read_split(run, arguments);
+  if (arguments.save) run.folder().refuse_foreign_files();
+  const Images images = read_split(run, arguments).images;
   const LayerClusters fresh =
-      fit_clusters(run, images, layer, ClusterMode::sample,
-                   {arguments.clusters > 0 ? arguments.clusters : default_clusters, 256 << 20, 100,
-                    static_cast<std::uint64_t>(open.settings.seed)});
+      fresh_clusters(run, images, layer, ClusterMode::sample,
+                     arguments.clusters > 0 ? arguments.clusters : default_clusters, open.seed());
   const std::optional<LayerClusters> learned = learned_clusters(run, layer);
   std::vector<const LayerClusters*> both = {&fresh};
   if (learned) both.push_back(&*learned);
@@ -132,13 +140,16 @@ void features_command(const InspectArguments& arguments) {
   const int layer = open.run.layer(arguments.layer);
   const std::filesystem::path table =
       std::filesystem::path(arguments.out).replace_extension(".rows.csv");
-  AtomicFile file = open_output(open.run.folder(), arguments.out, "npy"),
-             rows = open_output(open.run.folder(), table, "csv");
-  const Data data = open.run.read_data(arguments.data, !arguments.data.empty());
-  const Images& images = arguments.split == "test" ? data.test : data.train;
+  AtomicFile file = open_output(arguments, arguments.out, "npy"),
+             rows = open_output(arguments, table, "csv");
+  const bool given = !arguments.data.empty();
+  const Labelled set = given && arguments.split.empty() && !holds_published_set(arguments.data)
+                           ? read_any_images(open, arguments, "train", false)
+                           : read_split(open.run, arguments, given);
+  const Images& images = set.images;
   std::string text = csv_line({"path", "label"});
   for (int i = 0; i < images.count(); ++i)
-    text += csv_line({path_of(images, i), data.classes[images.labels[i]]});
+    text += csv_line({csv_path(path_of(images, i)), set.class_of(i)});
   rows.write(text);
   const Index columns = open.run.network().layers()[layer].output.size();
   file.write(npy_header(images.count(), columns));
@@ -159,7 +170,7 @@ void features_command(const InspectArguments& arguments) {
 
 void compare_command(const InspectArguments& arguments) {
   const std::vector<std::string> folders = run_folders(arguments.paths);
-  for (const std::string& folder : folders) open_output({folder}, arguments.out, "html|htm");
+  check_output(arguments, arguments.out, "html|htm");
   write_atomically(arguments.out, comparison_html(folders));
   print_result(arguments, {{"out", arguments.out}}, printable("comparison: " + arguments.out));
 }

@@ -6,10 +6,10 @@
 namespace parsimony {
 
 struct InspectArguments {
-  std::string run, data, out, layer, mode, split, format = "text", show = "patch",
-                                                  order = "largest";
+  std::string run, data, labels, out, layer, mode, split;
+  std::string format = "text", show = "patch", order = "largest";
   std::vector<std::string> paths;
-  int clusters = 0, rows = 20, members = 12, top = 5;
+  int clusters = 0, rows = 20, members = 12, top = 0;
   bool json = false, relu = false, save = false, best = false;
   Assignments settings;
 

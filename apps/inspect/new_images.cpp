@@ -2,88 +2,16 @@
 #include <numeric>
 
 #include "apps/figures/layer_clusters.h"
-#include "apps/inspect/open_run.h"
+#include "apps/inspect/any_images.h"
+#include "apps/inspect/output.h"
+#include "apps/runs/scores.h"
 #include "apps/terminal/progress.h"
-#include "datasets/folder_layout.h"
+#include "datasets/files/input.h"
 #include "datasets/folder_tree.h"
-#include "datasets/formats.h"
 #include "datasets/image_files.h"
 
 namespace parsimony {
 namespace {
-
-struct Labelled {
-  Images images;
-  std::vector<std::string> classes;
-};
-
-Images like_input(const SavedRun& run) {
-  return {run.record().image.h, run.record().image.w, run.record().image.c};
-}
-
-Labelled split_of(Data data, const std::string& split) {
-  Images& images = split == "train" ? data.train : split == "test" ? data.test : data.validation;
-  if (images.count() == 0) throw Error("there are no {} images", split);
-  return {std::move(images), std::move(data.classes)};
-}
-
-Labelled read_folder(const OpenRun& open, const std::string& folder, const std::string& split,
-                     bool needs_labels) {
-  FolderLayout layout = find_layout(folder);
-  std::vector<ImageFile> files = !layout.has_splits || split == "train" ? layout.train
-                                 : split == "test"                      ? layout.test
-                                                                        : layout.validation;
-  if (!layout.has_splits && !needs_labels) {
-    std::map<std::filesystem::path, int> labels;
-    for (const ImageFile& file : files) labels[file.path] = file.label;
-    const FolderTree tree = FolderTree::scan(folder);
-    files = tree.all_images();
-    for (ImageFile& file : files) file.label = labels.contains(file.path) ? labels[file.path] : -1;
-    layout.notes = tree.notes();
-  }
-  for (const std::string& line : layout.notes) {
-    if (layout.has_splits || line.starts_with("not used")) note("{}", line);
-  }
-  ProgressBar bar("decoding");
-  ReadOptions options = open.run.read_options(open.settings);
-  options.progress = [&](int done, int total) { bar.show(done, total); };
-  std::vector<std::string> problems;
-  Images images = open.settings.skip_bad_images || open.run.settings().skip_bad_images
-                      ? decode_good_images(files, like_input(open.run), options, problems)
-                      : decode_images(files, like_input(open.run), options);
-  for (const std::string& problem : problems) note("skipped {}", problem);
-  if (images.count() == 0)
-    throw Error("{}: has no {}images{}", folder, layout.has_splits ? split + " " : "",
-                needs_labels ? " in class folders" : "");
-  return {std::move(images), std::move(layout.classes)};
-}
-
-// A split of a set that has splits, and all of a folder that has none.
-Labelled read_any_images(const OpenRun& open, const InspectArguments& arguments,
-                         const char* usual_split, bool needs_labels) {
-  const SavedRun& run = open.run;
-  const std::string split = arguments.split_or(usual_split), &own = run.settings().data;
-  if (arguments.data.empty()) {
-    Settings selection = run.settings();
-    selection.unlabeled.clear();
-    Data data = run.read_data("");
-    if (!needs_labels && arguments.split.empty() && data.format == "class folders" &&
-        !find_layout(own).has_splits)
-      return read_folder(open, own, split, false);
-    return split_of(select_data(std::move(data), selection, open.device), split);
-  }
-  if (!std::filesystem::is_directory(arguments.data))
-    throw Error("{}: no such folder", arguments.data);
-  if (!holds_published_set(arguments.data))
-    return read_folder(open, arguments.data, split, needs_labels);
-  Settings source = run.settings();
-  source.data = arguments.data;
-  Data data = read_data(source, open.device, Decoding::latest);
-  if (data.image() != run.record().image)
-    throw Error("{} has images of {}, and the run takes {}", arguments.data,
-                to_string(data.image()), to_string(run.record().image));
-  return split_of(std::move(data), split);
-}
 
 // The best `count` classes.
 Json top_classes(std::span<const float> logits, const std::vector<std::string>& classes,
@@ -118,6 +46,46 @@ std::vector<ImageFile> files_to_predict(const std::vector<std::string>& paths) {
   return files;
 }
 
+// On the run's own data, a fresh k-means sees the images that it sees in `clusters`.
+LayerClusters clusters_to_assign(const OpenRun& open, const InspectArguments& arguments, int layer,
+                                 const Images& images) {
+  const SavedRun& run = open.run;
+  std::optional<LayerClusters> learned =
+      arguments.clusters == 0 ? learned_clusters(run, layer) : std::nullopt;
+  if (learned && (arguments.mode.empty() || cluster_mode(arguments.mode) == usual_mode(run, layer)))
+    return std::move(*learned);
+  std::optional<Data> own;
+  try {
+    if (is_own_data(run, arguments) && arguments.split != "validation") own = run.read_data({});
+  } catch (const Error&) {
+    note("the data has changed since the run, so k-means sees it as it is now");
+  }
+  const Images& seen = !own ? images : arguments.split == "test" ? own->test : own->train;
+  const int k = arguments.clusters > 0
+                    ? arguments.clusters
+                    : std::min(static_cast<int>(run.record().classes.size()), seen.count());
+  return fresh_clusters(run, seen, layer,
+                        arguments.mode.empty() ? ClusterMode::sample : cluster_mode(arguments.mode),
+                        k, open.seed());
+}
+
+// A line for each image, so that it is a table of labels too.
+std::string predictions_table(const Json& results, std::size_t top) {
+  top = std::min(top, results[0]["top"].size());
+  std::vector<Json> cells = {"path", "class", "probability"};
+  for (std::size_t rank = 2; rank <= top; ++rank)
+    cells.insert(cells.end(),
+                 {Json(fmt::format("class_{}", rank)), Json(fmt::format("probability_{}", rank))});
+  std::string table = csv_line(cells);
+  for (const Json& result : results) {
+    cells.assign(1, csv_path(result["image"]));
+    for (std::size_t i = 0; i < top; ++i)
+      cells.insert(cells.end(), {result["top"][i]["class"], result["top"][i]["probability"]});
+    table += csv_line(cells);
+  }
+  return table;
+}
+
 }  // namespace
 
 void evaluate_command(const InspectArguments& arguments) {
@@ -126,12 +94,16 @@ void evaluate_command(const InspectArguments& arguments) {
   const bool classifies = run.network().task() == Task::classify;
   auto [images, classes] = read_any_images(open, arguments, "test", classifies);
   const std::vector<std::string>& known = run.record().classes;
+  std::vector<std::size_t> places(classes.size());
+  std::ranges::transform(classes, places.begin(),
+                         [&](const std::string& name) { return find_name(known, name); });
   for (int& label : images.labels) {
-    if (!classifies || arguments.data.empty()) break;
-    const auto found = std::ranges::find(known, classes[label]);
-    if (found == known.end())
-      throw Error("{}: the run has no class '{}'", arguments.data, classes[label]);
-    label = static_cast<int>(found - known.begin());
+    if (!classifies || (arguments.data.empty() && arguments.labels.empty())) break;
+    if (places[label] == known.size())
+      throw Error("{}: the run has no class '{}'; it has {}",
+                  arguments.labels.empty() ? arguments.data : arguments.labels, classes[label],
+                  list_of({known.begin(), known.end()}, 12));
+    label = static_cast<int>(places[label]);
   }
   const Evaluation score =
       evaluate(run.model(), run.on_device(images), run.inference(images.count()));
@@ -139,8 +111,10 @@ void evaluate_command(const InspectArguments& arguments) {
     return print_result(arguments, {{"error", score.error}, {"count", score.count}},
                         fmt::format("error: {:.3f} over {} images", score.error, score.count));
   }
-  Json result = {{"accuracy", score.accuracy}, {"count", score.count}, {"classes", Json::object()}};
-  std::string text = fmt::format("accuracy: {:.2f}% of {} images", score.accuracy, score.count);
+  Json result = accuracies_of(score);
+  result.update({{"count", score.count}, {"classes", Json::object()}});
+  std::string text = accuracy_lines(result, "", "", score.count);
+  text.pop_back();
   for (const ClassScore& of : class_scores(images.labels, score.predictions)) {
     result["classes"][known[of.label]] = {{"accuracy", of.accuracy()}, {"count", of.count}};
     text += fmt::format("\n  {:5.1f}% of {:>5}  {}", of.accuracy(), of.count,
@@ -153,28 +127,21 @@ void assign_command(const InspectArguments& arguments) {
   const OpenRun open(arguments);
   const SavedRun& run = open.run;
   const int layer = run.layer(arguments.layer);
-  AtomicFile file = open_output(run.folder(), arguments.out, "csv");
+  AtomicFile file = open_output(arguments, arguments.out, "csv");
   const Labelled set = read_any_images(open, arguments, "train", false);
   const Images& images = set.images;
-  std::optional<LayerClusters> clusters =
-      arguments.clusters == 0 ? learned_clusters(run, layer) : std::nullopt;
-  if (!clusters) {
-    const int k = arguments.clusters > 0
-                      ? arguments.clusters
-                      : std::min(static_cast<int>(run.record().classes.size()), images.count());
-    clusters = fit_clusters(run, images, layer, ClusterMode::sample, {k, 256 << 20, 100});
-  }
-  const Rows& rows = clusters->image_rows;
-  const std::vector<float> centers = clusters->centers.download();
+  const LayerClusters clusters = clusters_to_assign(open, arguments, layer, images);
+  const Rows& rows = clusters.image_rows;
+  const std::vector<float> centers = clusters.centers.download();
   const auto write_line = [&](std::vector<Json> cells, const Json& row) {
     if (rows.count > 1) cells.push_back(row);
     return csv_line(cells);
   };
   file.write(write_line({"path", "label", "cluster", "distance"},
-                        clusters->mode == ClusterMode::spatial ? "position" : "channel"));
+                        clusters.mode == ClusterMode::spatial ? "position" : "channel"));
   infer_layer(run.model(), run.on_device(images), layer, run.inference(images.count()),
               [&](const Tensor& y, BatchRange range) {
-                const std::vector<int> assigned = clusters->assign(run.device(), y);
+                const std::vector<int> assigned = clusters.assign(run.device(), y);
                 const std::vector<float> values = y.download();
                 std::string text;
                 for (int row = 0; row < range.count * rows.count; ++row) {
@@ -183,8 +150,8 @@ void assign_command(const InspectArguments& arguments) {
                     squares += std::pow(
                         values[rows.offset(row, d)] - centers[Index{assigned[row]} * rows.dim + d],
                         2);
-                  const int image = range.first + row / rows.count, label = images.labels[image];
-                  text += write_line({path_of(images, image), label < 0 ? "" : set.classes[label],
+                  const int image = range.first + row / rows.count;
+                  text += write_line({csv_path(path_of(images, image)), set.class_of(image),
                                       assigned[row], std::sqrt(squares)},
                                      row % rows.count);
                 }
@@ -194,11 +161,11 @@ void assign_command(const InspectArguments& arguments) {
   print_result(arguments,
                {{"out", arguments.out},
                 {"count", images.count()},
-                {"clusters", clusters->k},
-                {"learned", clusters->learned()}},
+                {"clusters", clusters.k},
+                {"learned", clusters.learned()}},
                printable(fmt::format("{}: {} images in {} {} clusters, from {}", arguments.out,
-                                     images.count(), clusters->k, mode_name(clusters->mode),
-                                     clusters->origin())));
+                                     images.count(), clusters.k, mode_name(clusters.mode),
+                                     clusters.origin())));
 }
 
 void predict_command(const InspectArguments& arguments) {
@@ -206,7 +173,7 @@ void predict_command(const InspectArguments& arguments) {
   const SavedRun& run = open.run;
   if (run.network().task() != Task::classify)
     throw Error("{} is an autoencoder, which predicts no classes", arguments.run);
-  if (!arguments.out.empty()) open_output(run.folder(), arguments.out, "csv");
+  if (!arguments.out.empty()) check_output(arguments, arguments.out, "csv");
   const std::vector<ImageFile> files = files_to_predict(arguments.paths);
   const std::vector<std::string>& classes = run.record().classes;
 
@@ -219,32 +186,31 @@ void predict_command(const InspectArguments& arguments) {
         decode_good_images(std::span(files).subspan(first, std::min(at_once, files.size() - first)),
                            like_input(run), run.read_options(open.settings), problems);
     if (images.count() == 0) continue;
-    infer(
-        run.model(), run.on_device(images), run.inference(images.count()),
-        [&](const Tensor&, const Tensor& y, BatchRange range) {
-          const std::vector<float> logits = y.download();
-          for (int i = 0; i < range.count; ++i) {
-            results.push_back({{"image", path_of(images, range.first + i)},
-                               {"top", top_classes(std::span(logits).subspan(
-                                                       i * y.shape().image_size(), classes.size()),
-                                                   classes, arguments.top)}});
-          }
-          bar.show(std::ssize(results), std::ssize(files));
-        });
+    infer(run.model(), run.on_device(images), run.inference(images.count()),
+          [&](const Tensor&, const Tensor& y, BatchRange range) {
+            const std::vector<float> logits = y.download();
+            for (int i = 0; i < range.count; ++i) {
+              results.push_back(
+                  {{"image", path_of(images, range.first + i)},
+                   {"top", top_classes(std::span(logits).subspan(i * y.shape().image_size(),
+                                                                 classes.size()),
+                                       classes, arguments.top > 0 ? arguments.top : 5)}});
+            }
+            bar.show(std::ssize(results), std::ssize(files));
+          });
   }
   bar.erase();
 
-  std::string text, table = csv_line({"path", "class", "probability"});
+  std::string text;
   for (const Json& result : results) {
-    table +=
-        csv_line({result["image"], result["top"][0]["class"], result["top"][0]["probability"]});
     text += (text.empty() ? "" : "\n") + printable(result["image"]);
     for (const Json& entry : result["top"])
       text += fmt::format("\n  {:5.1f}%  {}", 100 * entry["probability"].get<double>(),
                           printable(entry["class"]));
   }
   if (results.empty() && problems.size() == 1) throw Error("{}", problems[0]);
-  if (!arguments.out.empty() && !results.empty()) write_atomically(arguments.out, table);
+  if (!arguments.out.empty() && !results.empty())
+    write_atomically(arguments.out, predictions_table(results, std::max(arguments.top, 1)));
   if (!results.empty())
     print_result(arguments, results,
                  arguments.out.empty()

@@ -3,7 +3,6 @@
 
 #include "apps/inspect/commands.h"
 #include "apps/runs/saved_run.h"
-#include "engine/files/atomic_file.h"
 
 namespace parsimony {
 
@@ -18,11 +17,9 @@ struct OpenRun {
       : settings(with_assignments({}, arguments.settings)),
         device(open_device(settings)),
         run({arguments.run}, device, arguments.best) {}
-};
 
-// Opened before the work, so that a bad path is found at once. `suffixes` are like "png|svg".
-AtomicFile open_output(const RunFolder& folder, const std::filesystem::path& path,
-                       const std::string& suffixes);
+  std::uint64_t seed() const { return settings.seed; }
+};
 
 inline void print_result(const InspectArguments& arguments, const Json& json,
                          const std::string& text) {

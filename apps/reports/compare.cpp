@@ -7,6 +7,7 @@
 #include "apps/figures/charts.h"
 #include "apps/figures/html.h"
 #include "apps/runs/run_folder.h"
+#include "apps/runs/scores.h"
 
 namespace parsimony {
 namespace {
@@ -73,9 +74,13 @@ class ComparisonPage {
   std::vector<std::string> score_keys(std::initializer_list<const char*> splits) const {
     std::vector<std::string> keys;
     for (const std::string split : splits) {
-      for (const std::string& key : {split + "_accuracy", split + "_error"}) {
+      for (const std::string& key :
+           {split + "_accuracy", split + "_balanced_accuracy", split + "_error"}) {
         if (std::ranges::any_of(variants_, [&](const Variant& variant) {
-              return !variant.scores(key).points.empty();
+              const auto score = variant.scores(key).points,
+                         plain = variant.scores(split + "_accuracy").points;
+              return !score.empty() && (key.find("balanced") == std::string::npos ||
+                                        differ_much(plain[0].y, score[0].y));
             }))
           keys.push_back(key);
       }

@@ -2,11 +2,12 @@
 
 #include <fmt/ranges.h>
 
-#include <numeric>
-
+#include "apps/data/advice.h"
 #include "apps/figures/charts.h"
 #include "apps/figures/html.h"
 #include "apps/figures/pictures.h"
+#include "apps/reports/class_sections.h"
+#include "apps/runs/scores.h"
 #include "models/published.h"
 
 namespace parsimony {
@@ -14,7 +15,7 @@ namespace {
 
 using html::paragraph;
 
-constexpr int clusters_shown = 8, members_shown = 10, mistakes_shown = 18, most_layers_shown = 12;
+constexpr int clusters_shown = 8, members_shown = 10, most_layers_shown = 12;
 
 std::string report_page(const RunFolder& folder, const std::string& body) {
   return html::page(weakly_canonical(folder.path / "x").parent_path().filename(), "report", body);
@@ -80,7 +81,9 @@ class Report {
         data_(data),
         classifies_(run.network().task() == Task::classify),
         summary_(run.folder().summary_after(run.steps_done())),
-        test_(evaluate(run.model(), run.on_device(data.test), run.inference(data.test.count()))) {}
+        test_(data.test.count() == 0 ? Evaluation{}
+                                     : evaluate(run.model(), run.on_device(data.test),
+                                                run.inference(data.test.count()))) {}
 
   std::string page() const {
     const Images sample = random_subset(data_.train, affordable_images());
@@ -107,6 +110,8 @@ class Report {
     const int side = std::max(data_.train.height, data_.train.width);
     return side <= 64 && data_.train.files.empty() ? 64 / side * side : 96;
   }
+  const Images& scored() const { return data_.test.count() > 0 ? data_.test : data_.train; }
+  std::string scored_name() const { return data_.test.count() > 0 ? "test" : "training"; }
   std::string measure() const { return classifies_ ? "accuracy" : "error"; }
 
   std::vector<LayerClusters> clusters_of_layers(const Images& sample) const {
@@ -124,6 +129,43 @@ class Report {
     return layers;
   }
 
+  bool is_skewed() const { return differ_much(test_.accuracy, test_.balanced_accuracy); }
+
+  // Null for a split that has not been scored.
+  Json scores_of(const std::string& split) const {
+    if (split == "test" && test_.count > 0)
+      return {{"count", test_.count},
+              {measure(), classifies_ ? test_.accuracy : test_.error},
+              {"balanced", test_.balanced_accuracy}};
+    if (!summary_ || !summary_->contains(split + "_" + measure())) return {};
+    return {{"count", summary_->value(split + "_scored_on", summary_->value(split + "_count", 0))},
+            {measure(), summary_->at(split + "_" + measure())},
+            {"balanced", summary_->value(split + "_balanced_accuracy", Json())}};
+  }
+
+  std::string doubts() const {
+    std::string text;
+    if (classifies_ && test_.count > 0) {
+      const auto [low, high] = interval_of(test_.accuracy, test_.count);
+      const auto [balanced_low, balanced_high] =
+          interval_of(test_.balanced_accuracy, test_.balanced_count);
+      text = paragraph(fmt::format(
+          "The balanced accuracy, the mean over the classes, is {} on the test images{}. With 95% "
+          "confidence it lies from {:.1f} to {:.1f}%, and the plain accuracy from {:.1f} to "
+          "{:.1f}%.",
+          figure(test_.balanced_accuracy),
+          is_skewed()
+              ? ", and is the one to go by: the plain accuracy mostly counts the largest classes"
+              : "",
+          balanced_low, balanced_high, low, high));
+    }
+    for (std::string line : advice_on(data_, run_.settings())) {
+      line[0] = static_cast<char>(std::toupper(line[0]));
+      text += paragraph(line + ".");
+    }
+    return text;
+  }
+
   std::string result() const {
     const Settings& settings = run_.settings();
     const std::string method = method_name(settings);
@@ -137,24 +179,24 @@ class Report {
     const std::string caveat = paper ? paper->caveat(run_.steps_done(), data_.test.count()) : "";
     std::vector<std::vector<std::string>> rows = {
         {measure(), "images", "this run", caveat.empty() ? "the paper" : "the paper, " + caveat}};
-    const auto add_row = [&](const std::string& split, const Images& images,
-                             std::optional<double> published) {
-      const std::string key = split + "_" + measure();
-      if (split != "test" && !(summary_ && summary_->contains(key))) return;
-      rows.push_back(
-          {split,
-           std::to_string(split == "test" ? images.count()
-                                          : summary_->value(split + "_scored_on",
-                                                            summary_->value(split + "_count", 0))),
-           split == "test" ? figure(test_) : figure(summary_->value(key, 0.0)),
-           published ? figure(*published) : "–"});
+    const auto add_row = [&](const std::string& split, std::optional<double> published) {
+      const Json scores = scores_of(split);
+      if (scores.is_null()) return;
+      rows.push_back({split, scores["count"].dump(), figure(scores[measure()].get<double>()),
+                      published ? figure(*published) : "–"});
+      if (classifies_)
+        rows.back().insert(
+            rows.back().begin() + (is_skewed() ? 2 : 3),
+            scores["balanced"].is_null() ? "–" : figure(scores["balanced"].get<double>()));
     };
-    add_row("train", data_.train, paper ? paper->train : std::nullopt);
-    add_row("validation", data_.validation, std::nullopt);
-    add_row("test", data_.test, paper ? std::optional(paper->test) : std::nullopt);
+    if (classifies_) rows[0].insert(rows[0].begin() + (is_skewed() ? 2 : 3), "balanced accuracy");
+    add_row("train", paper ? paper->train : std::nullopt);
+    add_row("validation", std::nullopt);
+    add_row("test", paper ? std::optional(paper->test) : std::nullopt);
     return paragraph(about +
                      (run_.steps_done() < settings.steps ? ". This run is unfinished." : ".")) +
-           "<h2>Result</h2>" + html::table(rows) +
+           "<h2>Result</h2>" +
+           (is_skewed() ? doubts() + html::table(rows) : html::table(rows) + doubts()) +
            paragraph(paper ? fmt::format("The paper's figures ({}) are for the whole data set and "
                                          "its full schedule.",
                                          paper->source)
@@ -162,7 +204,7 @@ class Report {
   }
 
   std::string parsimony(const std::vector<LayerClusters>& layers) const {
-    const ImageSet images = run_.on_device(random_subset(data_.test, affordable_images()));
+    const ImageSet images = run_.on_device(random_subset(scored(), affordable_images()));
     std::vector<std::vector<std::string>> rows = {
         {"layer replaced", measure(), "bits per image", "as float32", "centres"},
         {"none", figure(evaluate(run_.model(), images, run_.inference(images.count()))), "", "",
@@ -176,9 +218,9 @@ class Report {
                                   clusters.learned() ? "learned" : "k-means")});
     }
     return "<h2>Parsimony</h2>" +
-           paragraph(fmt::format("The {} on {} test images when each row of one layer is replaced "
+           paragraph(fmt::format("The {} on {} {} images when each row of one layer is replaced "
                                  "by its nearest centre. A row then takes log2 K bits.",
-                                 measure(), images.count())) +
+                                 measure(), images.count(), scored_name())) +
            html::table(rows);
   }
 
@@ -215,56 +257,16 @@ class Report {
     return text;
   }
 
-  std::string classes() const {
-    constexpr std::size_t most = 200;
-    std::vector<ClassScore> scores = class_scores(data_.test.labels, test_.predictions);
-    std::ranges::stable_sort(scores, {}, &ClassScore::accuracy);
-    std::vector<std::vector<std::string>> rows = {{"class", "test images", "accuracy"}};
-    for (const ClassScore& score : std::span(scores).first(std::min(most, scores.size())))
-      rows.push_back(
-          {data_.classes[score.label], std::to_string(score.count), figure(score.accuracy())});
-    return "<h2>Accuracy per class</h2>" +
-           paragraph(scores.size() > most ? fmt::format("The worst {}.", most)
-                                          : "The worst first.") +
-           html::table(rows);
-  }
-
-  std::string mistakes() const {
-    const Images& images = data_.test;
-    std::vector<int> wrong(images.count());
-    std::iota(wrong.begin(), wrong.end(), 0);
-    std::erase_if(wrong, [&](int i) { return test_.predictions[i] == images.labels[i]; });
-    std::ranges::stable_sort(wrong, std::greater{}, [&](int i) { return test_.confidences[i]; });
-    wrong.resize(std::min<std::size_t>(wrong.size(), mistakes_shown));
-    std::string text =
-        "<h2>The most confident mistakes</h2>" +
-        paragraph(wrong.empty() ? "There are none." : "A wrong label often shows up here.") +
-        R"(<div class="mistakes">)";
-    for (const int i : wrong) {
-      const std::string& truth = data_.classes[images.labels[i]];
-      text += fmt::format(
-          "<div>{}<p><b>{}</b>, taken for {} at {:.0f}%<br>{}</p></div>\n",
-          html::image(draw_view(images, i, std::nullopt, 128), truth), html::escape(truth),
-          html::escape(data_.classes[test_.predictions[i]]), 100 * test_.confidences[i],
-          html::escape(images.files.empty() ? "" : images.files[i].path.filename().string()));
-    }
-    return text + "</div>\n";
-  }
-
   std::string outputs() const {
-    if (classifies_) {
-      return classes() + mistakes() + "<h2>Confusion matrix</h2>" +
-             paragraph("Test images by true class (rows) and predicted class (columns).") +
-             html::confusion_matrix(data_.classes, data_.test.labels, test_.predictions);
-    }
-    const Images some = random_subset(data_.test, 14);
+    if (classifies_) return class_sections(run_, data_, test_);
+    const Images some = random_subset(scored(), 14);
     std::vector<Images> inputs, outputs;
     for (int i = 0; i < some.count(); ++i) {
       inputs.push_back(draw_view(some, i, std::nullopt, cell_side()));
       outputs.push_back(draw_reconstruction(run_, some.select({&i, 1}), cell_side()));
     }
     return "<h2>Reconstructions</h2>" +
-           paragraph("Test images, and below them the network's output.") +
+           paragraph("Some " + scored_name() + " images, and below them the network's output.") +
            html::image(in_a_row(inputs, some.count()), "Test images") +
            html::image(in_a_row(outputs, some.count()), "Reconstructions");
   }

@@ -28,12 +28,13 @@ std::optional<FinishedRun> read_run(const RunFolder& folder) {
 }
 
 void add_scores(RunGroup& group, const RunFolder& folder, const Json& summary) {
-  group.measure = summary.contains("test_error") ? "error" : "accuracy";
+  group.measure = summary.contains("train_error") ? "error" : "accuracy";
   for (const std::string split : {"train", "validation", "test"}) {
     const std::string key = split + "_" + group.measure;
-    if (split != "validation" || summary.contains(key))
-      group.scores[split].push_back(summary.at(key));
+    if (split == "train" || summary.contains(key)) group.scores[split].push_back(summary.at(key));
   }
+  if (summary.contains("balanced_accuracy"))
+    group.scores["balanced"].push_back(summary["balanced_accuracy"]);
   if (!exists(folder.nmi())) return;
   const Json nmi = read_json(folder.nmi());
   group.scores["nmi"].push_back(nmi.at("nmi"));

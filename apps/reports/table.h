@@ -13,7 +13,7 @@ struct RunGroup {
   Json settings;             // what its runs share
   std::string variant = {};  // the settings that tell it from groups of the same name
   std::vector<std::string> runs = {};
-  std::map<std::string, std::vector<double>> scores = {};  // train, validation, test, nmi
+  std::map<std::string, std::vector<double>> scores = {};  // train, validation, test, balanced, nmi
   std::string dataset_name = {};
   int test_images = 0;
   std::string measure = {};  // accuracy or error

@@ -4,6 +4,7 @@
 #include <regex>
 
 #include "apps/reports/table.h"
+#include "apps/runs/scores.h"
 
 namespace parsimony {
 namespace {
@@ -31,12 +32,13 @@ Json record_of(const RunGroup& group) {
                  {"steps", group.settings.value("steps", Json{})},
                  {"count", group.runs.size()},
                  {"measure", group.measure}};
-  for (const std::string name : score_names) {
+  const auto add_score = [&](const std::string& name) {
     Json of_score =
         group.scores.contains(name) ? statistics(group.scores.at(name)) : Json::object();
     record[name + "_mean"] = of_score["mean"];
     record[name + "_std"] = of_score["std"];
-  }
+  };
+  std::ranges::for_each(score_names, add_score);
   const Published* paper = group.published();
   record["published_train"] = paper && paper->train ? Json(*paper->train) : Json();
   record["published_test"] = paper ? Json(paper->test) : Json();
@@ -46,6 +48,7 @@ Json record_of(const RunGroup& group) {
   record["published_in"] = paper ? Json(paper->source) : Json();
   record["published_caveat"] =
       paper ? paper->caveat(group.settings.value("steps", 0L), group.test_images) : "";
+  add_score("balanced");
   return record;
 }
 
@@ -56,7 +59,12 @@ std::string figure(const Json& value, int digits) {
 // A heading row, then the groups, without the columns that would be empty.
 Grid readable_grid(const Comparison& comparison) {
   Grid grid = {{"data", "model", "method", "variant", "steps", "runs", "train", "validation",
-                "test", "paper", "NMI", "paper's NMI"}};
+                "test", "balanced", "paper", "NMI", "paper's NMI"}};
+  const bool is_skewed = std::ranges::any_of(comparison.groups, [](const RunGroup& group) {
+    const Json record = record_of(group);
+    return !record["balanced_mean"].is_null() &&
+           differ_much(record["test_mean"], record["balanced_mean"]);
+  });
   for (const RunGroup& group : comparison.groups) {
     const Json record = record_of(group);
     const std::string caveat = record["published_caveat"];
@@ -65,12 +73,12 @@ Grid readable_grid(const Comparison& comparison) {
       return figure(record[name + "_mean"], digits) +
              (deviation.is_null() ? "" : " ± " + figure(deviation, digits));
     };
-    grid.push_back({group.dataset, group.model, group.method, group.variant,
-                    figure(record["steps"], 0), std::to_string(group.runs.size()),
-                    score("train", 2), score("validation", 2), score("test", 2),
-                    figure(record["published_test"], 2) + (caveat.empty() ? "" : " " + caveat),
-                    score("nmi", 4),
-                    group.scores.contains("nmi") ? figure(record["published_nmi"], 4) : ""});
+    grid.push_back(
+        {group.dataset, group.model, group.method, group.variant, figure(record["steps"], 0),
+         std::to_string(group.runs.size()), score("train", 2), score("validation", 2),
+         score("test", 2), is_skewed ? score("balanced", 2) : "",
+         figure(record["published_test"], 2) + (caveat.empty() ? "" : " " + caveat),
+         score("nmi", 4), group.scores.contains("nmi") ? figure(record["published_nmi"], 4) : ""});
   }
   for (auto column = std::ssize(grid[0]) - 1; column >= 0; --column) {
     if (std::any_of(grid.begin() + 1, grid.end(),

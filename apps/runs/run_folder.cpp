@@ -7,14 +7,12 @@
 #include <cstring>
 #include <sstream>
 
-#include "apps/runs/tensorboard.h"
 #include "apps/settings/config.h"
 #include "datasets/files/input.h"
 #include "engine/files/atomic_file.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;
-namespace {
 
 int open_for_writing(const fs::path& path) {
   const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
@@ -22,7 +20,10 @@ int open_for_writing(const fs::path& path) {
   return descriptor;
 }
 
-}  // namespace
+std::vector<fs::path> RunFolder::own_files() const {
+  return {config(),       metrics(), summary(), checkpoint(), best(),
+          earlier_best(), events(),  report(),  plan(),       nmi()};
+}
 
 bool RunFolder::holds_run() const {
   return exists(config()) || exists(checkpoint()) || exists(summary()) || exists(metrics());
@@ -91,37 +92,12 @@ RunLock::RunLock(const RunFolder& folder) {
     close(descriptor_);
     throw Error("{} is in use: another process is writing this run", folder.path.string());
   }
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder.path)) {
+    if (entry.path().filename().string().starts_with(AtomicFile::partial_prefix))
+      remove(entry.path(), error);
+  }
 }
 
 RunLock::~RunLock() { close(descriptor_); }
-
-MetricsLog::MetricsLog(const RunFolder& folder, std::int64_t step)
-    : path_(folder.metrics()), events_path_(folder.events()) {
-  std::string kept, events = first_event();
-  for (const Json& line : folder.read_metrics()) {
-    if (line["step"] > step) continue;
-    kept += to_text(line) + '\n';
-    events += event_of(line);
-  }
-  write_atomically(path_, kept);
-  write_atomically(events_path_, events);
-  descriptor_ = open_for_writing(path_);
-  events_descriptor_ = open_for_writing(events_path_);
-}
-
-MetricsLog::~MetricsLog() {
-  close(descriptor_);
-  close(events_descriptor_);
-}
-
-void MetricsLog::append(const Json& line) {
-  write_all(descriptor_, to_text(line) + '\n', path_);
-  write_all(events_descriptor_, event_of(line), events_path_);
-}
-
-void MetricsLog::sync() const {
-  if (fsync(descriptor_) != 0)
-    throw Error("cannot write {}: {}", path_.string(), std::strerror(errno));
-}
 
 }  // namespace parsimony

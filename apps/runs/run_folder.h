@@ -15,10 +15,14 @@ struct RunFolder {
   std::filesystem::path summary() const { return path / "summary.json"; }
   std::filesystem::path checkpoint() const { return path / "checkpoint.safetensors"; }
   std::filesystem::path best() const { return path / "best.safetensors"; }
+  // The best one up to the last checkpoint, while best() is later than that.
+  std::filesystem::path earlier_best() const { return path / ".earlier-best.safetensors"; }
   std::filesystem::path events() const { return path / "events.out.tfevents.parsimony"; }
   std::filesystem::path report() const { return path / "report.html"; }
   std::filesystem::path plan() const { return path / "plan.json"; }
   std::filesystem::path nmi() const { return path / "nmi.json"; }
+
+  std::vector<std::filesystem::path> own_files() const;
 
   bool holds_run() const;
   Settings settings() const;
@@ -32,6 +36,9 @@ struct RunFolder {
   std::optional<Json> summary_after(std::int64_t steps) const;
 };
 
+// A descriptor that appends.
+int open_for_writing(const std::filesystem::path& path);
+
 // Makes the folder and locks it. The system drops the lock however the process ends.
 class RunLock {
  public:
@@ -42,24 +49,6 @@ class RunLock {
 
  private:
   int descriptor_;
-};
-
-// Lines of JSON, and the same for TensorBoard.
-class MetricsLog {
- public:
-  // Drops the lines after `step`, which a resumed run is about to write again.
-  MetricsLog(const RunFolder& folder, std::int64_t step);
-  MetricsLog(const MetricsLog&) = delete;
-  MetricsLog& operator=(const MetricsLog&) = delete;
-  ~MetricsLog();
-
-  void append(const Json& line);
-  // Before a checkpoint, so that a power cut cannot leave the checkpoint ahead of the log.
-  void sync() const;
-
- private:
-  std::filesystem::path path_, events_path_;
-  int descriptor_, events_descriptor_;
 };
 
 }  // namespace parsimony

@@ -1,5 +1,6 @@
 #include "apps/runs/saved_run.h"
 
+#include "apps/data/advice.h"
 #include "apps/runs/data_identity.h"
 #include "apps/terminal/progress.h"
 #include "engine/training/checkpoint.h"
@@ -40,13 +41,15 @@ std::vector<float> SavedRun::learned_centers(int layer) const {
       .floats();
 }
 
-Data SavedRun::read_data(const std::string& moved_to, bool only_warn) const {
+Data SavedRun::read_data(const Moved& moved, bool only_warn) const {
   Settings source = settings_;
-  if (!moved_to.empty()) {
-    source.data = moved_to;
-  } else if (!source.data.empty() && !std::filesystem::exists(source.data)) {
-    throw Error("the run's data is no longer at {}; say where it is with --data", source.data);
-  }
+  const auto locate = [](std::string& path, const std::string& now, const char* what) {
+    if (!now.empty()) path = now;
+    if (now.empty() && !path.empty() && !std::filesystem::exists(path))
+      throw Error("the run's {0} is no longer at {1}; say where it is with --{0}", what, path);
+  };
+  locate(source.data, moved.data, "data");
+  locate(source.labels, moved.labels, "labels");
   Data data = parsimony::read_data(source, device(), record_.revision);
   std::string change = change_in_set(record_, folder_, data);
   const auto is_gone = [](const std::string& path) {
@@ -55,6 +58,7 @@ Data SavedRun::read_data(const std::string& moved_to, bool only_warn) const {
   if (change.empty() && record_.identity.is_null() && !is_gone(source.unlabeled) &&
       !is_gone(source.seen_classes))
     change = change_in_selection(record_, select_data(data, source, device()));
+  if (change.empty()) warn_of_misread_files(data);
   if (change.empty()) return data;
   if (!only_warn || data.image() != record_.image) {
     throw Error(

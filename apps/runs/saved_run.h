@@ -27,9 +27,12 @@ class SavedRun {
   // Empty for a layer that was not clustered.
   std::vector<float> learned_centers(int layer) const;
 
-  // The whole data set, from where the run found it or from `moved_to`. Other data than the run's
-  // is refused or, with `only_warn`, described; its labels are then its own.
-  Data read_data(const std::string& moved_to, bool only_warn = false) const;
+  // The whole data set, from where the run found it or where it has moved. Other data than the
+  // run's is refused or, with `only_warn`, described; its labels are then its own.
+  struct Moved {
+    std::string data, labels;
+  };
+  Data read_data(const Moved& moved, bool only_warn = false) const;
   ImageSet on_device(const Images& images) const {
     return parsimony::on_device(device(), images, record_.preprocessing);
   }

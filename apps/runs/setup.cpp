@@ -8,14 +8,6 @@
 
 namespace parsimony {
 
-// For a setting whose choices are in the order of an enumeration.
-template <class Enum>
-static Enum named(const Settings& settings, const char* name) {
-  const Setting& of = *find_setting(name);
-  return static_cast<Enum>(std::ranges::find(of.choices, value_text(of.get(settings))) -
-                           of.choices.begin());
-}
-
 Device open_device(const Settings& settings, const Communicator& world) {
   int threads = static_cast<int>(settings.threads);
   if (threads == 0 && world.local_size() > 1) {
@@ -25,7 +17,7 @@ Device open_device(const Settings& settings, const Communicator& world) {
   BackendOptions options{
       .threads = threads,
       .precision = settings.precision == "fp32" ? Precision::fp32 : Precision::tf32,
-      .conv = named<ConvProvider>(settings, "conv"),
+      .conv = choice_of<ConvProvider>(settings, "conv"),
       .gpu = world.local_rank(),
       .own_kernels = settings.kernels == "own"};
   for (const std::string& name : comma_separated(settings.disable)) {
@@ -34,7 +26,7 @@ Device open_device(const Settings& settings, const Communicator& world) {
       if (name == fast_path_names[i] || name == "all") options.disabled.set(i);
     }
   }
-  return Device(named<DeviceChoice>(settings, "device"), options);
+  return Device(choice_of<DeviceChoice>(settings, "device"), options);
 }
 
 void note_device(const Device& device, const Communicator& world) {
@@ -102,9 +94,10 @@ TrainingOptions training_options(const Settings& s, const Network& network) {
           .seed = static_cast<std::uint64_t>(s.seed),
           .shuffle = s.shuffle,
           .augmentation = {s.flip, static_cast<int>(s.crop), static_cast<float>(s.resized_crop)},
-          .update = named<Update>(s, "optimizer"),
+          .update = choice_of<Update>(s, "optimizer"),
           .loss = find_model(s.model).loss,
-          .regularizers = find_model(s.model).regularizers};
+          .regularizers = find_model(s.model).regularizers,
+          .balance = s.balance};
 }
 
 Rehearsal::Rehearsal(const Settings& settings, const Network& network, TrainingOptions options,

@@ -1,11 +1,13 @@
 // A record is its length and its bytes, each with a masked CRC-32C. The bytes are a protocol
 // buffer:
 //
-//   Event {1: wall time, 2: step, 3: file version, 5: Summary {1: Value {1: tag, 2: number}...}}
+//   Event {1: wall time, 2: step, 3: file version, 5: Summary {1: Value {1: tag, 2: number}...},
+//          7: SessionLog {1: status}}
 #include "apps/runs/tensorboard.h"
 
 #include <bit>
 #include <chrono>
+#include <cstring>
 
 namespace parsimony {
 namespace {
@@ -67,6 +69,27 @@ std::string event_of(const Json& line) {
   }
   return timed_record(proto_field(2, whole_number, varint(line.at("step"))) +
                       proto_field(5, counted_bytes, values));
+}
+
+// Twice, since one of TensorBoard's readers takes the first for the start of the run.
+std::string restart_events(std::int64_t step) {
+  constexpr int start = 1;
+  const std::string event =
+      timed_record(proto_field(2, whole_number, varint(step)) +
+                   proto_field(7, counted_bytes, proto_field(1, whole_number, varint(start))));
+  return event + event;
+}
+
+std::size_t size_of_whole_events(std::string_view file) {
+  constexpr std::size_t framing = 16;
+  std::size_t at = 0;
+  for (std::uint64_t length = 0; file.size() - at >= framing; at += framing + length) {
+    std::memcpy(&length, &file[at], sizeof length);
+    if (length > file.size() - at - framing ||
+        file.substr(at + sizeof length, 4) != masked_crc(raw_bytes(length)))
+      break;
+  }
+  return at;
 }
 
 }  // namespace parsimony

@@ -61,11 +61,19 @@ Assignments preset(const std::string& names) {
 Settings resolve_settings(const std::string& model, const Assignments& assignments) {
   Settings start;
   start.model = model;
-  const ModelSpec& spec = find_model(start.model = with_assignments(start, assignments).model);
-  const bool built_in = embedded_app_files().contains(spec.name + ".toml") && spec.recipe.empty();
-  const Settings recipe = with_assignments(
-      start, built_in ? preset(spec.name) : parse_config(spec.recipe, spec.name + "'s recipe"));
-  return with_assignments(recipe, assignments);
+  const Settings asked = with_assignments(start, assignments);
+  const ModelSpec& spec = find_model(start.model = asked.model);
+  Assignments recipe = parse_config(spec.recipe, spec.name + "'s recipe");
+  // A rate suits one optimiser, so a built-in model may have a recipe for another.
+  for (const std::string& name : {spec.name, spec.name + "-" + asked.optimizer}) {
+    if (spec.recipe.empty() && embedded_app_files().contains(name + ".toml")) recipe = preset(name);
+  }
+  Settings settings = with_assignments(with_assignments(start, recipe), assignments);
+  const bool wants_validation = std::ranges::any_of(assignments, [](const Assignment& one) {
+    return one.name == "validation" && !one.is_from_preset();
+  });
+  if (settings.test_share == 0 && !wants_validation) settings.validation = 0;
+  return settings;
 }
 
 std::string to_toml(const Settings& settings) {

@@ -35,10 +35,19 @@ std::vector<Setting> make_table() {
   group(
       "Data",
       {{"data", &S::data, "Folder of IDX, CIFAR, CUB or class folders; else the embedded sample"},
+       {"labels", &S::labels, "CSV with the columns path and label, in place of class folders"},
        {"image-size",
         &S::image_size,
         "Resize to this square; 0: the data's or the model's size",
         {0, max_image_side}},
+       one_of("fit", &S::fit, "How an image of other proportions becomes that square",
+              {"stretch", "crop", "pad"}),
+       {"bit-depth",
+        &S::bit_depth,
+        "Bits in use in 16-bit images, from 8; 0: all, with a warning if not",
+        {0, 16}},
+       {"test-share", &S::test_share,
+        "Share of each class to test on, unless there are test images", below_one},
        {"validation", &S::validation,
         "Hold out this fraction of the training images, unless there is a validation folder",
         below_one},
@@ -52,6 +61,7 @@ std::vector<Setting> make_table() {
        {"unlabeled", &S::unlabeled, "Folder of more images for the clustering loss"},
        {"seen-classes", &S::seen_classes,
         "Use only this zero-shot split's training classes; or 'paper'"},
+       {"balance", &S::balance, "Draw each class equally often"},
        {"shuffle", &S::shuffle, "Draw a new order each epoch (default)"},
        {"flip", &S::flip, "Mirror half of the training images"},
        {"crop", &S::crop, "Shift training images by up to this many pixels", {0, max_image_side}},
@@ -88,6 +98,10 @@ std::vector<Setting> make_table() {
   group("Other regularisers",
         {{"weight-decay", &S::weight_decay, "L2 decay of weights, not biases", weight},
          {"dropout", &S::dropout, "Probability of dropping a unit", below_one},
+         {"rare-margin",
+          &S::rare_margin,
+          "In training, lower each logit by this times log(most images / its class's)",
+          {0, 10}},
          {"decov", &S::decov, "Weight of DeCov on the feature layer", weight}});
   group(
       "Clustering",
@@ -277,6 +291,9 @@ void check_combination(const Settings& s, int processes) {
          "--labeled and --unlabeled are for classifiers: the autoencoder uses no labels");
   refuse(semi_supervised && clustered && s.batch < 2,
          "--batch must be at least 2 to hold labelled and unlabelled images");
+  refuse(s.bit_depth > 0 && s.bit_depth < 8, "--bit-depth is from 8 to 16, or 0");
+  refuse(s.rare_margin > 0 && find_model(s.model).task == Task::reconstruct,
+         "--rare-margin is for classifiers");
   refuse(s.crop > 0 && s.resized_crop < 1,
          "--crop and --resized-crop do not combine; give --crop 0 or --resized-crop 1");
   refuse(s.conv == "cudnn" && s.device == "cpu", "--conv cudnn needs a GPU, not --device cpu");
@@ -306,6 +323,7 @@ std::string method_name(const Settings& s) {
   add(s.temperature > 0, "soft");
   add(s.unroll > 0, "unrolled");
   add((s.flip || s.crop > 0 || s.resized_crop < 1) && !recipe.flip, "augmented");
+  add(s.balance, "balanced");
   add(s.labeled > 0, fmt::format("{} labels", s.labeled));
   return fmt::format("{}", fmt::join(parts, " + "));
 }

@@ -17,9 +17,10 @@ struct LayerNumbers {
 // The values here are cifarnet's recipe for CIFAR-10. Other models' are the presets of their names.
 struct Settings {
   std::string data, model = "cifarnet", init, seen_classes, unlabeled, freeze;
-  std::int64_t image_size = 0, labeled = 0, crop = 0, split_seed = -1;
-  double validation = 0, conv_std = 0.01, resized_crop = 1;
-  bool flip = false, shuffle = true, skip_bad_images = false, pretrained = false;
+  std::string labels, fit = "stretch";
+  std::int64_t image_size = 0, labeled = 0, crop = 0, split_seed = -1, bit_depth = 0;
+  double validation = 0, conv_std = 0.01, resized_crop = 1, test_share = 0.2, rare_margin = 0;
+  bool flip = false, shuffle = true, skip_bad_images = false, pretrained = false, balance = false;
 
   std::int64_t steps = 60000, batch = 100, lr_decay_every = 2000, seed = 0, epochs = 0;
   std::string optimizer = "sgd", schedule = "step";
@@ -84,11 +85,21 @@ const Setting* find_setting(std::string_view name);
 // A value for a setting, as typed. `source` is a file and line, or empty for a flag.
 struct Assignment {
   std::string name, value, source;
+
+  bool is_from_preset() const { return source.starts_with("preset "); }
 };
 using Assignments = std::vector<Assignment>;
 
 // Later assignments win. Throws a UsageError that names the one at fault.
 Settings with_assignments(Settings settings, const Assignments& assignments);
+
+// For a setting whose choices are in the order of an enumeration.
+template <class Enum>
+Enum choice_of(const Settings& settings, const char* name) {
+  const Setting& of = *find_setting(name);
+  return static_cast<Enum>(std::ranges::find(of.choices, value_text(of.get(settings))) -
+                           of.choices.begin());
+}
 
 // What runs share if they differ only by their seed.
 Json experiment_of(const Settings& settings);

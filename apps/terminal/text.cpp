@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "datasets/files/csv.h"
 #include "datasets/files/input.h"
 
 namespace parsimony {
@@ -39,15 +40,23 @@ std::string printable(std::string text) {
   return as_utf8(text);
 }
 
-// A spreadsheet would run a cell that starts like a formula, so such a cell gets an apostrophe.
 static std::string csv_cell(const Json& value) {
   if (!value.is_string()) return value.is_null() ? "" : value.dump();
-  std::string text = printable(value);
-  if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
-  if (text.find_first_of("\",;") == std::string::npos) return text;
+  std::string text = with_formula_guard(as_utf8(value));
+  std::ranges::replace_if(
+      text,
+      [](unsigned char c) { return std::iscntrl(c) != 0 && c != '\t' && c != '\n' && c != '\r'; },
+      '?');
+  if (text.find_first_of("\",;\t\r\n") == std::string::npos && !text.starts_with(' ') &&
+      !text.ends_with(' '))
+    return text;
   std::string quoted;
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
   return '"' + quoted + '"';
+}
+
+std::string csv_path(const std::string& path) {
+  return with_formula_guard(path) == path ? path : "./" + path;
 }
 
 std::string csv_line(const std::vector<Json>& cells) {

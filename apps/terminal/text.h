@@ -41,6 +41,8 @@ void note(fmt::format_string<Args...> format, Args&&... args) {
 
 // With its line ending. Null is an empty cell, and no text can become a spreadsheet's formula.
 std::string csv_line(const std::vector<Json>& cells);
+// The same file, by a path that does not start like a formula.
+std::string csv_path(const std::string& path);
 
 // The presets and the report's style sheet, by file name.
 std::map<std::string_view, std::string_view> embedded_app_files();

@@ -2,12 +2,18 @@
 
 #include <fmt/ranges.h>
 
+#include "apps/training/weight_names.h"
+#include "datasets/files/input.h"
 #include "engine/training/checkpoint.h"
 
 namespace parsimony {
 
-InitFile::InitFile(const std::filesystem::path& path)
-    : file_(without_wrapper_names(read_safetensors(path))) {}
+InitFile::InitFile(const Settings& settings, const Network& network)
+    : file_(without_wrapper_names(read_safetensors(settings.init))) {
+  if (const std::string prefix = drop_common_prefix(file_, network); !prefix.empty())
+    used_.push_back(fmt::format("from under '{}'", prefix));
+  warning_ = check_architecture(file_, network, settings.pretrained);
+}
 
 Preprocessing InitFile::preprocessing(Preprocessing usual, const Network& network) {
   const Shape& image = network.image();
@@ -50,12 +56,13 @@ Preprocessing InitFile::preprocessing(Preprocessing usual, const Network& networ
 void InitFile::match_outputs(const Network& network, const std::vector<std::string>& classes) {
   if (network.task() != Task::classify || !file_.metadata.contains("classes")) return;
   const Json names = Json::parse(file_.text("classes"), nullptr, false);
-  if (!names.is_array() || names.size() != classes.size())
+  if (!names.is_array() || names.size() != classes.size() ||
+      !std::all_of(names.begin(), names.end(), std::mem_fn(&Json::is_string)))
     return;  // another size is replaced anyway
   std::vector<std::size_t> rows;
   rows.reserve(classes.size());
-  for (const std::string& name : classes)
-    rows.push_back(std::find(names.begin(), names.end(), name) - names.begin());
+  const auto stored = names.get<std::vector<std::string>>();
+  for (const std::string& name : classes) rows.push_back(find_name(stored, name));
   const bool all_known = std::ranges::max(rows) < names.size();
   for (const char* part : {".weight", ".bias"}) {
     const std::string name = network.layers().back().name + part;
@@ -89,6 +96,7 @@ void InitFile::load(Trainer& trainer, const std::vector<std::string>& classes, b
     if (std::ranges::count(skipped_, name_of(entry), name_of) == 0) note("skipped: {}", entry);
   }
   for (const std::string& entry : skipped_) note("skipped: {}", entry);
+  if (!warning_.empty()) note("warning: {}", warning_);
 }
 
 }  // namespace parsimony

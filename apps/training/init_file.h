@@ -9,7 +9,8 @@ namespace parsimony {
 
 class InitFile {
  public:
-  explicit InitFile(const std::filesystem::path& path);
+  // Refuses the weights of another network.
+  InitFile(const Settings& settings, const Network& network);
 
   const TensorFile& file() const { return file_; }
   // `usual`, with whatever the file says that its weights were trained with. A mean image belongs
@@ -24,6 +25,7 @@ class InitFile {
   TensorFile file_;
   std::vector<std::string> skipped_;
   std::vector<std::string> used_;
+  std::string warning_;
 };
 
 }  // namespace parsimony

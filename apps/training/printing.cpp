@@ -1,5 +1,6 @@
 #include "apps/training/printing.h"
 
+#include "apps/runs/scores.h"
 #include "datasets/files/input.h"
 
 namespace parsimony {
@@ -10,7 +11,7 @@ void note_data(const Data& data) {
        data.validation.count() > 0 ? fmt::format(", {} validation", data.validation.count()) : "",
        data.test.count(), data.train.width, data.train.height, data.classes.size(),
        data.train.streamed() ? "; streamed from their files" : "");
-  if (data.format == "class folders")
+  if (data.format == "class folders" || data.format == "table of labels")
     note("        classes: {}", list_of({data.classes.begin(), data.classes.end()}, 12));
   for (const std::string& line : data.notes) note("        {}", line);
 }
@@ -78,9 +79,9 @@ void print_dry_run(const Network& network, const TrainingOptions& options, std::
 static void print_scores(const Json& summary) {
   for (const std::string split : {"train", "validation", "test"}) {
     if (summary.contains(split + "_accuracy")) {
-      fmt::print("{} accuracy: {:.2f}% of {} images\n", split,
-                 summary.value(split + "_accuracy", 0.0),
-                 summary.value(split + "_scored_on", summary.value(split + "_count", 0)));
+      fmt::print("{}", accuracy_lines(summary, split + "_", split + " ",
+                                      summary.value(split + "_scored_on",
+                                                    summary.value(split + "_count", 0))));
     } else if (summary.contains(split + "_error")) {
       fmt::print("{} error: {:.3f} over {} images\n", split, summary.value(split + "_error", 0.0),
                  summary.value(split + "_count", 0));

@@ -5,16 +5,29 @@
 namespace parsimony {
 namespace {
 
-// Paths may differ, because files move. The data's identity covers what they point to.
+void refuse_other(const RunFolder& folder, const Setting& setting, const Settings& saved,
+                  const Settings& settings) {
+  if (setting.get(saved) == setting.get(settings)) return;
+  throw Error("cannot resume {}: it has --{} {}, not {}; use another --out for a new run",
+              folder.path.string(), setting.name, to_text(setting.get(saved)),
+              to_text(setting.get(settings)));
+}
+
+// A file that is no longer where it was is taken to have moved.
+bool is_same_init(const std::string& saved, const std::string& now) {
+  if (saved == now || saved.empty() || now.empty()) return saved == now;
+  return !std::filesystem::exists(saved) || read_text(saved) == read_text(now);
+}
+
+// Paths may differ, because files move. The data's identity covers what most of them point to.
 void check_same_experiment(const RunFolder& folder, const Settings& settings) {
   const Settings saved = folder.settings();
   for (const Setting& setting : all_settings()) {
-    if (!setting.defines_experiment() || setting.is_path() || setting.name == "steps" ||
-        setting.name == "epochs" || setting.get(saved) == setting.get(settings))
-      continue;
-    throw Error("cannot resume {}: it has --{} {}, not {}; use another --out for a new run",
-                folder.path.string(), setting.name, to_text(setting.get(saved)),
-                to_text(setting.get(settings)));
+    const bool may_differ = setting.name == "init"
+                                ? is_same_init(saved.init, settings.init)
+                                : !setting.defines_experiment() || setting.is_path() ||
+                                      setting.name == "steps" || setting.name == "epochs";
+    if (!may_differ) refuse_other(folder, setting, saved, settings);
   }
 }
 
@@ -31,6 +44,30 @@ void check_folder(const RunFolder& folder, const Settings& settings, bool resume
   if (exists(folder.summary()))
     throw Error("cannot resume {}: it holds results but no checkpoint; use another --out",
                 folder.path.string());
+}
+
+void check_same_bits(const RunFolder& folder, const Settings& settings) {
+  const Settings saved = folder.settings();
+  std::vector<const char*> names = {"precision", "conv", "disable", "tune", "kernels"};
+  // Those schedules are shares of the whole run.
+  if (settings.schedule == "cosine" || settings.warm_up > 0 || settings.steps < saved.steps)
+    names.push_back("steps");
+  for (const char* name : names) refuse_other(folder, *find_setting(name), saved, settings);
+}
+
+void check_batch_norm(const Network& network, const Settings& settings) {
+  const int frozen =
+      settings.freeze.empty()
+          ? 0
+          : network.layers()[layer_called(network, settings.freeze, "--freeze")].node;
+  for (const Layer& layer : network.layers()) {
+    if (layer.node > frozen && network.nodes()[layer.node].kind == Node::Kind::batch_norm &&
+        settings.batch * layer.output.h * layer.output.w == 1)
+      throw UsageError(
+          "with --batch 1, batch norm {} would see one value of each channel; raise --batch or "
+          "--image-size",
+          layer.name);
+  }
 }
 
 void check_devices(const Device& device, Communicator& world) {

@@ -9,6 +9,11 @@ namespace parsimony {
 // The folder must be free, or with `resume` hold this same experiment.
 void check_folder(const RunFolder& folder, const Settings& settings, bool resume);
 
+// For a run that has a checkpoint: going on must give what these settings give from the start.
+void check_same_bits(const RunFolder& folder, const Settings& settings);
+
+void check_batch_norm(const Network& network, const Settings& settings);
+
 // Every process has a GPU of its own, or none has any.
 void check_devices(const Device& device, Communicator& world);
 

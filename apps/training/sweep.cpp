@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "apps/reports/table.h"
+#include "apps/runs/scores.h"
 #include "apps/settings/config.h"
 #include "apps/terminal/progress.h"
 #include "apps/training/run_checks.h"
@@ -68,6 +69,7 @@ std::size_t plan_sweep(std::vector<Settings>& runs, const RunRequest& request) {
   for (const Settings& settings : runs) {
     const TrainingRun run(settings, request, Communicator::solo());
     run.introduce();
+    run.check_init();
     check_memory(run.memory(), run.device());
     on_gpu = run.device().backend().kind() == "cuda";
     const auto [device, host] = run.memory();
@@ -102,10 +104,15 @@ KernelPlan choose_kernels(const std::vector<Settings>& runs, RunRequest request)
 }
 
 std::string outcome_of(const Json& summary) {
-  const std::string split = summary.contains("validation_count") ? "validation" : "test";
-  return summary.contains(split + "_accuracy")
-             ? fmt::format("{} accuracy {:.2f}%", split, summary.value(split + "_accuracy", 0.0))
-             : fmt::format("{} error {:.3f}", split, summary.value(split + "_error", 0.0));
+  const std::string split = summary.contains("validation_count") ? "validation"
+                            : summary.contains("test_count")     ? "test"
+                                                                 : "train";
+  if (!summary.contains(split + "_accuracy"))
+    return fmt::format("{} error {:.3f}", split, summary.value(split + "_error", 0.0));
+  const double plain = summary[split + "_accuracy"],
+               balanced = summary.value(split + "_balanced_accuracy", plain);
+  return fmt::format("{} accuracy {:.2f}%", split, plain) +
+         (differ_much(plain, balanced) ? fmt::format(", balanced {:.2f}%", balanced) : "");
 }
 
 }  // namespace
@@ -147,7 +154,7 @@ std::string sweep_folder_name(const Assignments& combination) {
 void run_sweep(std::vector<Settings> runs, RunRequest request) {
   DataCache cache;
   request.cache = &cache;
-  request.resume = true;
+  request.resume = request.exact = true;
   SweepDisplay display(runs.size());
   // Only threads of the sweep's own give their notes to the display, so nothing has to be undone.
   const auto take_notes = [&] { note_taker = [&](const std::string& line) { display.say(line); }; };

@@ -5,6 +5,7 @@
 #include "apps/inspect/commands.h"
 #include "apps/settings/command_line.h"
 #include "apps/settings/config.h"
+#include "apps/training/scarce_classes.h"
 #include "apps/training/sweep.h"
 
 namespace parsimony {
@@ -49,17 +50,32 @@ void add_arguments(CLI::App& app, const TrainingCommand& command, Arguments& arg
   describe(app, command.examples);
 }
 
-Assignments given_by(const Arguments& arguments) {
+Assignments given_by(const Arguments& arguments, const Assignments& after_presets = {}) {
   Assignments given = preset(arguments.preset);
+  std::ranges::copy(after_presets, std::back_inserter(given));
   if (!arguments.config.empty())
     std::ranges::copy(read_config(arguments.config), std::back_inserter(given));
   std::ranges::copy(arguments.flags, std::back_inserter(given));
   return given;
 }
 
+// A config file then repeats the run from any folder.
+Settings with_whole_paths(Settings settings) {
+  for (std::string* path : {&settings.data, &settings.labels, &settings.init, &settings.unlabeled,
+                            &settings.seen_classes}) {
+    if (!path->empty() && !(path == &settings.seen_classes && *path == "paper"))
+      *path = std::filesystem::weakly_canonical(std::filesystem::absolute(*path));
+  }
+  if (settings.data.empty()) settings.data = std::filesystem::path(settings.labels).parent_path();
+  return settings;
+}
+
 // From weakest to strongest: the model's recipe, the run being resumed, presets, --config, flags.
 Settings settings_from(const Arguments& arguments, const TrainingCommand& command) {
   Assignments given = given_by(arguments);
+  given = given_by(
+      arguments,
+      scarce_recipe(with_whole_paths(resolve_settings(command.default_model, given)), given));
   const RunFolder folder{with_assignments({}, given).out};
   if (folder.path.empty() && !arguments.request.dry_run)
     throw UsageError("--out is required: give the folder for this run (see --help)");
@@ -86,13 +102,7 @@ Settings settings_from(const Arguments& arguments, const TrainingCommand& comman
         "and --init data/{0}.safetensors uses them. --no-pretrained starts from nothing",
         settings.model);
   }
-  // A config file then repeats the run from any folder.
-  for (std::string* path :
-       {&settings.data, &settings.init, &settings.unlabeled, &settings.seen_classes}) {
-    if (!path->empty() && !(path == &settings.seen_classes && *path == "paper"))
-      *path = std::filesystem::weakly_canonical(std::filesystem::absolute(*path));
-  }
-  return settings;
+  return with_whole_paths(settings);
 }
 
 void warn_if_nothing_is_clustered(const Settings& settings, const Assignments& flags) {
@@ -118,16 +128,21 @@ std::vector<Settings> swept_settings(const Arguments& arguments, const TrainingC
   if (launched_processes() > 1)
     throw UsageError("--sweep runs in one process, and several were started");
   std::vector<Settings> runs;
+  std::map<std::string, std::string> folders;  // by their settings
   for (const Assignments& combination : sweep_combinations(arguments.sweeps)) {
     Arguments one = arguments;
-    one.request.resume = true;
     for (const Assignment& assignment : combination) {
       if (assignment.name == "preset")
         one.preset += (one.preset.empty() ? "" : ",") + assignment.value;
       if (assignment.name != "preset") one.flags.push_back(assignment);
     }
     one.flags.push_back({"out", out / sweep_folder_name(combination), ""});
-    runs.push_back(settings_from(one, command));
+    Settings& run = runs.emplace_back(settings_from(one, command));
+    const auto [twin, is_new] = folders.emplace(to_toml(run), run.out);
+    if (!is_new) throw UsageError("--sweep has one run twice: {} and {}", twin->second, run.out);
+    // A run's bits depend on its threads, so one that has started keeps them.
+    if (const RunFolder folder{run.out}; run.threads == 0 && exists(folder.checkpoint()))
+      run.threads = folder.settings().threads;
   }
   return runs;
 }

@@ -3,8 +3,10 @@
 #include <atomic>
 #include <csignal>
 
-#include "apps/runs/run_folder.h"
+#include "apps/runs/metrics_log.h"
+#include "apps/runs/scores.h"
 #include "apps/terminal/progress.h"
+#include "apps/training/best_checkpoint.h"
 #include "engine/training/checkpoint.h"
 #include "engine/training/evaluate.h"
 
@@ -37,6 +39,14 @@ std::string status_of(const Metrics& metrics, Task task) {
   return fmt::format("loss {:.4f}  accuracy {:.1f}%", metrics.loss, metrics.accuracy);
 }
 
+std::string status_of_score(const Json& score, const std::string& split) {
+  if (score.contains(split + "_error"))
+    return fmt::format("{:.3f}", score.value(split + "_error", 0.0));
+  const double plain = score[split + "_accuracy"], balanced = score[split + "_balanced_accuracy"];
+  return fmt::format("{:.1f}%", plain) +
+         (differ_much(plain, balanced) ? fmt::format(", balanced {:.1f}%", balanced) : "");
+}
+
 double median(std::vector<double> values) {
   if (values.empty()) return NAN;
   const auto middle = values.begin() + std::ssize(values) / 2;
@@ -56,13 +66,116 @@ Index steps_at_once(const Trainer& trainer, const Loop& loop) {
   return count;
 }
 
-// A later checkpoint wins a tie, since it has been trained for longer.
-bool is_no_worse(const Json& score, const Json& best) {
-  if (best.is_null()) return true;
-  return score.contains("validation_error")
-             ? score["validation_error"] <= best.at("validation_error")
-             : score["validation_accuracy"] >= best.at("validation_accuracy");
-}
+class StepRunner {
+ public:
+  StepRunner(Trainer& trainer, const Loop& loop)
+      : trainer_(trainer),
+        loop_(loop),
+        settings_(loop.settings),
+        folder_{settings_.out},
+        world_(trainer.world()),
+        task_(trainer.model().network().task()),
+        bar_("training", trainer.steps_done(), !world_.leads()) {
+    if (!world_.leads()) return;
+    log_.emplace(folder_, trainer.steps_done());
+    best_.emplace(folder_, trainer.steps_done(), settings_.balance);
+  }
+
+  LoopTimes run() {
+    const StopSignals signals;
+    try {
+      while (trainer_.steps_done() < settings_.steps) {
+        if (world_.any(StopSignals::requested()))
+          stop(fmt::format("stopped by a signal at step {} and saved; add --resume to continue",
+                           trainer_.steps_done()));
+        advance();
+      }
+    } catch (const UnreadableImage& error) {
+      stop(fmt::format("{}. The run is saved at step {}; restore the file, and add --resume",
+                       error.what(), trainer_.steps_done()));
+    }
+    save_checkpoint();
+    return {median(step_ms_), seconds_};
+  }
+
+ private:
+  bool is_due(Index every) const { return every > 0 && trainer_.steps_done() % every == 0; }
+
+  void advance() {
+    const Index count = steps_at_once(trainer_, loop_);
+    const double spent = trainer_.model().device().backend().time([&] {
+      for (Index i = 0; i < count; ++i) trainer_.step();
+    });
+    seconds_ += spent;
+    step_ms_.push_back(1000 * spent / count);
+
+    const bool last = trainer_.steps_done() == settings_.steps;
+    const bool scored =
+        loop_.held_out &&
+        (is_due(loop_.evaluate_every) || (last && loop_.evaluate_every > 0 && loop_.is_validation));
+    if (last || scored || is_due(settings_.log_every)) write_metrics(scored);
+    if (!last && is_due(settings_.checkpoint_every)) save_checkpoint();
+    if (loop_.progress) loop_.progress(trainer_.steps_done(), settings_.steps);
+    bar_.show(trainer_.steps_done(), settings_.steps, status_);
+  }
+
+  void write_metrics(bool scored) {
+    trainer_.check_divergence();
+    const std::string split = loop_.is_validation ? "validation" : "test";
+    Json score = scored ? score_of(split, trainer_.model(), *loop_.held_out,
+                                   static_cast<int>(settings_.batch), world_)
+                        : Json::object();
+    const Metrics metrics = trainer_.take_metrics();
+    if (!log_) return;
+    Json line = line_of(metrics, settings_, task_);
+    line.update(score);
+    log_->append(line);
+    if (scored) held_out_status_ = "  " + split + " " + status_of_score(score, split);
+    status_ = status_of(metrics, task_) + (scored || bar_.visible() ? held_out_status_ : "");
+    if (!bar_.visible() && !loop_.progress)
+      note("step {}/{}  {}  {}", metrics.step, settings_.steps, status_,
+           bar_.time_left(metrics.step, settings_.steps));
+    score["step"] = metrics.step;
+    if (scored && loop_.is_validation)
+      best_->consider(score, [&](const auto& path) { save(path, score); });
+  }
+
+  void save(const std::filesystem::path& path, const Json& score) const {
+    TensorFile checkpoint = make_checkpoint(trainer_);
+    loop_.record.store(checkpoint);
+    checkpoint.metadata["fit"] = settings_.fit;
+    checkpoint.metadata["bit_depth"] =
+        std::to_string(settings_.bit_depth > 0 ? settings_.bit_depth : 16);
+    if (!score.is_null()) checkpoint.metadata["best_score"] = to_text(score);
+    log_->sync();
+    write_safetensors(path, checkpoint);
+  }
+
+  void save_checkpoint() {
+    if (!log_) return;
+    save(folder_.checkpoint(), {});
+    best_->note_checkpoint(trainer_.steps_done());
+  }
+
+  [[noreturn]] void stop(const std::string& message) {
+    save_checkpoint();
+    world_.any(false);  // the first process to fail ends them all, so wait for the checkpoint
+    throw Error("{}", message);
+  }
+
+  Trainer& trainer_;
+  const Loop& loop_;
+  const Settings& settings_;
+  RunFolder folder_;
+  Communicator& world_;
+  Task task_;
+  ProgressBar bar_;
+  std::optional<MetricsLog> log_;  // these two are the leader's
+  std::optional<BestCheckpoint> best_;
+  std::string status_, held_out_status_;
+  std::vector<double> step_ms_;
+  double seconds_ = 0;
+};
 
 }  // namespace
 
@@ -76,88 +189,19 @@ StopSignals::~StopSignals() {
 
 bool StopSignals::requested() { return stop_requested; }
 
-Json best_score(const RunFolder& folder) {
-  return exists(folder.best()) ? Json::parse(read_safetensors(folder.best()).text("best_score"))
-                               : Json();
-}
-
 Json score_of(const std::string& split, const Model& model, const ImageSet& images, int batch,
-              Communicator& world) {
+              Communicator& world, bool with_intervals) {
   // The training batch's size, so that the tensors are the ones that are already allocated.
   const Evaluation result = evaluate(model, images, {.batch = world.share(batch).count}, world);
   if (model.network().task() == Task::reconstruct) return {{split + "_error", result.error}};
-  return {{split + "_accuracy", result.accuracy}};
-}
-
-LoopTimes run_steps(Trainer& trainer, const Loop& loop) {
-  const Settings& settings = loop.settings;
-  const RunFolder folder{settings.out};
-  Communicator& world = trainer.world();
-  const Task task = trainer.model().network().task();
-  const auto log =
-      world.leads() ? std::make_unique<MetricsLog>(folder, trainer.steps_done()) : nullptr;
-  ProgressBar bar("training", trainer.steps_done(), !world.leads());
-  std::string status, held_out_status;
-
-  const auto is_due = [&](Index every) { return every > 0 && trainer.steps_done() % every == 0; };
-  const auto save = [&](const std::filesystem::path& path, const Json& score) {
-    if (!log) return;
-    TensorFile checkpoint = make_checkpoint(trainer);
-    loop.record.store(checkpoint);
-    if (!score.is_null()) checkpoint.metadata["best_score"] = to_text(score);
-    log->sync();
-    write_safetensors(path, checkpoint);
-  };
-  Json best = log ? best_score(folder) : Json();
-  const auto write_metrics = [&](bool scored) {
-    const Metrics metrics = trainer.take_metrics();
-    const std::string split = loop.is_validation ? "validation" : "test";
-    Json score = scored ? score_of(split, trainer.model(), loop.held_out,
-                                   static_cast<int>(settings.batch), world)
-                        : Json::object();
-    if (!log) return;
-    Json line = line_of(metrics, settings, task);
-    line.update(score);
-    log->append(line);
-    if (scored)
-      held_out_status =
-          fmt::format("  {} {:.{}f}{}", split, score.front().get<double>(),
-                      task == Task::classify ? 1 : 3, task == Task::classify ? "%" : "");
-    status = status_of(metrics, task) + (scored || bar.visible() ? held_out_status : "");
-    if (!bar.visible() && !loop.progress)
-      note("step {}/{}  {}  {}", metrics.step, settings.steps, status,
-           bar.time_left(metrics.step, settings.steps));
-    score["step"] = metrics.step;
-    if (scored && loop.is_validation && is_no_worse(score, best)) save(folder.best(), best = score);
-  };
-
-  const StopSignals signals;
-  std::vector<double> step_ms;
-  double seconds = 0;
-  while (trainer.steps_done() < settings.steps) {
-    if (world.any(StopSignals::requested())) {
-      save(folder.checkpoint(), {});
-      world.any(false);  // the first process to fail ends them all, so wait for the checkpoint
-      throw Error("stopped by a signal at step {} and saved; add --resume to continue",
-                  trainer.steps_done());
-    }
-    const Index count = steps_at_once(trainer, loop);
-    const double spent = trainer.model().device().backend().time([&] {
-      for (Index i = 0; i < count; ++i) trainer.step();
-    });
-    seconds += spent;
-    step_ms.push_back(1000 * spent / count);
-
-    const bool last = trainer.steps_done() == settings.steps;
-    const bool scored =
-        is_due(loop.evaluate_every) || (last && loop.evaluate_every > 0 && loop.is_validation);
-    if (last || scored || is_due(settings.log_every)) write_metrics(scored);
-    if (!last && is_due(settings.checkpoint_every)) save(folder.checkpoint(), {});
-    if (loop.progress) loop.progress(trainer.steps_done(), settings.steps);
-    bar.show(trainer.steps_done(), settings.steps, status);
+  const Json all = accuracies_of(result);
+  Json score;
+  for (const auto& [key, value] : all.items()) {
+    if (with_intervals || value.is_number()) score[fmt::format("{}_{}", split, key)] = value;
   }
-  save(folder.checkpoint(), {});
-  return {median(step_ms), seconds};
+  return score;
 }
+
+LoopTimes run_steps(Trainer& trainer, const Loop& loop) { return StepRunner(trainer, loop).run(); }
 
 }  // namespace parsimony

@@ -24,7 +24,7 @@ struct Loop {
   const Settings& settings;
   const RunRecord& record;
   Index evaluate_every;
-  const ImageSet& held_out;  // what is scored that often
+  const ImageSet* held_out;  // what is scored that often, if anything
   bool is_validation;        // only then is the best checkpoint kept
   ProgressReport progress;   // if set, in place of the lines and the bar
 };
@@ -34,14 +34,12 @@ struct LoopTimes {
   double median_step_ms, seconds;
 };
 
-// Trains up to settings.steps and leaves a checkpoint. A signal leaves one too, and then throws.
+// Trains up to settings.steps and leaves a checkpoint. A signal or an unreadable image leaves one
+// too, and then throws.
 LoopTimes run_steps(Trainer& trainer, const Loop& loop);
 
-// {"<split>_accuracy": percent}, or {"<split>_error": ...} for a reconstruction.
+// "<split>_accuracy" and "<split>_balanced_accuracy", or "<split>_error" for a reconstruction.
 Json score_of(const std::string& split, const Model& model, const ImageSet& images, int batch,
-              Communicator& world);
-
-// {"step", "validation_..."} of the run's best checkpoint; null if it has none.
-Json best_score(const RunFolder& folder);
+              Communicator& world, bool with_intervals = false);
 
 }  // namespace parsimony

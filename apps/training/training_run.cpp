@@ -1,9 +1,12 @@
 #include "apps/training/training_run.h"
 
+#include "apps/data/advice.h"
 #include "apps/reports/report.h"
 #include "apps/runs/data_identity.h"
 #include "apps/settings/config.h"
+#include "apps/training/best_checkpoint.h"
 #include "apps/training/run_checks.h"
+#include "apps/training/scarce_classes.h"
 #include "engine/files/atomic_file.h"
 #include "engine/training/checkpoint.h"
 
@@ -27,7 +30,13 @@ TrainingRun::TrainingRun(Settings settings, RunRequest request, Communicator& wo
       data_(checked_data()),
       network_(make_network(settings_, data_)),
       options_(training_options(settings_, network_)),
-      memory_(memory_needed(settings_, network_, options_, data_, world, device_)) {}
+      memory_(memory_needed(settings_, network_, options_, data_, world, device_)) {
+  if (settings_.rare_margin > 0)
+    options_.loss =
+        with_rare_margin(options_, static_cast<float>(settings_.rare_margin), data_, device_);
+  check_batch_norm(network_, settings_);
+  if (saved_ && request_.exact) check_same_bits(folder_, settings_);
+}
 
 Data TrainingRun::checked_data() {
   check_devices(device_, world_);
@@ -50,8 +59,26 @@ Data TrainingRun::checked_data() {
 void TrainingRun::introduce() const {
   note_device(device_, world_);
   note_data(data_);
+  for (const std::string& line : advice_on(data_, settings_)) note("        {}", line);
+  warn_of_misread_files(data_);
+  if (!settings_.freeze.empty() && settings_.init.empty())
+    note("warning: --freeze {} without --init keeps random weights up to that layer",
+         settings_.freeze);
   note("model:  {}, {} parameters, {}", network_.name(), network_.parameter_count(),
        method_name(settings_));
+  if (!settings_.freeze.empty())
+    note("        frozen up to {}{}", settings_.freeze,
+         settings_.rare_margin > 0
+             ? ", which suits classes of few images; --freeze '' trains it all"
+             : "");
+}
+
+void TrainingRun::check_init() const {
+  if (saved_ || settings_.init.empty()) return;
+  Rehearsal rehearsal(settings_, network_, options_, options_.batch);
+  InitFile init(settings_, network_);
+  init.preprocessing(make_preprocessing(settings_, data_), network_);
+  init.load(rehearsal.trainer, data_.classes, true);
 }
 
 KernelPlan TrainingRun::choose_kernels() {
@@ -65,7 +92,7 @@ KernelPlan TrainingRun::choose_kernels() {
 // Everything that can be refused is refused before the folder is touched.
 Json TrainingRun::train() {
   std::optional<InitFile> init;
-  if (!saved_ && !settings_.init.empty()) init.emplace(settings_.init);
+  if (!saved_ && !settings_.init.empty()) init.emplace(settings_, network_);
   const RunRecord record = saved_ ? *saved_ : new_record(init);
   const auto place = [&](const Images& images) -> std::optional<ImageSet> {
     if (images.count() == 0) return std::nullopt;
@@ -80,7 +107,7 @@ Json TrainingRun::train() {
   freeze(model, settings_);
   const auto train = place(data_.train), validation = place(data_.validation),
              test = place(data_.test), unlabeled = place(data_.unlabeled);
-  if (!train || !test) throw Error("no {} images are left", train ? "test" : "training");
+  if (!train) throw Error("no training images are left");
   Trainer trainer(model, *train, options_, unlabeled ? &*unlabeled : nullptr, world_);
   saved_ ? resume(trainer) : model.initialize(options_.seed);
   if (init) init->load(trainer, data_.classes, !world_.leads());
@@ -95,10 +122,12 @@ Json TrainingRun::train() {
 
   const Index evaluate_every =
       settings_.evaluate_every < 0 ? steps_per_epoch(settings_, data_) : settings_.evaluate_every;
-  Json summary = describe_run(
-      run_steps(trainer, {settings_, record, evaluate_every, validation ? *validation : *test,
-                          validation.has_value(), request_.progress}),
-      library_seconds);
+  Json summary = describe_run(run_steps(trainer, {settings_, record, evaluate_every,
+                                                  validation ? &*validation
+                                                  : test     ? &*test
+                                                             : nullptr,
+                                                  validation.has_value(), request_.progress}),
+                              library_seconds);
   if (data_.train.streamed()) summary["seconds_waiting_for_images"] = train->seconds_waited();
   for (const auto& [split, images] :
        {std::pair{"train", &train}, std::pair{"validation", &validation},
@@ -112,8 +141,10 @@ Json TrainingRun::train() {
           score_of(split, model, *place(random_subset(data_.train, most)), options_.batch, world_));
       continue;
     }
-    summary.update(score_of(split, model, **images, options_.batch, world_));
+    summary.update(score_of(split, model, **images, options_.batch, world_, images == &test));
   }
+  if (summary.contains("test_balanced_accuracy"))
+    summary["balanced_accuracy"] = summary.value("test_balanced_accuracy", 0.0);
   if (!world_.leads()) return summary;
   if (exists(folder_.best())) summary["best"] = best_score(folder_);
   std::filesystem::remove(folder_.nmi());
@@ -156,7 +187,6 @@ void TrainingRun::claim_folder(const Trainer& trainer) {
       read_safetensors(folder_.checkpoint()).text("step") != std::to_string(trainer.steps_done()))
     throw Error("{} was changed by another process just now; run this command again",
                 folder_.path.string());
-  if (!saved_) std::filesystem::remove(folder_.best());  // of a start that left no checkpoint
   write_atomically(folder_.config(), to_toml(settings_));
   if (plan_) write_atomically(folder_.plan(), plan_to_json(*plan_));
 }
@@ -185,7 +215,7 @@ void run_training(const Settings& settings, const RunRequest& request, Communica
   if (world.leads()) run.introduce();
   if (world.leads() && request.dry_run) run.print_plan();
   check_memory(run.memory(), run.device());
-  if (request.dry_run) return;
+  if (request.dry_run) return run.check_init();
 
   const Json summary = run.train();
   if (!world.leads()) return;

@@ -13,6 +13,7 @@ struct RunRequest {
   DataCache* cache = nullptr;
   ProgressReport progress = {};
   const KernelPlan* plan = nullptr;  // of a sweep's other runs
+  bool exact = false;  // resume only to the bits that the run would have if it started now
 };
 
 class TrainingRun {
@@ -24,6 +25,8 @@ class TrainingRun {
   const MemoryNeed& memory() const { return memory_; }
   void introduce() const;
   void print_plan() const { print_dry_run(network_, options_, memory_.device, request_.json); }
+  // Throws what train() would about --init.
+  void check_init() const;
   // Empty unless the run is tuned and has steps left.
   KernelPlan choose_kernels();
   // Returns the summary.

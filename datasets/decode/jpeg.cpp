@@ -56,7 +56,7 @@ class JpegReader {
 
 }  // namespace
 
-StoredPicture decode_jpeg(std::string_view bytes) {
+StoredPicture decode_jpeg(std::string_view bytes, DeepSamples&) {
   JpegReader reader;
   jpeg_decompress_struct& jpeg = reader.jpeg;
   reader.run([&] {
@@ -67,7 +67,7 @@ StoredPicture decode_jpeg(std::string_view bytes) {
   StoredPicture stored{Picture::of_size(jpeg.image_width, jpeg.image_height)};
   for (jpeg_saved_marker_ptr marker = jpeg.marker_list; marker; marker = marker->next) {
     const std::string_view data(reinterpret_cast<char*>(marker->data), marker->data_length);
-    if (data.starts_with("Exif") && stored.orientation == 1)
+    if (data.starts_with("Exif") && stored.orientation <= 1)
       stored.orientation = exif_orientation(data);
   }
   const bool inks = jpeg.num_components == 4;

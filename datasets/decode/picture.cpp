@@ -15,7 +15,7 @@ using namespace std::string_view_literals;
 struct Format {
   std::string_view name, signature;
   std::size_t at;
-  StoredPicture (*decode)(std::string_view);  // null: recognised, but not read
+  StoredPicture (*decode)(std::string_view, DeepSamples&);  // null: recognised, but not read
 };
 
 constexpr Format formats[] = {{"JPEG", "\xFF\xD8\xFF", 0, decode_jpeg},
@@ -50,7 +50,16 @@ Format format_of(std::string_view bytes) {
   return {"", "", 0, decode_with_stb};  // TGA has none
 }
 
-Picture upright(StoredPicture stored) {
+int xmp_orientation(std::string_view bytes) {
+  for (const std::string_view key : {"tiff:Orientation=\""sv, "tiff:Orientation>"sv}) {
+    const std::size_t at = bytes.find(key);
+    if (at != std::string_view::npos && at + key.size() < bytes.size())
+      return bytes[at + key.size()] - '0';
+  }
+  return 0;
+}
+
+Picture turned(StoredPicture stored) {
   Picture& from = stored.picture;
   const int how = stored.orientation;
   if (how < 2 || how > 8) return std::move(from);
@@ -78,6 +87,13 @@ Picture as_grey(Picture picture) {
 
 }  // namespace
 
+Picture upright(StoredPicture stored, int channels) {
+  const bool has_more_pages = stored.picture.has_more_pages;
+  Picture picture = turned(std::move(stored));
+  picture.has_more_pages = has_more_pages;
+  return channels == 1 ? as_grey(std::move(picture)) : picture;
+}
+
 Picture Picture::of_size(std::int64_t width, std::int64_t height) {
   if (std::max(width, height) > max_image_side)
     fail("it is {} x {}, and the limit is {} a side", width, height, max_image_side);
@@ -89,10 +105,8 @@ Picture Picture::of_size(std::int64_t width, std::int64_t height) {
 Picture Picture::over_white(int width, int height, const std::uint8_t* rgba, bool premultiplied) {
   Picture picture = of_size(width, height);
   for (std::size_t at = 0; at < picture.pixels.size(); at += 3, rgba += 4) {
-    for (int c = 0; c < 3; ++c) {
-      const int colour = premultiplied ? rgba[c] : (rgba[c] * rgba[3] + 127) / 255;
-      picture.pixels[at + c] = std::min(colour + 255 - rgba[3], 255);
-    }
+    for (int c = 0; c < 3; ++c)
+      picture.pixels[at + c] = level_over_white(rgba[c], rgba[3], premultiplied);
   }
   return picture;
 }
@@ -105,7 +119,7 @@ int exif_orientation(std::string_view exif) {
       exif_data_unref);
   const ExifEntry* entry =
       data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
-  if (!entry || entry->size < 2) return 1;
+  if (!entry || entry->size < 2) return 0;
   const ExifByteOrder order = exif_data_get_byte_order(data.get());
   return entry->size >= 4 && entry->format != EXIF_FORMAT_SHORT
              ? static_cast<int>(exif_get_long(entry->data, order))
@@ -114,15 +128,21 @@ int exif_orientation(std::string_view exif) {
 
 std::string_view image_format_of(std::string_view start) { return format_of(start).name; }
 
-Picture decode_picture(std::string_view bytes, int channels) {
+Picture decode_picture(std::string_view bytes, int channels, int bit_depth) {
   const Format format = format_of(bytes);
   if (format.name.empty()) refuse_web_page(bytes);
   try {
     if (bytes.empty()) fail("it is empty");
     if (!format.decode)
       fail("it is a {} image, which is not read; convert it to JPEG or PNG", format.name);
-    Picture picture = upright(format.decode(bytes));
-    return channels == 1 ? as_grey(std::move(picture)) : picture;
+    DeepSamples deep{bit_depth};
+    StoredPicture stored = format.decode(bytes, deep);
+    if (deep.brightest >> bit_depth != 0)
+      fail("it has values up to {}, which --bit-depth {} does not hold", deep.brightest, bit_depth);
+    if (stored.orientation == 0) stored.orientation = xmp_orientation(bytes);
+    Picture picture = upright(std::move(stored), channels);
+    picture.brightest_of_16_bits = deep.brightest;
+    return picture;
   } catch (const std::runtime_error& error) {
     fail("cannot be decoded: {}", error.what());
   }

@@ -1,6 +1,7 @@
 // One image file's pixels: the only place where a file's bytes become an image.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -9,10 +10,16 @@
 
 namespace parsimony {
 
+inline std::uint8_t level_over_white(int colour, int opacity, bool premultiplied) {
+  return std::min((premultiplied ? colour : (colour * opacity + 127) / 255) + 255 - opacity, 255);
+}
+
 // Rows of RGB, or of grey.
 struct Picture {
   int width = 0, height = 0, channels = 3;
   std::vector<std::uint8_t> pixels = {};
+  int brightest_of_16_bits = 0;  // 0 for a file of fewer
+  bool has_more_pages = false;
 
   // Refuses a size past the limits.
   static Picture of_size(std::int64_t width, std::int64_t height);
@@ -25,21 +32,34 @@ struct Picture {
 };
 
 // Upright, with 1 or 3 channels. The bytes decide the format, whatever the file is called.
-Picture decode_picture(std::string_view bytes, int channels = 3);
+// `bit_depth` is how many of a 16-bit file's bits are in use.
+Picture decode_picture(std::string_view bytes, int channels = 3, int bit_depth = 16);
 
 // The name of the image format that a file starts like, or nothing.
 std::string_view image_format_of(std::string_view start);
 
-// A format's pixels as they are stored, and EXIF's number for how they lie.
+// Turns samples of 16 bits into levels of 8.
+struct DeepSamples {
+  int bit_depth;
+  int brightest = 0;
+
+  std::uint8_t level(int sample) {
+    brightest = std::max(brightest, sample);
+    return sample >> (bit_depth - 8);
+  }
+};
+
+// A format's pixels as they are stored, and EXIF's number for how they lie: 0 if the file has none.
 struct StoredPicture {
   Picture picture;
-  int orientation = 1;
+  int orientation = 0;
 };
+Picture upright(StoredPicture stored, int channels);
 int exif_orientation(std::string_view exif);
-StoredPicture decode_jpeg(std::string_view bytes);
-StoredPicture decode_webp(std::string_view bytes);
-StoredPicture decode_tiff(std::string_view bytes);
-StoredPicture decode_pnm(std::string_view bytes);
-StoredPicture decode_with_stb(std::string_view bytes);
+StoredPicture decode_jpeg(std::string_view bytes, DeepSamples& deep);
+StoredPicture decode_webp(std::string_view bytes, DeepSamples& deep);
+StoredPicture decode_tiff(std::string_view bytes, DeepSamples& deep);
+StoredPicture decode_pnm(std::string_view bytes, DeepSamples& deep);
+StoredPicture decode_with_stb(std::string_view bytes, DeepSamples& deep);
 
 }  // namespace parsimony

@@ -25,7 +25,7 @@ unsigned take_number(Cursor& cursor, std::size_t most_digits = 10) {
 
 }  // namespace
 
-StoredPicture decode_pnm(std::string_view bytes) {
+StoredPicture decode_pnm(std::string_view bytes, DeepSamples& deep) {
   Cursor cursor(bytes);
   const int kind = cursor.take(2)[1] - '0', channels = kind % 3 == 0 ? 3 : 1;
   const bool text = kind <= 3, bitmap = kind % 3 == 1;
@@ -43,7 +43,12 @@ StoredPicture decode_pnm(std::string_view bytes) {
   };
   for (int row = 0; row < picture.height; ++row, line += text ? 0 : pitch) {
     for (std::size_t i = 0; i < std::size_t{width} * channels; ++i) {
-      const unsigned level = (255 * std::min(sample(i), maxval) + maxval / 2) / maxval;
+      const unsigned value = std::min(sample(i), maxval);
+      unsigned level = (255 * value + maxval / 2) / maxval;
+      if (maxval == 65535) {
+        const unsigned shifted = deep.level(static_cast<int>(value));
+        if (deep.bit_depth < 16) level = shifted;
+      }
       std::fill_n(picture.at(row, 0) + i * (3 / channels), 3 / channels,
                   bitmap ? 255 - level : level);
     }

@@ -39,7 +39,7 @@ int png_orientation(std::string_view png) {
     if (cursor.take(4) == "eXIf") return exif_orientation(cursor.rest().substr(0, size));
     cursor.take(std::min(size + 4, cursor.rest().size()));
   }
-  return 1;
+  return 0;
 }
 
 // False if stb cannot tell. A size past the limit throws.
@@ -52,23 +52,51 @@ bool check_size(std::string_view bytes) {
   return true;
 }
 
+// stb takes an OS/2 bitmap's palette to end four entries early, so it is given four to spare.
+std::string with_longer_palette(std::string_view bmp) {
+  constexpr std::uint32_t spare = 12, offset_at = 10;
+  const auto offset = Cursor(bmp.substr(offset_at)).little_endian<std::uint32_t>();
+  if (offset > bmp.size()) fail("it is cut off");
+  std::string longer = std::string(bmp).insert(offset, spare, '\0');
+  const std::uint32_t moved = offset + spare;
+  std::memcpy(&longer[offset_at], &moved, sizeof moved);
+  return longer;
+}
+
+// The levels take the place of the samples' first half.
+stbi_uc* load_16_bits(WatchedBytes& source, int& width, int& height, DeepSamples& deep) {
+  stbi_us* const samples =
+      stbi_load_16_from_callbacks(&WatchedBytes::callbacks, &source, &width, &height, nullptr, 4);
+  auto* const levels = reinterpret_cast<stbi_uc*>(samples);
+  for (std::size_t i = 0; samples && i < std::size_t{4} * width * height; ++i)
+    levels[i] = i % 4 == 3 ? samples[i] >> 8 : deep.level(samples[i]);
+  return levels;
+}
+
 }  // namespace
 
-StoredPicture decode_with_stb(std::string_view bytes) {
+StoredPicture decode_with_stb(std::string_view bytes, DeepSamples& deep) {
   const std::string_view format = image_format_of(bytes);
   if (!check_size(bytes) && format.empty())
     fail("it is not a JPEG, PNG, WebP, TIFF, BMP, GIF, TGA or PNM image");
-  WatchedBytes source{bytes};
+  const bool has_os2_palette =
+                 format == "BMP" && bytes.size() > 26 && bytes[14] == 12 && bytes[24] <= 8,
+             has_16_bits = format == "PNG" && stbi_is_16_bit_from_memory(
+                                                  reinterpret_cast<const stbi_uc*>(bytes.data()),
+                                                  static_cast<int>(bytes.size())) != 0;
+  const std::string mended = has_os2_palette ? with_longer_palette(bytes) : "";
+  WatchedBytes source{has_os2_palette ? mended : bytes};
   int width = 0, height = 0, channels = 0;
-  const StbPixels rgba(
-      stbi_load_from_callbacks(&WatchedBytes::callbacks, &source, &width, &height, &channels, 4),
-      stbi_image_free);
+  const StbPixels rgba(has_16_bits ? load_16_bits(source, width, height, deep)
+                                   : stbi_load_from_callbacks(&WatchedBytes::callbacks, &source,
+                                                              &width, &height, &channels, 4),
+                       stbi_image_free);
   if (source.ran_out && (!rgba || format != "PNG")) fail("it is cut off");
   if (!rgba)
     fail("it is a damaged {}, or of a kind that is not read ({})", format.empty() ? "TGA" : format,
          stbi_failure_reason());
   return {Picture::over_white(width, height, rgba.get(), false),
-          format == "PNG" ? png_orientation(bytes) : 1};
+          format == "PNG" ? png_orientation(bytes) : 0};
 }
 
 }  // namespace parsimony

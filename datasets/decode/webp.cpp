@@ -9,7 +9,7 @@
 
 namespace parsimony {
 
-StoredPicture decode_webp(std::string_view bytes) {
+StoredPicture decode_webp(std::string_view bytes, DeepSamples&) {
   const WebPData data{reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()};
   int width = 0, height = 0;
   if (WebPGetInfo(data.bytes, data.size, &width, &height) != 0) Picture::of_size(width, height);

@@ -1,5 +1,6 @@
 #include "datasets/files/input.h"
 
+#include <glib.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -58,6 +59,29 @@ std::string as_utf8(const std::string& text) try {
     result += static_cast<char>(c >= 0x80 ? c & 0xBF : c);
   }
   return result;
+}
+
+static std::string taken_from_glib(char* text) {
+  return std::unique_ptr<char, void (*)(void*)>(text, g_free).get();
+}
+
+std::string composed(const std::string& text) {
+  if (g_str_is_ascii(text.c_str()) != 0) return text;
+  return taken_from_glib(g_utf8_normalize(as_utf8(text).c_str(), -1, G_NORMALIZE_NFC));
+}
+
+std::string folded(const std::string& text) {
+  // NFKC turns spaces that do not break into plain ones.
+  std::string result =
+      taken_from_glib(g_utf8_normalize(as_utf8(text).c_str(), -1, G_NORMALIZE_NFKC));
+  std::erase_if(result, [](char c) { return g_ascii_isspace(c); });
+  return taken_from_glib(g_utf8_casefold(result.c_str(), -1));
+}
+
+std::size_t find_name(const std::vector<std::string>& names, const std::string& name) {
+  auto found = std::ranges::find(names, name);
+  if (found == names.end()) found = std::ranges::find(names, composed(name), composed);
+  return found - names.begin();
 }
 
 std::string list_of(const std::vector<fs::path>& paths, std::size_t most) {

@@ -41,6 +41,13 @@ void refuse_web_page(std::string_view bytes);
 // Text that is not UTF-8 is taken as Latin-1.
 std::string as_utf8(const std::string& text);
 
+// UTF-8 in NFC, so that a name from macOS equals the same from elsewhere.
+std::string composed(const std::string& text);
+// Also without case or spaces.
+std::string folded(const std::string& text);
+// The position of a name, spelt exactly or else composed alike; names.size() if it is not there.
+std::size_t find_name(const std::vector<std::string>& names, const std::string& name);
+
 // "a, b, c and 7 more".
 std::string list_of(const std::vector<std::filesystem::path>& paths, std::size_t most = 5);
 

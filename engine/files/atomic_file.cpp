@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <random>
 
 #include "engine/error.h"
 
@@ -24,12 +25,13 @@ void write_all(int descriptor, std::string_view bytes, const std::filesystem::pa
   }
 }
 
-AtomicFile::AtomicFile(std::filesystem::path path)
-    : path_(std::move(path)), partial_(path_.string() + ".partial") {
+AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
   // The rename would put a plain file in the place of /dev/stdout or a pipe.
   if (exists(path_) && !is_regular_file(path_))
     throw Error("cannot write {}: it is not a plain file", path_.string());
-  descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  // mkstemp would leave a file that only its owner can read.
+  partial_ = path_.parent_path() / fmt::format("{}{:08x}", partial_prefix, std::random_device()());
+  descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) cannot_write(path_);
 }
 

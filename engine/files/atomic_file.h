@@ -8,6 +8,9 @@ namespace parsimony {
 
 class AtomicFile {
  public:
+  // How the name of an unfinished one starts. Only a crash leaves such a file.
+  static constexpr std::string_view partial_prefix = ".parsimony-partial-";
+
   explicit AtomicFile(std::filesystem::path path);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;

@@ -2,6 +2,16 @@
 
 namespace parsimony {
 
+void load_together(Communicator& world, const std::function<void()>& load) {
+  try {
+    load();
+  } catch (const UnreadableImage&) {
+    world.any(true);
+    throw;
+  }
+  if (world.any(false)) throw UnreadableImage("another process could not read an image");
+}
+
 BatchSource::BatchSource(const ImageSet& images, const TrainingState& state,
                          const BatchOptions& options, const ImageSet* unlabeled,
                          Communicator& world)
@@ -15,10 +25,13 @@ BatchSource::BatchSource(const ImageSet& images, const TrainingState& state,
   const auto add_part = [&](const ImageSet* from, int begin, int end) {
     const int first = std::max(begin, mine_.first),
               count = std::min(end, mine_.first + mine_.count) - first;
-    const Sampling sampling{
-        state.step.data(),    end - begin,
-        first - begin,        options.shuffle,
-        options.augmentation, random_for(Purpose::batches, options.seed).fork(begin)};
+    const Sampling sampling{.step = state.step.data(),
+                            .per_step = end - begin,
+                            .first = first - begin,
+                            .shuffle = options.shuffle,
+                            .augmentation = options.augmentation,
+                            .random = random_for(Purpose::batches, options.seed).fork(begin),
+                            .balance = options.balance};
     if (count > 0) parts_.push_back({from, sampling, first - mine_.first, count});
   };
   add_part(&images, 0, labeled_);

@@ -11,6 +11,7 @@ struct BatchOptions {
   std::uint64_t seed = 0;
   bool shuffle = true;
   Augmentation augmentation = {};
+  bool balance = false;
 };
 
 // This process's share.
@@ -19,6 +20,10 @@ struct Batch {
   const int* labels;  // on the device; -1 for an unlabelled image
   int labeled;        // how many of all the processes' images have labels
 };
+
+// If load() meets an unreadable image in one process, this throws in them all, so that they can
+// save.
+void load_together(Communicator& world, const std::function<void()>& load);
 
 class BatchSource {
  public:

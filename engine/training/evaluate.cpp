@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/error.h"
+#include "engine/training/batches.h"
 
 namespace parsimony {
 namespace {
@@ -12,6 +12,72 @@ int end_of(const ImageSet& images, const Inference& inference) {
   return inference.count < 0 ? images.count()
                              : std::min(images.count(), inference.first + inference.count);
 }
+
+class Tally {
+ public:
+  Tally(const Network& network, const std::vector<int>& labels)
+      : classifies_(network.task() == Task::classify),
+        labels_(labels),
+        counts_(std::max(std::ranges::max(labels), 0) + 1),
+        correct_(counts_.size()) {}
+
+  void add(const Tensor& x, const Tensor& y, BatchRange range) {
+    const std::vector<float> output = y.download();
+    const Index width = y.shape().image_size();
+    if (!std::ranges::all_of(output, [](float value) { return std::isfinite(value); }))
+      throw Diverged("the network's outputs are not finite: training has diverged");
+    count_and_squares_[0] += range.count;
+    if (classifies_) {
+      for (int i = 0; i < range.count; ++i)
+        classify(std::span(output).subspan(i * width, width), labels_[range.first + i]);
+      return;
+    }
+    const std::vector<float> input = x.download();
+    for (Index i = 0; i < range.count * width; ++i)
+      count_and_squares_[1] += std::pow(output[i] - input[i], 2);
+  }
+
+  Evaluation result(Communicator& world) {
+    for (const std::span<double> totals :
+         std::initializer_list<std::span<double>>{count_and_squares_, counts_, correct_})
+      world.sum(totals);
+    const auto [count, squares] = count_and_squares_;
+    double correct = 0, classes = 0, recalls = 0, inverses = 0;
+    for (std::size_t i = 0; i < counts_.size(); ++i) {
+      if (counts_[i] == 0) continue;
+      correct += correct_[i];
+      classes += 1;
+      recalls += correct_[i] / counts_[i];
+      inverses += 1 / counts_[i];
+    }
+    return {.count = static_cast<int>(count),
+            .accuracy = 100 * correct / count,
+            .error = squares / count,
+            .predictions = std::move(predictions_),
+            .confidences = std::move(confidences_),
+            .balanced_accuracy = classes > 0 ? 100 * recalls / classes : 0,
+            .balanced_count = classes > 0 ? classes * classes / inverses : 0};
+  }
+
+ private:
+  void classify(std::span<const float> logits, int label) {
+    const auto best = std::ranges::max_element(logits);
+    float odds = 0;
+    for (const float logit : logits) odds += std::exp(logit - *best);
+    predictions_.push_back(static_cast<int>(best - logits.begin()));
+    confidences_.push_back(1 / odds);
+    if (label < 0) return;
+    counts_[label] += 1;
+    correct_[label] += predictions_.back() == label ? 1 : 0;
+  }
+
+  bool classifies_;
+  const std::vector<int>& labels_;
+  std::array<double, 2> count_and_squares_{};
+  std::vector<double> counts_, correct_;  // by class
+  std::vector<int> predictions_;
+  std::vector<float> confidences_;
+};
 
 }  // namespace
 
@@ -63,33 +129,17 @@ Evaluation evaluate(const Model& model, const ImageSet& images, Inference infere
   const Communicator::Share mine = world.share(end_of(images, inference) - inference.first);
   inference.first += mine.first;
   inference.count = mine.count;
-  std::array<double, 3> totals{};
-  double &count = totals[0], &correct = totals[1], &squares = totals[2];
-  std::vector<int> predictions;
-  std::vector<float> confidences;
-  infer(model, images, inference, [&](const Tensor& x, const Tensor& y, BatchRange range) {
-    const std::vector<float> output = y.download();
-    const Index width = y.shape().image_size();
-    if (!std::ranges::all_of(output, [](float value) { return std::isfinite(value); }))
-      throw Diverged("the network's outputs are not finite: training has diverged");
-    count += range.count;
-    if (model.network().task() == Task::reconstruct) {
-      const std::vector<float> input = x.download();
-      for (Index i = 0; i < range.count * width; ++i) squares += std::pow(output[i] - input[i], 2);
-      return;
-    }
-    for (Index i = 0; i < range.count; ++i) {
-      const float* logits = &output[i * width];
-      predictions.push_back(static_cast<int>(std::max_element(logits, logits + width) - logits));
-      float odds = 0;
-      for (Index j = 0; j < width; ++j) odds += std::exp(logits[j] - logits[predictions.back()]);
-      confidences.push_back(1 / odds);
-      correct += predictions.back() == images.labels()[range.first + i] ? 1 : 0;
-    }
-  });
-  world.sum(totals);
-  return {static_cast<int>(count), 100 * correct / count, squares / count, std::move(predictions),
-          std::move(confidences)};
+  Tally tally(model.network(), images.labels());
+  load_together(world,
+                [&] { infer(model, images, inference, std::bind_front(&Tally::add, &tally)); });
+  return tally.result(world);
+}
+
+std::pair<double, double> interval_of(double percent, double count) {
+  constexpr double z = 1.96;
+  const double p = percent / 100, prior = z * z / count, middle = (p + prior / 2) / (1 + prior),
+               half = std::sqrt(prior * (p * (1 - p) + prior / 4)) / (1 + prior);
+  return {100 * std::max(middle - half, 0.0), 100 * std::min(middle + half, 1.0)};
 }
 
 }  // namespace parsimony

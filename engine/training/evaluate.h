@@ -36,6 +36,8 @@ struct Evaluation {
   double error = 0;                     // squared difference per image, for a reconstruction
   std::vector<int> predictions = {};    // of this process's images
   std::vector<float> confidences = {};  // the probability of each
+  double balanced_accuracy = 0;         // the mean of the classes' accuracies
+  double balanced_count = 0;  // how many images would give a plain accuracy that is as sure
 };
 
 struct ClassScore {
@@ -49,5 +51,8 @@ std::vector<ClassScore> class_scores(std::span<const int> labels, std::span<cons
 // The processes share the images, and each counts once.
 Evaluation evaluate(const Model& model, const ImageSet& images, Inference inference = {},
                     Communicator& world = Communicator::solo());
+
+// Wilson's 95% interval for an accuracy on `count` images.
+std::pair<double, double> interval_of(double percent, double count);
 
 }  // namespace parsimony

@@ -13,6 +13,27 @@ void reverse_channels(std::vector<T>& values, int channels) {
     std::reverse(pixel, pixel + channels);
 }
 
+std::vector<std::uint8_t> load_pixels(const ImageSet::Loader& load, const std::vector<int>& images,
+                                      Shape image, bool bgr) try {
+  std::vector<std::uint8_t> pixels(images.size() * image.size());
+  load(images, pixels.data());
+  if (bgr) reverse_channels(pixels, image.c);
+  return pixels;
+} catch (const std::runtime_error& error) {
+  throw UnreadableImage("{}", error.what());
+}
+
+std::vector<int> grouped_by_class(std::span<const int> labels) {
+  std::map<int, std::vector<int>> members;
+  for (int i = 0; i < std::ssize(labels); ++i) members[labels[i]].push_back(i);
+  std::vector<int> table = {static_cast<int>(members.size()) + 1};
+  for (const auto& [label, images] : members)
+    table.push_back(table.back() + static_cast<int>(images.size()));
+  for (const auto& [label, images] : members)
+    table.insert(table.end(), images.begin(), images.end());
+  return table;
+}
+
 std::vector<float> per_element(const std::vector<float>& values, const Shape& image) {
   const Index count = std::ssize(values);
   if (count != 1 && count != image.c && count != image.size())
@@ -43,7 +64,9 @@ ImageSet::ImageSet(Device& device, Shape image, std::span<const int> labels,
     : device_(device),
       image_(image.with_batch(1)),
       labels_(labels.begin(), labels.end()),
+      by_class_(grouped_by_class(labels)),
       device_labels_(device, labels),
+      device_by_class_(device, by_class_),
       mean_(device, per_element(preprocessing.mean, image_)),
       scale_(device, per_element(preprocessing.scale, image_)),
       bgr_(preprocessing.bgr) {}
@@ -91,7 +114,9 @@ GatherBatch ImageSet::operation(const Sampling& sampling, int batch) const {
           .random = sampling.random,
           .x = nullptr,
           .batch_labels = nullptr,
-          .staged = stream_ != nullptr};
+          .staged = stream_ != nullptr,
+          .classes = sampling.balance ? by_class_[0] - 1 : 0,
+          .by_class = sampling.balance ? device_by_class_.data() : nullptr};
 }
 
 void ImageSet::fetch(const Sampling& sampling, Index step, int batch) const {
@@ -100,17 +125,13 @@ void ImageSet::fetch(const Sampling& sampling, Index step, int batch) const {
   const auto start_loading = [&](Index of_step) {
     GatherBatch on_host = operation(sampling, batch);
     on_host.step = &of_step;
+    on_host.by_class = by_class_.data();
     std::vector<int> images(batch);
     for (int slot = 0; slot < batch; ++slot) images[slot] = on_host.pick(slot).image;
     if (stream.pixels_ahead.valid() && images == stream.ahead) return;
     stream.ahead = images;
     stream.pixels_ahead =
-        std::async(std::launch::async, [images, load = stream.load, image = image_, bgr = bgr_] {
-          std::vector<std::uint8_t> pixels(images.size() * image.size());
-          load(images, pixels.data());
-          if (bgr) reverse_channels(pixels, image.c);
-          return pixels;
-        });
+        std::async(std::launch::async, load_pixels, stream.load, images, image_, bgr_);
   };
   const auto began = std::chrono::steady_clock::now();
   start_loading(step);

@@ -25,6 +25,7 @@ struct Sampling {
   bool shuffle = false;
   Augmentation augmentation = {};
   Random random = {};
+  bool balance = false;  // draw each class equally often
 };
 
 class ImageSet {
@@ -42,7 +43,7 @@ class ImageSet {
   const std::vector<int>& labels() const { return labels_; }
 
   // A streamed set needs this before gather(). It brings one step's images to the device, and
-  // starts to load the next step's.
+  // starts to load the next step's. What the loader throws becomes an UnreadableImage.
   void fetch(const Sampling& sampling, Index step, int batch) const;
   double seconds_waited() const { return stream_ ? stream_->seconds_waited : 0; }
   // Writes `batch` images to x and their labels to `labels`.
@@ -66,7 +67,8 @@ class ImageSet {
   Shape image_;
   std::vector<int> labels_;
   Buffer<std::uint8_t> pixels_;
-  Buffer<int> device_labels_;
+  std::vector<int> by_class_;  // as GatherBatch has it
+  Buffer<int> device_labels_, device_by_class_;
   Buffer<float> mean_, scale_;
   bool bgr_;
   std::unique_ptr<Stream> stream_;

@@ -35,8 +35,9 @@ Trainer::Trainer(Model& model, const ImageSet& images, TrainingOptions options,
       options_(checked(std::move(options), model.network(), images, unlabeled, world)),
       state_(State::of(model)),
       batches_(images, state_,
-               {options_.batch, options_.seed, options_.shuffle, options_.augmentation}, unlabeled,
-               world),
+               {options_.batch, options_.seed, options_.shuffle, options_.augmentation,
+                options_.balance},
+               unlabeled, world),
       optimizer_(model, state_,
                  {options_.update, options_.schedule, options_.momentum, options_.weight_decay},
                  world),
@@ -45,7 +46,7 @@ Trainer::Trainer(Model& model, const ImageSet& images, TrainingOptions options,
 }
 
 void Trainer::step() {
-  batches_.fetch();
+  load_together(world_, [&] { batches_.fetch(); });
   step_(!options_.replay || std::ranges::any_of(regularizers_, &Regularizer::needs_host_now));
 }
 

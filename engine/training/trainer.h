@@ -27,6 +27,7 @@ struct TrainingOptions {
   Update update = Update::momentum;
   TaskLoss loss = {};  // by default cross-entropy, or the squared error of a reconstruction
   std::vector<MakeRegularizer> regularizers = {};  // beside DeCov and clustering
+  bool balance = false;                            // draw each class equally often
 };
 
 // Means over the steps since the last take_metrics().

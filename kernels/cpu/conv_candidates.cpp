@@ -22,13 +22,15 @@ void by_winograd(int side, Context& context, const Op& op) {
 }
 
 // A larger tile saves more products, but has more to transform and wastes more of a small map.
-// Past eight points, side + kernel - 1, float32 is not accurate enough.
+// Past eight points, side + kernel - 1, float32 is not accurate enough; nor for a side of 6 with
+// over 256 channels.
 template <class Op>
 Candidate<Context, Op> winograd(int side) {
   const auto fit = [side](Context&, const Op& op) {
     const ConvShape& s = op.shape;
     return fit_if((s.kernel == 3 || s.kernel == 5) && side + s.kernel - 1 <= 8 && s.stride == 1 &&
-                      s.group_channels() % 16 == 0 && s.group_filters() % 16 == 0,
+                      s.group_channels() % 16 == 0 && s.group_filters() % 16 == 0 &&
+                      (side < 6 || std::max(s.group_channels(), s.group_filters()) <= 256),
                   side == 4);
   };
   return {"winograd-" + std::to_string(side), fit, std::bind_front(by_winograd<Op>, side)};

@@ -25,6 +25,18 @@ def check_operands(y: Tensor, centers: Tensor, mode: str) -> None:
         raise ValueError("centers must be contiguous, since they are moved in place")
 
 
+def allows_tf32() -> bool:
+    # From PyTorch 2.9 the older switch raises once the newer one has been set.
+    matmul = torch.backends.cuda.matmul
+    precision = getattr(matmul, "fp32_precision", None)
+    return matmul.allow_tf32 if precision is None else precision == "tf32"
+
+
+def is_recomputing() -> bool:
+    """A forward pass within a backward one is torch.utils.checkpoint's second."""
+    return torch._C._current_graph_task_id() != -1
+
+
 def launch(kernel: str, y: Tensor, centers: Tensor, mode: str, *arguments: object) -> None:
     """On PyTorch's stream or threads. It frees the scratch space in the stream's order."""
     if max(y.numel(), centers.numel()) > _kernels.max_elements:
@@ -37,7 +49,7 @@ def launch(kernel: str, y: Tensor, centers: Tensor, mode: str, *arguments: objec
 
     gpu = y.device.index if y.is_cuda else -1
     stream = torch.cuda.current_stream(gpu).cuda_stream if y.is_cuda else 0
-    tf32 = y.is_cuda and torch.get_float32_matmul_precision() != "highest"
+    tf32 = y.is_cuda and allows_tf32()
     borrowed = _kernels.Borrowed(torch.get_num_threads(), gpu, stream, tf32, lend)
     addresses = (a.data_ptr() if isinstance(a, Tensor) else a for a in arguments)
     with torch.cuda.device(gpu):
@@ -54,13 +66,28 @@ def empty_assignments(
 # PyTorch cannot compile a mutating operator that has an argument called `mode`.
 @torch.library.custom_op("parsimony::update", mutates_args=["centers"])
 def update(y: Tensor, centers: Tensor, row_mode: str, alpha: float) -> tuple[Tensor, Tensor]:
-    """Each row's nearest centre and, unless alpha is 0, each centre's count. Moves the centres."""
+    """Each row's nearest centre and, if the centres move, each one's count.
+
+    They stay at alpha 0, for a batch that is not finite, and for one that is being recomputed.
+    """
     check_operands(y, centers, row_mode)
     y, k = readable(y, row_mode), centers.shape[0]
     assignments, counts = empty_assignments(y, centers, row_mode)
     unused_hits = y.new_empty(k, dtype=torch.int64)
+    if is_recomputing() or (alpha > 0 and y.is_cpu and not y.sum().isfinite()):
+        alpha = 0.0
+    # Asking a GPU would wait for it, so there the move is undone instead.
+    before = centers.clone() if alpha > 0 and y.is_cuda else None
     launch("update", y, centers, row_mode, k, y, centers, alpha, assignments, counts, unused_hits)
+    if before is not None:
+        undo_unless_finite(centers, before, counts)
     return assignments, counts
+
+
+def undo_unless_finite(centers: Tensor, before: Tensor, counts: Tensor) -> None:
+    finite = centers.sum().isfinite()
+    torch.where(finite, centers, before, out=centers)
+    counts.mul_(finite)
 
 
 def empty_penalty(
@@ -122,6 +149,16 @@ def scale_gradient(ctx: Any, upstream: Tensor | None, _: None) -> tuple[Tensor |
 update.register_fake(empty_assignments)
 penalty.register_fake(empty_penalty)
 penalty.register_autograd(scale_gradient, setup_context=keep_gradient)
+
+
+def penalty_value(
+    y: Tensor, centers: Tensor, assignments: Tensor, mode: str, weight: float
+) -> Tensor:
+    """Its gradient is kept even under torch.utils.checkpoint, since the centres will have moved."""
+    if torch.compiler.is_compiling():
+        return penalty(y, centers, assignments, mode, weight)[0]
+    with torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach):
+        return penalty(y, centers, assignments, mode, weight)[0]
 
 
 def seed(y: Tensor, centers: Tensor, mode: str, replace: list[bool], key: int) -> None:

@@ -1,113 +1,61 @@
-import zlib
+import re
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import torch
-import torch.distributed as dist
 from torch import Tensor, nn
 
 from . import _ops
+from ._layer import LayerClusters
 from ._loss import check_alpha
-from ._rows import MODES, check_activations, readable, row_length
-
-# A centre with fewer rows than this between two reseedings has drifted.
-MIN_HITS = 10
+from ._rows import MODES
 
 
-def is_distributed() -> bool:
-    return dist.is_available() and dist.is_initialized() and dist.get_world_size() > 1
+class Feed:
+    """A forward hook. Its copies feed nothing, until a copy of their regulariser claims them."""
 
+    regularizer: "ClusterRegularizer | None" = None
+    layer = 0
+    inside_function = False
 
-class LayerClusters(nn.Module):
-    """One hooked module's centres. They get their shape from its first output in training."""
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Feed, ()
 
-    centers: Tensor
-    hits: Tensor
-
-    def __init__(
-        self,
-        name: str,
-        mode: str,
-        k: int,
-        weight: float,
-        alpha: float,
-        reseed_every: int,
-        seed: int,
-    ) -> None:
-        super().__init__()
-        self.name, self.mode, self.weight, self.alpha, self.reseed_every = (
-            name,
-            mode,
-            weight,
-            alpha,
-            reseed_every,
+    # The penalty is taken at once, before anything can change the output in place.
+    @torch.compiler.disable
+    def __call__(self, module: nn.Module, _inputs: object, output: Any) -> None:
+        if self.regularizer is None:
+            return
+        layer = self.regularizer.layers[self.layer]
+        if _ops.is_recomputing():
+            if self.inside_function and self.regularizer._trains(module):
+                raise RuntimeError(
+                    f"{layer.name}: a reentrant checkpoint hides this module's output from the "
+                    "penalty; give torch.utils.checkpoint use_reentrant=False"
+                )
+            return
+        # Unlike no_grad, an autograd function's forward pass also turns this off.
+        self.inside_function = not (
+            torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled()
         )
-        self.key = seed << 32 | zlib.crc32(name.encode())
-        self.steps = 0
-        self.assignments: Tensor | None = None
-        self.register_buffer("centers", torch.empty(k, 0))
-        self.register_buffer("hits", torch.zeros(k, dtype=torch.int64))
-
-    def get_extra_state(self) -> Tensor:
-        return torch.tensor(self.steps)
-
-    def set_extra_state(self, state: Tensor) -> None:
-        self.steps = int(state)
-
-    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *rest: Any) -> None:
-        if (stored := state.get(prefix + "centers")) is not None:
-            self.centers = self.centers.new_empty(len(self.hits), stored.shape[-1])
-        super()._load_from_state_dict(state, prefix, *rest)
-
-    def reseed(self, y: Tensor) -> None:
-        first = self.centers.numel() == 0
-        if first:
-            self.centers = y.new_empty(len(self.hits), row_length(y, self.mode))
-        replace = [first or hits < MIN_HITS for hits in self.hits.tolist()]
-        _ops.seed(y, self.centers, self.mode, replace, self.key + 0x9E3779B97F4A7C15 * self.steps)
-        if is_distributed():
-            dist.broadcast(self.centers, 0)
-        self.hits.zero_()
-
-    def move(self, y: Tensor) -> Tensor:
-        if not is_distributed():
-            assignments, counts = _ops.update(y, self.centers, self.mode, self.alpha)
-        else:
-            means = self.centers.clone()
-            assignments, counts = _ops.update(y, means, self.mode, 1.0)
-            sums = means * counts[:, None]
-            dist.all_reduce(sums)
-            dist.all_reduce(counts)
-            self.centers.lerp_(
-                sums / counts.clamp(min=1)[:, None], self.alpha * (counts[:, None] > 0)
+        try:
+            self.regularizer._take(
+                layer, module, output[0] if isinstance(output, tuple) else output
             )
-        self.hits += counts
-        return assignments
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{layer.name}: {error}") from None
 
-    def forward(self, y: Tensor, moves: bool) -> Tensor:
-        check_activations(y, self.mode)
-        y = readable(y, self.mode)
-        self.centers, self.hits = self.centers.to(y.device, torch.float32), self.hits.to(y.device)
-        if moves:
-            capturing = y.is_cuda and torch.cuda.is_current_stream_capturing()
-            due = self.reseed_every > 0 and self.steps > 0 and self.steps % self.reseed_every == 0
-            if self.centers.numel() == 0 or (due and not capturing):
-                self.reseed(y.detach())
-            assignments = self.move(y.detach())
-            self.steps += 1
-        elif self.centers.numel() == 0:
-            return y.new_zeros(())
-        else:
-            assignments, _ = _ops.update(y.detach(), self.centers, self.mode, 0.0)
-        self.assignments = assignments.view(len(y), -1)
-        return _ops.penalty(y, self.centers, assignments, self.mode, self.weight)[0]
+
+def without_wrappers(name: str) -> str:
+    return re.sub(r"^((module|_orig_mod)\.)+", "", name)
 
 
 class ClusterRegularizer(nn.Module):
     """Clusters the outputs of a model's named modules. Call it after the model for the penalty.
 
-    The centres move only while both the model and this module are in training mode, and gradients
-    are on. Under torch.distributed they are the same on every rank.
+    The centres move only while this module and the model (or the clustered part of it) are in
+    training mode, and gradients are on. Under torch.distributed they are the same on every rank.
 
     Args:
         model: it is hooked, and not changed.
@@ -117,6 +65,7 @@ class ClusterRegularizer(nn.Module):
         alpha: the batch's share in a moved centre.
         reseed_every: steps between new draws of the centres that have drifted; 0: never.
         seed: decides the draws, which leave PyTorch's generator alone.
+        channel_dim: as for `cluster_loss`, for all layers or for some by name.
     """
 
     def __init__(
@@ -128,6 +77,7 @@ class ClusterRegularizer(nn.Module):
         alpha: float = 0.9,
         reseed_every: int = 500,
         seed: int = 0,
+        channel_dim: int | Mapping[str, int] | None = None,
     ) -> None:
         super().__init__()
         check_alpha(alpha)
@@ -136,6 +86,11 @@ class ClusterRegularizer(nn.Module):
         weights = weight if isinstance(weight, Mapping) else dict.fromkeys(layers, weight)
         if weights.keys() != layers.keys():
             raise ValueError(f"weight has {list(weights)}, and the layers are {list(layers)}")
+        axes = (
+            channel_dim if isinstance(channel_dim, Mapping) else dict.fromkeys(layers, channel_dim)
+        )
+        if not axes.keys() <= layers.keys():
+            raise ValueError(f"channel_dim has {list(axes)}, and the layers are {list(layers)}")
         modules = dict(model.named_modules(remove_duplicate=False))
         for name, mode in layers.items():
             if name not in modules:
@@ -146,31 +101,67 @@ class ClusterRegularizer(nn.Module):
             if mode not in MODES:
                 raise ValueError(f"{name}'s mode is {mode!r}, and not one of {', '.join(MODES)}")
         self.layers = nn.ModuleList(
-            LayerClusters(name, mode, k, weights[name], alpha, reseed_every, seed)
+            LayerClusters(name, mode, k, weights[name], alpha, reseed_every, seed, axes.get(name))
             for name, mode in layers.items()
         )
         self._trained: list[Tensor] = []
         self._measured: dict[str, Tensor] = {}
+        self._model = (model,)  # bare, it would become a part of this module
+        self._feeds = [Feed() for _ in layers]
         self._hooks = [
-            modules[layer.name].register_forward_hook(self._hook_for(layer))
-            for layer in self.layers
+            modules[name].register_forward_hook(feed)
+            for name, feed in zip(layers, self._feeds, strict=True)
         ]
+        self._claim_feeds()
 
-    def _hook_for(self, layer: LayerClusters) -> Any:
-        # The penalty is taken at once, before anything can change the output in place.
-        @torch.compiler.disable
-        def hook(module: nn.Module, _inputs: object, output: Any) -> None:
-            moves = self.training and module.training and torch.is_grad_enabled()
-            try:
-                value = layer(output[0] if isinstance(output, tuple) else output, moves)
-            except (TypeError, ValueError) as error:
-                raise type(error)(f"{layer.name}: {error}") from None
-            if moves:
-                self._trained.append(value)
-            else:
-                self._measured[layer.name] = value
+    def _claim_feeds(self) -> None:
+        for layer, feed in enumerate(self._feeds):
+            feed.regularizer, feed.layer = self, layer
 
-        return hook
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_trained": [], "_measured": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._claim_feeds()
+
+    def _trains(self, module: nn.Module) -> bool:
+        return (
+            self.training
+            and (module.training or self._model[0].training)
+            and torch.is_grad_enabled()
+        )
+
+    def _take(self, layer: LayerClusters, module: nn.Module, y: Tensor) -> None:
+        if self._trains(module):
+            self._trained.append(layer(y, True))
+            return
+        self._measured[layer.name] = layer(y, False)
+        if self.training and torch.is_grad_enabled() and layer.centers.numel() == 0:
+            warnings.warn(
+                f"{layer.name} is not clustered, since the model is in eval(); its penalty is 0",
+                stacklevel=1,
+            )
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        """Puts the stored layers in this module's order."""
+        places = {}
+        for key, value in state.items():
+            found = re.fullmatch(re.escape(prefix) + r"layers\.(\d+)\._extra_state", key)
+            if found and (name := LayerClusters.name_in(value)) is not None:
+                places[without_wrappers(name)] = found[1]
+        names = [without_wrappers(layer.name) for layer in self.layers]
+        if places:
+            stored = {
+                key: state.pop(key) for key in list(state) if key.startswith(prefix + "layers.")
+            }
+            for i, name in enumerate(names):
+                for part in ("centers", "hits", "_extra_state"):
+                    if (key := f"{prefix}layers.{places.get(name)}.{part}") in stored:
+                        state[f"{prefix}layers.{i}.{part}"] = stored[key]
+        super()._load_from_state_dict(state, prefix, *rest)
+        unexpected_keys = rest[3]
+        unexpected_keys += [f"{prefix}layers[{name!r}]" for name in places if name not in names]
 
     def forward(self) -> Tensor:
         """The weighted penalties of the training passes since the last call, or of the last."""
@@ -197,6 +188,6 @@ class ClusterRegularizer(nn.Module):
         return {name: len(rows.unique()) for name, rows in self.assignments().items()}
 
     def remove(self) -> None:
-        """Takes the hooks off the model, as before pickling, copying or exporting it."""
+        """Takes the hooks off the model, as before exporting it."""
         for hook in self._hooks:
             hook.remove()

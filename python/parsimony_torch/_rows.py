@@ -24,6 +24,18 @@ def check_activations(y: Tensor, mode: str) -> None:
         )
 
 
+def with_usual_axes(y: Tensor, mode: str, channel_dim: int | None) -> Tensor:
+    """A checked view of y whose channels are second in a map, and otherwise last."""
+    check_activations(y, mode)
+    if channel_dim is None:
+        return y
+    if not -y.dim() < channel_dim < y.dim() or channel_dim == 0:
+        raise ValueError(
+            f"channel_dim is {channel_dim}, and {tuple(y.shape)} has no such axis after the batch"
+        )
+    return y.movedim(channel_dim, 1 if y.dim() == 4 else -1)
+
+
 def row_length(y: Tensor, mode: str) -> int:
     channels = y.shape[1 if y.dim() == 4 else -1]
     per_image = y.numel() // y.shape[0]

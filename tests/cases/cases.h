@@ -65,7 +65,8 @@ Case decov(int rows, int columns, Write write = Write::overwrite);
 Case sgd_step(Index count, Schedule schedule, bool nesterov = false);
 Case adamw_step(Index count, Schedule schedule);
 Case finish_step(int count);
-Case gather(int batch, int height, int width, Augmentation augmentation, bool staged = false);
+Case gather(int batch, int height, int width, Augmentation augmentation, bool staged = false,
+            bool balanced = false);
 
 // In norm_and_soft_cases.cpp.
 struct BatchNorm {

@@ -165,7 +165,8 @@ Case finish_step(int count) {
   };
 }
 
-Case gather(int batch, int height, int width, Augmentation augmentation, bool staged) {
+Case gather(int batch, int height, int width, Augmentation augmentation, bool staged,
+            bool balanced) {
   return [=](Operands& o) {
     const Index size = Index{height} * width * 3;
     std::vector<std::uint8_t> pixels((staged ? batch : 5) * size);
@@ -187,7 +188,9 @@ Case gather(int batch, int height, int width, Augmentation augmentation, bool st
                        .random = {8},
                        .x = o.output("x", batch * size),
                        .batch_labels = o.output<int>("labels", batch),
-                       .staged = staged};
+                       .staged = staged,
+                       .classes = balanced ? 2 : 0,
+                       .by_class = balanced ? o.input<int>({3, 7, 8, 0, 2, 3, 4, 1}) : nullptr};
   };
 }
 

@@ -164,6 +164,7 @@ void add_step_ends(Table& table) {
   table.insert(table.end(), {{"plain", cases::gather(7, 21, 19, {})},
                              {"shifts", cases::gather(7, 21, 19, {true, 3})},
                              {"resized crops", cases::gather(4, 9, 11, {true, 0, 0.3F})},
+                             {"balanced", cases::gather(7, 9, 11, {true}, false, true)},
                              {"staged", cases::gather(4, 9, 11, {true, 0, 0.3F}, true)},
                              {"Nesterov", cases::sgd_step(1000, cosine, true)},
                              {"", cases::adamw_step(1001, cosine)},

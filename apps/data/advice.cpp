@@ -1,0 +1,45 @@
+#include "apps/data/advice.h"
+
+#include "apps/app.h"
+#include "datasets/files/input.h"
+#include "datasets/readers.h"
+
+namespace parsimony {
+
+std::vector<std::string> advice_on(const Data& selected, const Settings& settings) {
+  constexpr int skewed_ratio = 3;
+  std::vector<std::string> lines;
+  std::map<int, int> sizes;
+  for (const int label : selected.train.labels) ++sizes[label];
+  const auto [fewest, most] =
+      std::ranges::minmax_element(sizes, {}, [](const auto& entry) { return entry.second; });
+  if (!sizes.empty() && most->second >= skewed_ratio * fewest->second && !settings.balance &&
+      find_model(settings.model).task == Task::classify) {
+    lines.push_back(
+        fmt::format("the classes are unbalanced, from {} training images ('{}') to {} ('{}'); "
+                    "--balance draws them equally",
+                    fewest->second, selected.classes[fewest->first], most->second,
+                    selected.classes[most->first]));
+  }
+  for (const auto& [split, images] :
+       {std::pair{"validation", &selected.validation}, {"test", &selected.test}}) {
+    if (const int copies = count_copies(*images, selected.train); copies > 0)
+      lines.push_back(fmt::format(
+          "warning: {} of {} {} images are copies of training images, which flatters the score",
+          copies, images->count(), split));
+  }
+  return lines;
+}
+
+void warn_of_misread_files(const Data& data) {
+  std::vector<std::filesystem::path> misread;
+  for (const Images* images : {&data.train, &data.validation, &data.test})
+    std::ranges::copy(misread_files(*images), std::back_inserter(misread));
+  if (!misread.empty())
+    note(
+        "warning: the release that began this run read wrong pixels from {} of its files ({}). The "
+        "run goes on with those; a new run reads them rightly, or says why it cannot",
+        misread.size(), list_of(misread, 3));
+}
+
+}  // namespace parsimony

@@ -1,0 +1,14 @@
+// What would make a run's scores misleading.
+#pragma once
+
+#include "apps/data/data.h"
+
+namespace parsimony {
+
+// A line for skewed classes, and for held-out images that are copies of training images.
+std::vector<std::string> advice_on(const Data& selected, const Settings& settings);
+
+// Warns if a stored run's readers get some files wrong.
+void warn_of_misread_files(const Data& data);
+
+}  // namespace parsimony

@@ -1,0 +1,28 @@
+// CSV as spreadsheets save it, through libcsv.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace parsimony {
+
+struct CsvRow {
+  int line;  // where it starts
+  std::vector<std::string> cells;
+};
+
+// As UTF-8, without a byte-order mark.
+std::string read_table_text(const std::filesystem::path& path);
+
+enum class Spaces { trimmed, kept };  // round a cell that has no quotes
+
+// Without the blank rows. A quote that never closes throws.
+std::vector<CsvRow> csv_rows(std::string_view text, char separator,
+                             Spaces spaces = Spaces::trimmed);
+
+// A spreadsheet would run a cell that starts like a formula, so such a one gets an apostrophe.
+std::string with_formula_guard(const std::string& cell);
+std::string without_formula_guard(const std::string& cell);
+
+}  // namespace parsimony
