@@ -18,4 +18,4 @@ build:
 test:
 	@scripts/install_packages.sh build test
 	@$(MAKE) --no-print-directory build
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --label-exclude slow

@@ -16,12 +16,14 @@
 #endif
 
 // Beside its list, such an operation has a name for its shape, and can be put on made-up arrays.
+// NOLINTBEGIN(bugprone-macro-parentheses): `body` is no expression
 #define PARSIMONY_CANDIDATES(Op, device, body)              \
   namespace device {                                        \
   Candidates<Op> candidates(const Context&, const Op&) body \
   }                                                         \
   std::string shape_of(const Op& op);                       \
   Op on_trial(Trial& trial, const Op& op);
+// NOLINTEND(bugprone-macro-parentheses)
 #define PARSIMONY_CPU_CANDIDATES(Op) PARSIMONY_CANDIDATES(Op, cpu, ;)
 #define PARSIMONY_CUDA_CANDIDATES(Op) PARSIMONY_CANDIDATES(Op, cuda, PARSIMONY_CUDA_LIST)
 

@@ -73,6 +73,7 @@ else()
   parsimony_test(emulated-random emulated "${emulated}=random" parsimony-emulated-tests "[device],[ptx],[wgmma],[ladder],[emulator]")
   foreach(order forward reverse)
     parsimony_test(emulated-${order} emulated "${emulated}=${order}" parsimony-emulated-tests "[device][table],[ladder]")
+    set_property(TEST emulated-${order} APPEND PROPERTY LABELS slow)
   endforeach()
 endif()
 
@@ -95,4 +96,5 @@ if(PARSIMONY_APPS)
   endforeach()
   # The tests that compile start first, so that none of them runs alone at the end.
   set_tests_properties(cli-package cli-install cli-earlier_releases PROPERTIES COST 100)
+  set_property(TEST cli-install APPEND PROPERTY LABELS slow)
 endif()

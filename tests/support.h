@@ -22,7 +22,7 @@ inline std::string reason_for_skipping;
 inline void skip(const char* reason) { reason_for_skipping = reason; }
 
 // The device that this run of the tests is about.
-inline Device test_device(BackendOptions options = {.precision = Precision::fp32}) {
+inline Device test_device(const BackendOptions& options = {.precision = Precision::fp32}) {
   return Device(testing_cuda() ? DeviceChoice::cuda : DeviceChoice::cpu, options);
 }
 

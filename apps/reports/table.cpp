@@ -53,8 +53,9 @@ void name_variants(std::vector<RunGroup>& groups) {
       if (entry.key() == "steps" || (entry.key() == "images" && !group.variant.empty()) ||
           std::ranges::none_of(groups, differs))
         continue;
-      group.variant +=
-          (group.variant.empty() ? "" : ", ") + entry.key() + " " + value_text(entry.value());
+      const Json& value = entry.value();
+      group.variant += (group.variant.empty() ? "" : ", ") + entry.key() + " " +
+                       (value.is_string() ? value_text(value) : value.dump());
     }
   }
 }
