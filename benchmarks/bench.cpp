@@ -18,6 +18,7 @@ void report(benchmark::State& state, std::vector<double> seconds, const Cost& co
   state.counters["spread%"] =
       100 * (seconds[seconds.size() * 3 / 4] - seconds[seconds.size() / 4]) / median;
   state.counters["GFLOP/s"] = cost.flops / median / 1e9;
+  state.counters["MB"] = cost.bytes / 1e6;
   state.counters["GB/s"] = cost.bytes / median / 1e9;
   state.counters["roofline%"] = 100 * roofline.least_seconds(cost) / median;
 }
@@ -51,7 +52,7 @@ void Bench::add(const std::string& name, Cost cost, const std::function<Prepared
       std::vector<double> seconds;
       while (state.KeepRunning())
         state.SetIterationTime(seconds.emplace_back(seconds_of(prepared_.work, cold)));
-      report(state, seconds, cost, roofline_);
+      report(state, seconds, {cost.flops, cost.bytes + prepared_.bytes}, roofline_);
       state.counters["launches"] = static_cast<double>(prepared_.launches);
       state.SetLabel(prepared_.label);
     } catch (const std::exception& error) {
@@ -86,8 +87,8 @@ Bench::Prepared Bench::prepare_operation(const std::string& name,
 
   if (!expected_ || expected_->name != name) {
     expected_.reset();
-    expected_ =
-        std::make_unique<Expected>(name, on_gpu() ? open_cpu_backend() : open_reference_backend());
+    expected_ = std::make_unique<Expected>(
+        name, on_gpu() ? open_cpu_backend() : open_reference_backend(), device_);
     expected_->oracle.run(make(checked)(expected_->operands));
   }
   if (const std::string difference = operands->difference_from(expected_->operands, tolerance());

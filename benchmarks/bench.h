@@ -15,7 +15,10 @@ struct Cost {
   double flops, bytes;
 };
 
-inline double bytes_of(Index floats) { return static_cast<double>(floats) * sizeof(float); }
+template <class T = float>
+double bytes_of(Index values) {
+  return static_cast<double>(values) * sizeof(T);
+}
 
 // Measured on the device, per second.
 struct Roofline {
@@ -43,6 +46,7 @@ class Bench {
     Backend::Work work;
     Index launches;
     std::string label;
+    double bytes = 0;  // beside those of its Cost
   };
 
   Bench(Device& device, Settings settings, bool only_checks)
@@ -53,7 +57,9 @@ class Bench {
 
   Device& device() const { return device_; }
   bool on_gpu() const { return device_.backend().kind() == "cuda"; }
-  double tolerance() const { return tolerance_of(device_.backend().precision()); }
+  Precision precision() const { return device_.backend().precision(); }
+  bool in_bf16() const { return precision() == Precision::bf16; }
+  double tolerance() const { return in_bf16() ? Bf16::spacing : tolerance_of(precision()); }
   const Roofline& roofline() const { return roofline_; }
   bool only_checks() const { return only_checks_; }
   bool failed() const { return failed_; }
@@ -80,10 +86,10 @@ class Bench {
   struct Expected {
     std::string name;
     Device oracle;
-    Operands operands{oracle};
+    Operands operands;
 
-    Expected(std::string name, std::unique_ptr<Backend> backend)
-        : name(std::move(name)), oracle(std::move(backend)) {}
+    Expected(std::string name, std::unique_ptr<Backend> backend, const Device& like)
+        : name(std::move(name)), oracle(std::move(backend)), operands(oracle, like) {}
   };
 
   void add_ways(const std::string& name, const AnyOperation& kind, Cost cost, int batch,

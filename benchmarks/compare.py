@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import pytorch_peer
@@ -64,6 +65,7 @@ def contestants(case: str, arguments: argparse.Namespace) -> dict[str, Callable[
     timers = {OURS: lambda: our_ms(case, arguments)}
 
     def pytorch(form: Form) -> Callable[[], float]:
+        form = replace(form, autocast=arguments.precision == "bf16", on_gpu=arguments.device == "cuda")
         work = pytorch_peer.prepare(case, form, arguments.device)
         return lambda: pytorch_peer.median_ms(work, arguments.seconds, arguments.device == "cuda")
 
@@ -126,11 +128,11 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, default=Path(__file__).parents[1] / "build/release/bin")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--precision", choices=("fp32", "tf32"), default="tf32", help="on a GPU")
+    parser.add_argument("--precision", choices=("fp32", "tf32", "bf16"), default="tf32", help="bf16 meets autocast; a CPU takes tf32 as fp32")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--data", default="", help="images for Parsimony's steps")
     parser.add_argument("--filter", default="cifarnet", help="a regular expression on case names")
-    parser.add_argument("--compile", default="step/cifarnet", help="the cases to compile, likewise")
+    parser.add_argument("--compile", default="step/", help="the cases to compile, likewise")
     parser.add_argument("--autotune", default="step/cifarnet", help="to max-autotune on a GPU")
     parser.add_argument("--seconds", type=float, default=0.7, help="per measurement")
     parser.add_argument("--rounds", type=int, default=3)
@@ -141,7 +143,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     on_gpu = arguments.device == "cuda"
-    pytorch_peer.configure(arguments.threads, on_gpu and arguments.precision == "tf32")
+    pytorch_peer.configure(arguments.threads, on_gpu and arguments.precision != "fp32")
     cases = [
         case
         for model in (*pytorch_peer.RECIPES, "resnet20", "resnet18", "resnet50")
@@ -160,7 +162,7 @@ def main() -> None:
     draw(
         results,
         peers,
-        f"GPU, {arguments.precision}" if on_gpu else f"CPU, {arguments.threads} threads, fp32",
+        f"GPU, {arguments.precision}" if on_gpu else f"CPU, {arguments.threads} threads, {arguments.precision.replace('tf32', 'fp32')}",
         arguments.chart,
     )
 

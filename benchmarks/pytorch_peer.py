@@ -18,13 +18,17 @@ Work = Callable[[], object]
 
 @dataclass(frozen=True)
 class Form:
-    """One way to run PyTorch. On a CPU the network is faster left out of torch.compile."""
+    """One way to run PyTorch. Every one is channels-last."""
 
     compiled: Literal["all", "loss"] | None = None
     autotuned: bool = False
     graph: bool = False
+    autocast: bool = False
+    on_gpu: bool = False
 
     def compile(self, function: Callable[..., Tensor], part: str) -> Callable[..., Tensor]:
+        if self.autocast and part == "all":
+            function = torch.autocast("cuda" if self.on_gpu else "cpu", torch.bfloat16, cache_enabled=False)(function)
         if self.compiled != part:
             return function
         mode = "max-autotune-no-cudagraphs" if self.autotuned else None
@@ -99,8 +103,9 @@ def channels_last(x: Tensor) -> Tensor:
 
 def penalty(y: Tensor, centers: Tensor, mode: str, alpha: float) -> Tensor:
     """R, after moving the centres in place. Nothing here waits for a GPU."""
-    x = rows_of(y, mode)
-    with torch.no_grad():
+    x = rows_of(y, mode).float()
+    # Scores in bfloat16 would give other labels than the nearest centres.
+    with torch.no_grad(), torch.autocast(x.device.type, enabled=False):
         labels = torch.addmm(centers.square().sum(1), x, centers.T, alpha=-2).min(1).indices
         counts = x.new_zeros(len(centers)).index_add_(0, labels, x.new_ones(len(x)))[:, None]
         means = torch.zeros_like(centers).index_add_(0, labels, x).div_(counts.clamp(min=1))
@@ -156,7 +161,7 @@ def training_step(training: Training, mode: str, form: Form) -> Work:
         )
 
     loss_of = form.compile(objective, "all")
-    sgd = torch.optim.SGD(training.weights.values(), recipe.rate, 0.9, fused=training.mean.is_cuda)
+    sgd = torch.optim.SGD(training.weights.values(), recipe.rate, 0.9, fused=True)
 
     def step() -> None:
         sgd.zero_grad()
@@ -176,7 +181,7 @@ def resnet_step(name: str, form: Form, device: str) -> Work:
         torch.randint(10, (batch,), device=device),
     )
     loss_of = form.compile(lambda: F.cross_entropy(model(x), labels), "all")
-    sgd = torch.optim.SGD(model.parameters(), 0.01, 0.9, weight_decay=5e-4, fused=x.is_cuda)
+    sgd = torch.optim.SGD(model.parameters(), 0.01, 0.9, weight_decay=5e-4, fused=True)
 
     def step() -> None:
         sgd.zero_grad()
@@ -187,8 +192,9 @@ def resnet_step(name: str, form: Form, device: str) -> Work:
 
 
 def clustering_loss(training: Training, mode: str, layer: str, form: Form) -> Work:
-    y = channels_last(torch.randn_like(training.first_outputs()[layer])).requires_grad_()
+    y = channels_last(torch.randn_like(training.first_outputs()[layer]))
     centers = first_centers(y, mode, training.recipe.k)
+    y = (y.bfloat16() if form.autocast else y).requires_grad_()
     loss_of = form.compile(penalty, "all")
     return lambda: torch.autograd.grad(loss_of(y, centers, mode, training.recipe.alpha), y)
 

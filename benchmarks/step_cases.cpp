@@ -80,19 +80,37 @@ void check_first_step(const Bench& bench, const Network& network, TrainingOption
     throw Error("wrong result: the gradient is off by {:g}", error);
 }
 
-Cost cost_of(const Network& network, const TrainingOptions& options) {
+std::vector<AnyOperation> operations_in_step(const Network& network, const TrainingOptions& options,
+                                             const Images& images, Precision precision) {
+  std::vector<AnyOperation> operations;
+  Device counter(open_counting_backend(operations, precision));
+  Training training(counter, network, options, images);
+  training.trainer.step();
+  operations.clear();  // the first step also draws the centres
+  training.trainer.step();
+  return operations;
+}
+
+double flops_of(const Network& network, const TrainingOptions& options) {
   const std::vector<float> lambda = lambda_per_layer(network, options.cluster);
   const Layer& first = network.layers().front();
   // The first layer needs no input gradient.
   double flops =
-             3 * network.forward_flops() - 2.0 * first.output.size() * first.weight.image_size(),
-         outputs = 0;
+      3 * network.forward_flops() - 2.0 * first.output.size() * first.weight.image_size();
   for (int i = 0; i < network.layer_count(); ++i) {
-    outputs += static_cast<double>(network.layers()[i].output.size());
     if (lambda[i] > 0) flops += 2.0 * options.cluster.k * network.layers()[i].output.size();
   }
-  return {options.batch * flops,
-          sizeof(float) * 4 * (options.batch * outputs + network.parameter_count())};
+  return options.batch * flops;
+}
+
+// Each array once for each operation that names it.
+double bytes_named_by(const std::vector<AnyOperation>& operations) {
+  double bytes = 0;
+  for (const AnyOperation& operation : operations) {
+    for (const Access::Bytes& array : operation.access.bytes())
+      bytes += static_cast<double>(array.end - array.begin);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -103,29 +121,31 @@ void add_step_cases(Bench& bench, const std::string& data) {
   const auto add = [&](const Network& network, const std::string& variant,
                        const TrainingOptions& options, int warm_up,
                        const std::optional<Network>& smaller = std::nullopt) {
-    bench.add(
-        fmt::format("step/{}/{}", network.name(), variant), cost_of(network, options), [=, &bench] {
-          // In a deep network rounding flips ReLUs, whose effect goes as its square root.
-          check_first_step(bench, smaller.value_or(network), options, *images,
-                           smaller ? 2 * std::sqrt(bench.tolerance()) : 10 * bench.tolerance());
-          if (bench.only_checks()) return Bench::Prepared{};
-          bench.device().trim();
-          bench.tune(operations_of([&](Device& counter) {
-            Training(counter, network, options, *images).trainer.step();
-          }));
-          const auto training =
-              std::make_shared<Training>(bench.device(), network, options, *images);
-          training->trainer.step();
-          const Index before = bench.device().backend().launches();
-          training->trainer.step();
-          const Index launches = bench.device().backend().launches() - before;
-          for (int i = 0; i < warm_up; ++i) training->trainer.step();
-          training->trainer.check_divergence();
-          return Bench::Prepared{
-              [training] { training->trainer.step(); }, launches,
-              fmt::format("checked at batch {}{}", checked_batch,
-                          smaller ? fmt::format(" and {} pixels", smaller->image().h) : "")};
-        });
+    bench.add(fmt::format("step/{}/{}", network.name(), variant), {flops_of(network, options), 0},
+              [=, &bench] {
+                // In a deep network rounding flips ReLUs, whose effect goes as its square root.
+                check_first_step(bench, smaller.value_or(network), options, *images,
+                                 smaller || bench.in_bf16() ? 2 * std::sqrt(bench.tolerance())
+                                                            : 10 * bench.tolerance());
+                if (bench.only_checks()) return Bench::Prepared{};
+                bench.device().trim();
+                const auto operations =
+                    operations_in_step(network, options, *images, bench.precision());
+                bench.tune(operations);
+                const auto training =
+                    std::make_shared<Training>(bench.device(), network, options, *images);
+                training->trainer.step();
+                const Index before = bench.device().backend().launches();
+                training->trainer.step();
+                const Index launches = bench.device().backend().launches() - before;
+                for (int i = 0; i < warm_up; ++i) training->trainer.step();
+                training->trainer.check_divergence();
+                return Bench::Prepared{
+                    [training] { training->trainer.step(); }, launches,
+                    fmt::format("checked at batch {}{}", checked_batch,
+                                smaller ? fmt::format(" and {} pixels", smaller->image().h) : ""),
+                    bytes_named_by(operations)};
+              });
   };
   const Network cifar = cifarnet({1, 32, 32, 3}, 10), birds = alexnet({1, 227, 227, 3}, 200),
                 digits = autoencoder({1, 28, 28, 1}, std::vector<float>(784, 50));

@@ -6,13 +6,14 @@
 namespace parsimony::bench {
 namespace {
 
-// `floats` is how many the case must read and write.
-template <class Op>
-void add_stream(Bench& bench, const std::string& name, Index floats, const Case& make) {
-  bench.add_operation(name, Op{}, {static_cast<double>(floats), bytes_of(floats)}, 1,
+// `values` is how many the case must read and write.
+template <class Op, class T = float>
+void add_stream(Bench& bench, const std::string& name, Index values, const Case& make) {
+  bench.add_operation(name, Op{}, {static_cast<double>(values), bytes_of<T>(values)}, 1,
                       [make](int) { return make; });
 }
 
+template <class T>
 void add_batch_norms(Bench& bench, const BenchmarkModel& model) {
   std::set<std::pair<int, int>> seen;
   for (const auto& [layer, s] : model.convolutions) {
@@ -20,16 +21,18 @@ void add_batch_norms(Bench& bench, const BenchmarkModel& model) {
     const std::string name = fmt::format("batch_norm/{}/{}/", model.name, layer);
     const cases::BatchNorm plain{s.output_pixels(), s.filters};
     const Index size = s.output_size();
-    add_stream<ChannelMoments>(bench, name + "moments", size, cases::channel_moments(plain));
-    add_stream<Normalize>(bench, name + "forward", 2 * size, cases::normalize(plain));
-    add_stream<NormalizeSums>(bench, name + "sums", 2 * size, cases::normalize_sums(plain));
-    add_stream<NormalizeBackward>(bench, name + "backward", 3 * size,
-                                  cases::normalize_backward(plain));
+    add_stream<ChannelMomentsOf<T>, T>(bench, name + "moments", size,
+                                       cases::channel_moments(plain));
+    add_stream<NormalizeOf<T>, T>(bench, name + "forward", 2 * size, cases::normalize(plain));
+    add_stream<NormalizeSumsOf<T>, T>(bench, name + "sums", 2 * size, cases::normalize_sums(plain));
+    add_stream<NormalizeBackwardOf<T>, T>(bench, name + "backward", 3 * size,
+                                          cases::normalize_backward(plain));
     cases::BatchNorm added = plain;
     added.residual = true;
-    add_stream<Normalize>(bench, name + "forward-residual", 3 * size, cases::normalize(added));
-    add_stream<NormalizeBackward>(bench, name + "backward-residual", 5 * size,
-                                  cases::normalize_backward(added));
+    add_stream<NormalizeOf<T>, T>(bench, name + "forward-residual", 3 * size,
+                                  cases::normalize(added));
+    add_stream<NormalizeBackwardOf<T>, T>(bench, name + "backward-residual", 5 * size,
+                                          cases::normalize_backward(added));
   }
 }
 
@@ -44,23 +47,26 @@ void add_step_ends(Bench& bench, const BenchmarkModel& model) {
 }
 
 // On the first layer's output.
+template <class T>
 void add_elementwise(Bench& bench, const BenchmarkModel& model) {
   const std::string name = fmt::format("elementwise/{}/", model.name);
   const ConvShape& s = model.convolutions.front().second;
   const Index n = s.output_size();
   const Axes maps{s.batch, s.out_height() * s.out_width(), s.filters};
-  add_stream<Activate>(bench, name + "relu", 2 * n, cases::activate(Activation::relu, n));
-  add_stream<ActivateBackward>(bench, name + "relu-backward", 3 * n,
-                               cases::activate_backward(Activation::relu, n));
-  add_stream<Dropout>(bench, name + "dropout", 2 * n, cases::dropout(n));
-  add_stream<Scale>(bench, name + "scale", 2 * n, cases::scale(n));
+  add_stream<ActivateOf<T>, T>(bench, name + "relu", 2 * n, cases::activate(Activation::relu, n));
+  add_stream<ActivateBackwardOf<T>, T>(bench, name + "relu-backward", 3 * n,
+                                       cases::activate_backward(Activation::relu, n));
+  add_stream<DropoutOf<T>, T>(bench, name + "dropout", 2 * n, cases::dropout(n));
+  add_stream<ScaleOf<T>, T>(bench, name + "scale", 2 * n, cases::scale(n));
+  add_stream<Widen, Bf16>(bench, name + "widen", 3 * n, cases::widen(n));
+  add_stream<Narrow, Bf16>(bench, name + "narrow", 3 * n, cases::narrow(n));
   add_stream<Fill>(bench, name + "fill", n, cases::fill(n));
-  add_stream<Combine>(bench, name + "add", 3 * n, cases::combine(Operator::add, n, n));
+  add_stream<CombineOf<T>, T>(bench, name + "add", 3 * n, cases::combine(Operator::add, n, n));
   add_stream<Compare>(bench, name + "compare", 2 * n, cases::compare(n));
-  add_stream<Reduce>(bench, name + "reduce", n, cases::reduce(maps));
-  add_stream<Broadcast>(bench, name + "broadcast", n, cases::broadcast(maps));
-  add_stream<ColumnSum>(bench, name + "column-sum", n,
-                        cases::column_sum(s.output_pixels(), s.filters));
+  add_stream<ReduceOf<T>, T>(bench, name + "reduce", n, cases::reduce(maps));
+  add_stream<BroadcastOf<T>, T>(bench, name + "broadcast", n, cases::broadcast(maps));
+  add_stream<ColumnSumOf<T>, T>(bench, name + "column-sum", n,
+                                cases::column_sum(s.output_pixels(), s.filters));
   add_stream<ScaleRows>(bench, name + "scale-rows", 2 * n,
                         cases::scale_rows(s.output_pixels(), s.filters));
   add_stream<Transpose>(bench, name + "transpose", 2 * n,
@@ -100,9 +106,10 @@ void add_seeding_and_soft(Bench& bench) {
 
 void add_stream_cases(Bench& bench) {
   for (const BenchmarkModel& model : resnet_models()) {
-    add_batch_norms(bench, model);
+    (bench.in_bf16() ? add_batch_norms<Bf16> : add_batch_norms<float>)(bench, model);
     add_step_ends(bench, model);
-    if (model.name != "resnet50") add_elementwise(bench, model);  // its stem is resnet18's
+    if (model.name == "resnet50") continue;  // its stem is resnet18's
+    (bench.in_bf16() ? add_elementwise<Bf16> : add_elementwise<float>)(bench, model);
   }
   for (const BenchmarkModel& model : benchmark_models()) add_step_ends(bench, model);
   add_losses(bench);

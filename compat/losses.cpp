@@ -50,7 +50,7 @@ void relaxed_cluster(Tape& tape, const Tensor& y, const RelaxedCluster& loss) {
 Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry,
             const std::optional<ClusterLoss>& clustering) {
   if (clustering && tape.training()) {
-    const ClusterKernel kernel{clustering->assign, clustering->update, 1};
+    const ClusterKernel<float> kernel{clustering->assign, clustering->update, 1};
     tape.add(loss_of(tape, x, kernel), clustering->pull.scale, clustering->pull.penalty);
   }
   return pool(tape, x, geometry);

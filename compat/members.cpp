@@ -36,14 +36,15 @@ bool Network::has_host_code() const {
 }
 
 Network& Network::then(std::string description, Forward forward) {
-  return append(next(Node::Kind::host, std::move(description)),
-                [forward = std::move(forward)](const Call& call) {
-                  // A back end that only counts memory has none for the stage to touch.
-                  if (call.tape.device().backend().kind() == "counting")
-                    return ops::scale(call.tape, call.inputs[0], 1);
-                  call.tape.device().download(call.inputs[0].data(), 1);  // which rules out replay
-                  return forward(call.pass, call.inputs[0]);
-                });
+  Node node = next(Node::Kind::host, std::move(description));
+  node.takes_bf16 = false;
+  return append(node, [forward = std::move(forward)](const Call& call) {
+    // A back end that only counts memory has none for the stage to touch.
+    if (call.tape.device().backend().kind() == "counting")
+      return ops::scale(call.tape, call.inputs[0], 1);
+    call.tape.device().download(call.inputs[0].data(), 1);  // which rules out replay
+    return forward(call.pass, call.inputs[0]);
+  });
 }
 
 // Only a chain's stages can be run one after another.

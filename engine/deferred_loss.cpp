@@ -29,17 +29,23 @@ float* DeferredLoss::value() {
   return value_at;
 }
 
+template <class T>
+static void pass_on_early_gradient(Tape& tape, const DeferredLoss& term, const float* dloss) {
+  const Buffer<T> factor(tape.device(), 1);
+  tape.run(ScaleOf<float, T>{.count = 1, .x = dloss, .y = factor.data()});
+  const auto [dx, write] = term.x.gradient_target<T>();
+  tape.run(CombineOf<T>{Operator::multiply, term.x.size(), 1, term.at_weight_1.gradient<T>(),
+                        factor.data(), dx, write});
+}
+
 void DeferredLoss::Step::operator()() const {
   DeferredLoss& term = *loss.deferred();
   if (is_direct()) {
     std::exchange(term.kernel, {})(tape, term.x, term.weight.value_or(0), term.value_at);
   } else if (term.value(); term.at_weight_1) {
     if (term.weight) tape.add(loss, *term.weight);
-    if (loss.gradient()) {
-      const auto [dx, write] = term.x.gradient_target();
-      tape.run(Combine{Operator::multiply, term.x.size(), 1, term.at_weight_1.gradient(),
-                       loss.gradient(), dx, write});
-    }
+    if (loss.gradient())
+      PARSIMONY_FOR_TYPE_OF(term.x, pass_on_early_gradient)(tape, term, loss.gradient());
   }
   term.x = term.at_weight_1 = {};
 }

@@ -16,6 +16,8 @@ std::unique_ptr<Backend> open_backend(DeviceChoice choice, const BackendOptions&
   } catch (const NoGpu& error) {
     if (required) throw MissingGpu("cannot use CUDA: {}", error.what());
     why_not_gpu = error.what();
+  } catch (const NoBf16& error) {
+    throw Error("{}", error.what());
   } catch (const std::runtime_error& error) {
     if (required) throw Error("cannot use CUDA: {}", error.what());
     why_not_gpu = error.what();

@@ -12,24 +12,27 @@ namespace parsimony {
 
 // Where a kernel that can only overwrite puts its part of x's gradient: in the gradient itself if
 // it is the first, and otherwise aside until add(). Null if x is absent or needs no gradient.
-class GradientPart {
+template <class T>
+class GradientPartOf {
  public:
-  GradientPart(const Tensor& x, Device& device)
+  GradientPartOf(const Tensor& x, Device& device)
       : device_(device),
-        dx_(x && x.needs_gradient() ? x.gradient_target() : Tensor::GradientTarget{}) {
-    if (dx_.write == Write::accumulate) aside_ = Buffer<float>(device, x.size());
+        dx_(x && x.needs_gradient() ? x.gradient_target<T>() : Tensor::Target<T>{}) {
+    if (dx_.write == Write::accumulate) aside_ = Buffer<T>(device, x.size());
   }
-  float* data() const { return aside_ ? aside_.data() : dx_.data; }
+  T* data() const { return aside_ ? aside_.data() : dx_.data; }
   void add() const {
     if (aside_)
-      device_.run(Scale{.count = aside_.size(), .x = data(), .y = dx_.data, .write = dx_.write});
+      device_.run(
+          ScaleOf<T>{.count = aside_.size(), .x = data(), .y = dx_.data, .write = dx_.write});
   }
 
  private:
   Device& device_;
-  Tensor::GradientTarget dx_;
-  Buffer<float> aside_;
+  Tensor::Target<T> dx_;
+  Buffer<T> aside_;
 };
+using GradientPart = GradientPartOf<float>;
 
 class Tape {
  public:
@@ -50,25 +53,28 @@ class Tape {
   }
 
   // For an operation whose output is y: backward(dy) runs if anything gave y a gradient.
-  void record(const Tensor& y, std::function<void(const float* dy)> backward) {
+  template <class T>
+  using Backward = std::type_identity_t<std::function<void(const T* dy)>>;
+  template <class T = float>
+  void record(const Tensor& y, Backward<T> backward) {
     y.require_gradient();
     record([y, backward = std::move(backward)] {
-      if (y.gradient()) backward(y.gradient());
+      if (y.gradient<T>()) backward(y.gradient<T>());
     });
   }
 
   // The same, unless none of the inputs needs a gradient. Then neither does y.
-  void record(std::initializer_list<Tensor> inputs, const Tensor& y,
-              std::function<void(const float* dy)> backward) {
+  template <class T = float>
+  void record(std::initializer_list<Tensor> inputs, const Tensor& y, Backward<T> backward) {
     if (std::ranges::any_of(inputs, [](const Tensor& x) { return x && x.needs_gradient(); }))
-      record(y, std::move(backward));
+      record<T>(y, std::move(backward));
   }
 
   // Adds to x's gradient by means of a kernel that can only overwrite: compute(dx) runs it.
-  template <class Compute>
+  template <class T = float, class Compute>
   void contribute(const Tensor& x, const Compute& compute) {
     if (!x.needs_gradient()) return;
-    const GradientPart dx(x, device_);
+    const GradientPartOf<T> dx(x, device_);
     compute(dx.data());
     dx.add();
   }

@@ -16,11 +16,12 @@ void check_tensor_size(double elements, std::string_view what) {
   }
 }
 
-Tensor::Tensor(Device& device, Shape shape) : node_(std::make_shared<Node>(Node{&device, shape})) {
+Tensor::Tensor(Device& device, Shape shape, Element element)
+    : node_(std::make_shared<Node>(Node{&device, shape, element})) {
   if (std::min({shape.n, shape.h, shape.w, shape.c}) < 1)
     throw Error("a tensor of {} is empty", to_string(shape));
   check_tensor_size(1.0 * shape.n * shape.h * shape.w * shape.c, "a tensor of " + to_string(shape));
-  node_->own_values = Buffer<float>(device, shape.size());
+  node_->own_values = Buffer<std::byte>(device, bytes());
   node_->values = node_->own_values.data();
 }
 
@@ -35,35 +36,45 @@ Tensor::Tensor(Device& device, Shape shape, float* values, float* gradient)
                                         .gradient = gradient,
                                         .needs_gradient = true})) {}
 
-float* Tensor::data() const { return deferred() ? deferred()->value() : node_->values; }
+void Tensor::expect(Element element) const {
+  if (element == this->element()) return;
+  const char* const name = element == Element::bf16 ? "bfloat16" : "float32";
+  throw Error("a tensor of {} is not {}; ops::cast converts it", to_string(shape()), name);
+}
+
+void* Tensor::address() const { return deferred() ? deferred()->value() : node_->values; }
 
 void Tensor::upload(std::span<const float> values) const {
   if (std::ssize(values) != size())
     throw Error("a tensor of {} cannot take {} values", to_string(shape()), values.size());
-  node_->device->upload(values, data());
+  if (element() == Element::fp32) return node_->device->upload(values, data());
+  node_->device->upload<Bf16>(std::vector<Bf16>(values.begin(), values.end()),
+                              this->values<Bf16>());
 }
 
 Tensor Tensor::detached(Shape shape) const {
   if (std::min({shape.n, shape.h, shape.w, shape.c}) < 1 || shape.size() != size())
     throw Error("a tensor of {} cannot be seen as {}", to_string(this->shape()), to_string(shape));
   Tensor view;
-  view.node_ = std::make_shared<Node>(
-      Node{.device = node_->device, .shape = shape, .values = data(), .owner = node_});
+  view.node_ = std::make_shared<Node>(Node{.device = node_->device,
+                                           .shape = shape,
+                                           .element = element(),
+                                           .values = address(),
+                                           .owner = node_});
   return view;
 }
 
-Tensor::GradientTarget Tensor::gradient_target() const {
-  if (!node_->gradient) {
-    node_->own_gradient = Buffer<float>(*node_->device, size());
-    node_->gradient = node_->own_gradient.data();
-  }
-  return {node_->gradient,
-          std::exchange(node_->gradient_written, true) ? Write::accumulate : Write::overwrite};
+void* Tensor::room_for_gradient() const {
+  if (node_->gradient) return node_->gradient;
+  node_->own_gradient = Buffer<std::byte>(*node_->device, bytes());
+  return node_->gradient = node_->own_gradient.data();
 }
 
-std::vector<float> Tensor::download(const float* from) const {
+std::vector<float> Tensor::download(void* from) const {
   if (!from) throw Error("this tensor has no gradient yet");
-  return node_->device->download(from, size());
+  if (element() == Element::fp32) return node_->device->download(as<float>(from), size());
+  const std::vector<Bf16> stored = node_->device->download(as<Bf16>(from), size());
+  return {stored.begin(), stored.end()};
 }
 
 }  // namespace parsimony

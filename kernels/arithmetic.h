@@ -21,15 +21,16 @@ PARSIMONY_KERNELS(Fill)
 enum class Operator { add, subtract, multiply };
 
 // y[i] = a[i] `op` b[i % period]. So b may be like a, one value per channel, or one value.
-struct Combine {
+template <class T>
+struct CombineOf {
   Operator op;
   Index count, period;
-  const float *a, *b;
-  float* y;
+  const T *a, *b;
+  T* y;
   Write write = Write::overwrite;
 
-  template <class T>
-  PARSIMONY_HD T of(T left, T right) const {
+  template <class Number>
+  PARSIMONY_HD Number of(Number left, Number right) const {
     return op == Operator::add        ? left + right
            : op == Operator::subtract ? left - right
                                       : left * right;
@@ -37,7 +38,7 @@ struct Combine {
 
   Access access() const { return Access().reads(a, count).reads(b, period).writes(y, count); }
 };
-PARSIMONY_KERNELS(Combine)
+PARSIMONY_TYPED_KERNELS(Combine)
 
 // An array as outer x middle x inner.
 struct Axes {
@@ -48,28 +49,30 @@ struct Axes {
 };
 
 // y[o, i] = scale * sum_m x[o, m, i].
-struct Reduce {
+template <class T>
+struct ReduceOf {
   Axes axes;
   float scale;
-  const float* x;
-  float* y;
+  const T* x;
+  T* y;
   Write write = Write::overwrite;
 
   Access access() const { return Access().reads(x, axes.size()).writes(y, axes.reduced_size()); }
 };
-PARSIMONY_KERNELS(Reduce)
+PARSIMONY_TYPED_KERNELS(Reduce)
 
 // y[o, m, i] = scale * x[o, i]: Reduce's derivative.
-struct Broadcast {
+template <class T>
+struct BroadcastOf {
   Axes axes;
   float scale;
-  const float* x;
-  float* y;
+  const T* x;
+  T* y;
   Write write = Write::overwrite;
 
   Access access() const { return Access().reads(x, axes.reduced_size()).writes(y, axes.size()); }
 };
-PARSIMONY_KERNELS(Broadcast)
+PARSIMONY_TYPED_KERNELS(Broadcast)
 
 // *error = the largest difference over the largest expected magnitude. It is infinite if a value is
 // not finite or, with `exact`, if any bits differ.

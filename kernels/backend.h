@@ -78,6 +78,12 @@ class NoGpu : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The GPU works, but not at the precision that was asked for.
+class NoBf16 : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 std::unique_ptr<Backend> open_reference_backend();
 std::unique_ptr<Backend> open_cpu_backend(const BackendOptions& options = {});
 // Throws, saying why, when there is no usable GPU.
@@ -86,7 +92,8 @@ std::unique_ptr<Backend> open_cuda_backend(const BackendOptions& options = {});
 // A back end that computes nothing and holds nothing, to learn how much memory work would need
 // and, with `list`, what it would run.
 std::unique_ptr<Backend> open_counting_backend();
-std::unique_ptr<Backend> open_counting_backend(std::vector<AnyOperation>& list);
+std::unique_ptr<Backend> open_counting_backend(std::vector<AnyOperation>& list,
+                                               Precision precision = Precision::fp32);
 
 namespace cuda {
 // For running kernels of one's own. The back end must come from open_cuda_backend.

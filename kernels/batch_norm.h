@@ -13,9 +13,10 @@
 namespace parsimony {
 
 // moments = each channel's mean, then its sum of squared deviations, then the number of rows.
-struct ChannelMoments {
+template <class T>
+struct ChannelMomentsOf {
   int rows, channels;
-  const float* x;
+  const T* x;
   float* moments;
 
   PARSIMONY_HD static int size(int channels) { return 2 * channels + 1; }
@@ -31,12 +32,19 @@ struct ChannelMoments {
     return Access().reads(x, Index{rows} * channels).writes(moments, size(channels));
   }
 };
-PARSIMONY_KERNELS(ChannelMoments)
+PARSIMONY_TYPED_KERNELS(ChannelMoments)
+
+struct ChannelStatistics {
+  float mean, variance, count;
+  float inverse_deviation = 0, slope = 0;  // y = slope * (x - mean) + bias
+};
 
 // What both directions know of the layer.
-struct Normalization {
+template <class T>
+struct NormalizationOf {
   int rows, channels;
-  const float *x, *weight, *bias;
+  const T* x;
+  const float *weight, *bias;
   float *running_mean, *running_variance;
   const float* moments =
       nullptr;  // one set for each of `parts` of the batch; null: use the running ones
@@ -44,10 +52,7 @@ struct Normalization {
   bool relu = false;
   float epsilon = 1e-5F;
 
-  struct Channel {
-    float mean, variance, count;
-    float inverse_deviation = 0, slope = 0;  // y = slope * (x - mean) + bias
-  };
+  using Channel = ChannelStatistics;
 
   PARSIMONY_HD Channel channel(int c) const {
     Channel of = moments ? Channel{0, 0, 0} : Channel{running_mean[c], running_variance[c], 1};
@@ -75,15 +80,17 @@ struct Normalization {
         .reads(running_variance, moments ? 0 : channels);
   }
 };
+using Normalization = NormalizationOf<float>;
 
 // With moments, it also moves the running statistics towards them, the variance unbiased.
-struct Normalize {
-  Normalization of;
-  const float* residual;  // may be null
-  float* y;
+template <class T>
+struct NormalizeOf {
+  NormalizationOf<T> of;
+  const T* residual;  // may be null
+  T* y;
   float momentum = 0.1F;
 
-  PARSIMONY_HD void update_running(int c, const Normalization::Channel& batch) const {
+  PARSIMONY_HD void update_running(int c, const ChannelStatistics& batch) const {
     const float unbiased = batch.variance * batch.count / (batch.count > 1 ? batch.count - 1 : 1);
     of.running_mean[c] += momentum * (batch.mean - of.running_mean[c]);
     of.running_variance[c] += momentum * (unbiased - of.running_variance[c]);
@@ -98,13 +105,14 @@ struct Normalize {
         .writes(of.running_variance, updated);
   }
 };
-PARSIMONY_KERNELS(Normalize)
+PARSIMONY_TYPED_KERNELS(Normalize)
 
 // With g = dy where the ReLU passed: dbias = sum g, and dweight = sum g (x - mean) / deviation.
 // Without a residual x alone tells where it passed, and y should be null.
-struct NormalizeSums {
-  Normalization of;
-  const float *y, *dy;
+template <class T>
+struct NormalizeSumsOf {
+  NormalizationOf<T> of;
+  const T *y, *dy;
   float *dweight, *dbias;
 
   Access access() const {
@@ -115,21 +123,23 @@ struct NormalizeSums {
         .writes(dbias, of.channels);
   }
 };
-PARSIMONY_KERNELS(NormalizeSums)
+PARSIMONY_TYPED_KERNELS(NormalizeSums)
 
 // dresidual = g, and dx = slope * (g - (dbias + dweight (x - mean) / deviation) / count), with the
 // whole batch's sums. Running statistics do not depend on x, so with them dx = slope * g. Either
 // output may be null.
-struct NormalizeBackward {
-  Normalization of;
-  const float *y, *dy, *dweight, *dbias;
-  float *dx, *dresidual;
+template <class T>
+struct NormalizeBackwardOf {
+  NormalizationOf<T> of;
+  const T *y, *dy;
+  const float *dweight, *dbias;
+  T *dx, *dresidual;
 
   // dx = slope * g - offset - tilt * (x - mean).
   struct Correction {
     float offset = 0, tilt = 0;
   };
-  PARSIMONY_HD Correction correction(int c, const Normalization::Channel& batch) const {
+  PARSIMONY_HD Correction correction(int c, const ChannelStatistics& batch) const {
     if (!of.moments) return {};
     const float share = batch.slope / batch.count;
     return {share * dbias[c], share * dweight[c] * batch.inverse_deviation};
@@ -145,6 +155,6 @@ struct NormalizeBackward {
         .writes(dresidual, of.size());
   }
 };
-PARSIMONY_KERNELS(NormalizeBackward)
+PARSIMONY_TYPED_KERNELS(NormalizeBackward)
 
 }  // namespace parsimony

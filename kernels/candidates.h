@@ -23,9 +23,16 @@
   }                                                         \
   std::string shape_of(const Op& op);                       \
   Op on_trial(Trial& trial, const Op& op);
+#define PARSIMONY_TYPED_CANDIDATES(Op, device, body) \
+  PARSIMONY_CANDIDATES(Op, device, body) PARSIMONY_CANDIDATES(Op##Of<Bf16>, device, body)
+
+// Defines a typed operation on a device by its list, which is a function template.
+#define PARSIMONY_CHOOSE_AMONG(Op, list)                                         \
+  Candidates<Op> candidates(const Context&, const Op&) { return list<float>(); } \
+  Candidates<Op##Of<Bf16>> candidates(const Context&, const Op##Of<Bf16>&) { return list<Bf16>(); }
 // NOLINTEND(bugprone-macro-parentheses)
-#define PARSIMONY_CPU_CANDIDATES(Op) PARSIMONY_CANDIDATES(Op, cpu, ;)
-#define PARSIMONY_CUDA_CANDIDATES(Op) PARSIMONY_CANDIDATES(Op, cuda, PARSIMONY_CUDA_LIST)
+#define PARSIMONY_CPU_CANDIDATES(Op) PARSIMONY_TYPED_CANDIDATES(Op, cpu, ;)
+#define PARSIMONY_CUDA_CANDIDATES(Op) PARSIMONY_TYPED_CANDIDATES(Op, cuda, PARSIMONY_CUDA_LIST)
 
 namespace parsimony {
 

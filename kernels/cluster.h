@@ -1,5 +1,5 @@
 // The clustering regulariser: assign, move the centres, then pull each row towards its centre.
-// Centres are k x dim, row-major. docs/method.md has the mathematics.
+// Centres are k x dim, row-major, and always float32. docs/method.md has the mathematics.
 #pragma once
 
 #include <cmath>
@@ -26,10 +26,12 @@ struct Rows {
 };
 
 // labels[i] = argmin_k |x_i - centers_k|^2, the lower index on ties. In range even for NaN rows.
-struct Assign {
+template <class T>
+struct AssignOf {
   Rows rows;
   int k;
-  const float *x, *centers;
+  const T* x;
+  const float* centers;
   int* labels;
 
   Access access() const {
@@ -39,7 +41,7 @@ struct Assign {
         .writes(labels, rows.count);
   }
 };
-PARSIMONY_KERNELS(Assign)
+PARSIMONY_TYPED_KERNELS(Assign)
 PARSIMONY_CUDA_CANDIDATES(Assign)
 
 // Fast kernels rank centres by the score |mu|^2 - 2 x.mu, which cancels badly far from the origin,
@@ -72,10 +74,11 @@ struct Smoothing {
 
 // centers_k = alpha * mean(rows labelled k) + (1 - alpha) * centers_k. Overwrites counts with each
 // cluster's size, and adds that to hits.
-struct UpdateCenters {
+template <class T>
+struct UpdateCentersOf {
   Rows rows;
   int k;
-  const float* x;
+  const T* x;
   const int* labels;
   Smoothing smoothing;
   float* centers;
@@ -91,17 +94,20 @@ struct UpdateCenters {
         .writes(hits, k);
   }
 };
-PARSIMONY_KERNELS(UpdateCenters)
+PARSIMONY_TYPED_KERNELS(UpdateCenters)
 PARSIMONY_CUDA_CANDIDATES(UpdateCenters)
 
 // *penalty = sum_i |x_i - centers[labels[i]]|^2 / (2 rows.size()), and dx = scale * (x - its
 // centre).
-struct ClusterPenalty {
+template <class T>
+struct ClusterPenaltyOf {
   Rows rows;
-  const float *x, *centers;
+  const T* x;
+  const float* centers;
   const int* labels;
   float scale;
-  float *penalty, *dx;
+  float* penalty;
+  T* dx;
   Write write = Write::overwrite;
   int k = 0;  // if it is not given, the centres may reach any distance
 
@@ -115,17 +121,25 @@ struct ClusterPenalty {
         .writes(dx, rows.size());
   }
 };
-PARSIMONY_KERNELS(ClusterPenalty)
+PARSIMONY_TYPED_KERNELS(ClusterPenalty)
 PARSIMONY_CUDA_CANDIDATES(ClusterPenalty)
 
 // The three stages in order, on the same rows and centres: the whole loss, forward and backward.
-struct ClusterLoss {
-  Assign assign;
-  UpdateCenters update;
-  ClusterPenalty pull;
+template <class T>
+struct ClusterLossOf {
+  AssignOf<T> assign;
+  UpdateCentersOf<T> update;
+  ClusterPenaltyOf<T> pull;
 
   Access access() const { return assign.access().include(update.access()).include(pull.access()); }
 };
-PARSIMONY_KERNELS(ClusterLoss)
+PARSIMONY_TYPED_KERNELS(ClusterLoss)
+
+template <class Context, class T>
+void run_stages(Context& context, const ClusterLossOf<T>& op) {
+  run(context, op.assign);
+  run(context, op.update);
+  run(context, op.pull);
+}
 
 }  // namespace parsimony

@@ -5,14 +5,8 @@
 #include <cstdint>
 
 #include "kernels/access.h"
+#include "kernels/bfloat16.h"
 #include "kernels/kept.h"
-
-// Marks index arithmetic that host code and CUDA kernels share.
-#ifdef __CUDACC__
-#define PARSIMONY_HD __host__ __device__
-#else
-#define PARSIMONY_HD
-#endif
 
 // A build without CUDA makes this an empty body, in kernels/absent/cuda.cpp.
 #ifndef PARSIMONY_CUDA_BODY
@@ -21,18 +15,28 @@
 
 // An operation is a struct of shapes and device pointers. It has an access() and one kernel per
 // back end.
-#define PARSIMONY_KERNELS(Op)                              \
-  namespace reference {                                    \
-  void run(const Op& op);                                  \
-  }                                                        \
-  namespace cpu {                                          \
-  void run(Context& context, const Op& op);                \
-  }                                                        \
-  namespace cuda {                                         \
-  void run(Context&, const Op&) PARSIMONY_CUDA_BODY        \
-  }                                                        \
-  constexpr const char* name_of(const Op&) { return #Op; } \
+#define PARSIMONY_KERNELS(Op) PARSIMONY_NAMED_KERNELS(Op, #Op)
+// One on activations is a template, OpOf<T>, for both element types. Op is its float32 form.
+#define PARSIMONY_TYPED_KERNELS(Op) \
+  using Op = Op##Of<float>;         \
+  PARSIMONY_NAMED_KERNELS(Op, #Op) PARSIMONY_NAMED_KERNELS(Op##Of<Bf16>, #Op)
+#define PARSIMONY_NAMED_KERNELS(Op, name)                   \
+  namespace reference {                                     \
+  void run(const Op& op);                                   \
+  }                                                         \
+  namespace cpu {                                           \
+  void run(Context& context, const Op& op);                 \
+  }                                                         \
+  namespace cuda {                                          \
+  void run(Context&, const Op&) PARSIMONY_CUDA_BODY         \
+  }                                                         \
+  constexpr const char* name_of(const Op&) { return name; } \
   constexpr Kernels<Op> kernels_of(const Op*) { return {reference::run, cpu::run, cuda::run}; }
+
+// Defines a device's two `run`s as one function template.
+#define PARSIMONY_RUN_TYPED(Op, kernel)                             \
+  void run(Context& context, const Op& op) { kernel(context, op); } \
+  void run(Context& context, const Op##Of<Bf16>& op) { kernel(context, op); }
 
 namespace parsimony {
 

@@ -30,18 +30,19 @@ struct Matmul {
   }
 };
 PARSIMONY_KERNELS(Matmul)
-PARSIMONY_CUDA_CANDIDATES(Matmul)
+PARSIMONY_CANDIDATES(Matmul, cuda, PARSIMONY_CUDA_LIST)
 
 // sums[j] = sum_i x[i, j]: a bias's gradient.
-struct ColumnSum {
+template <class T>
+struct ColumnSumOf {
   int rows, columns;
-  const float* x;
+  const T* x;
   float* sums;
   Write write = Write::overwrite;
 
   Access access() const { return Access().reads(x, Index{rows} * columns).writes(sums, columns); }
 };
-PARSIMONY_KERNELS(ColumnSum)
+PARSIMONY_TYPED_KERNELS(ColumnSum)
 
 // y[i, :] = scale * factors[i] * x[i, :]. y may be x.
 struct ScaleRows {

@@ -9,37 +9,40 @@ namespace parsimony {
 enum class Activation { relu, elu, sigmoid };
 
 // NaN stays NaN.
-struct Activate {
+template <class T>
+struct ActivateOf {
   Activation function;
   Index count;
-  const float* x;
-  float* y;
+  const T* x;
+  T* y;
 
   Access access() const { return Access().reads(x, count).writes(y, count); }
 };
-PARSIMONY_KERNELS(Activate)
+PARSIMONY_TYPED_KERNELS(Activate)
 
 // Overwrites dx. All three derivatives follow from the output y.
-struct ActivateBackward {
+template <class T>
+struct ActivateBackwardOf {
   Activation function;
   Index count;
-  const float *y, *dy;
-  float* dx;
+  const T *y, *dy;
+  T* dx;
 
   Access access() const { return Access().reads(y, count).reads(dy, count).writes(dx, count); }
 };
-PARSIMONY_KERNELS(ActivateBackward)
+PARSIMONY_TYPED_KERNELS(ActivateBackward)
 
 // y = x / (1 - probability) where kept, else 0. The mask depends on (random, *step, first + i)
 // alone, so the backward pass is the same operation on dy and no mask is stored.
-struct Dropout {
+template <class T>
+struct DropoutOf {
   Index count;
   float probability;
   Random random;
   const Index* step;
   Index first = 0;
-  const float* x;
-  float* y;
+  const T* x;
+  T* y;
 
   PARSIMONY_HD float factor(Random at_step, Index i) const {
     return at_step.uniform(first + i) < probability ? 0.0F : 1 / (1 - probability);
@@ -47,18 +50,24 @@ struct Dropout {
 
   Access access() const { return Access().reads(step).reads(x, count).writes(y, count); }
 };
-PARSIMONY_KERNELS(Dropout)
+PARSIMONY_TYPED_KERNELS(Dropout)
 
 // y = scale * x.
-struct Scale {
+template <class T, class To = T>
+struct ScaleOf {
   Index count;
   float scale = 1;
-  const float* x;
-  float* y;
+  const T* x;
+  To* y;
   Write write = Write::overwrite;
 
   Access access() const { return Access().reads(x, count).writes(y, count); }
 };
-PARSIMONY_KERNELS(Scale)
+PARSIMONY_TYPED_KERNELS(Scale)
+
+using Widen = ScaleOf<Bf16, float>;
+PARSIMONY_KERNELS(Widen)
+using Narrow = ScaleOf<float, Bf16>;
+PARSIMONY_KERNELS(Narrow)
 
 }  // namespace parsimony

@@ -16,28 +16,30 @@ struct LrnShape {
   Index elements() const { return Index{pixels} * channels; }
 };
 
-struct LrnForward {
+template <class T>
+struct LrnForwardOf {
   LrnShape shape;
-  const float* x;
-  float* y;
+  const T* x;
+  T* y;
 
   Access access() const { return Access().reads(x, shape.elements()).writes(y, shape.elements()); }
 };
-PARSIMONY_KERNELS(LrnForward)
+PARSIMONY_TYPED_KERNELS(LrnForward)
 PARSIMONY_CUDA_CANDIDATES(LrnForward)
 
 // Overwrites dx.
-struct LrnBackward {
+template <class T>
+struct LrnBackwardOf {
   LrnShape shape;
-  const float *x, *dy;
-  float* dx;
+  const T *x, *dy;
+  T* dx;
 
   Access access() const {
     const Index size = shape.elements();
     return Access().reads(x, size).reads(dy, size).writes(dx, size);
   }
 };
-PARSIMONY_KERNELS(LrnBackward)
+PARSIMONY_TYPED_KERNELS(LrnBackward)
 PARSIMONY_CUDA_CANDIDATES(LrnBackward)
 
 }  // namespace parsimony

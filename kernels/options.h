@@ -9,8 +9,9 @@
 namespace parsimony {
 
 // fp32 means float32 accuracy. tf32 lets tensor cores keep 11 bits of each factor: mma's are
-// rounded, and wgmma's are cut off. The CPU always computes in fp32.
-enum class Precision { fp32, tf32 };
+// rounded, and wgmma's are cut off. A CPU takes it as fp32. bf16 is tf32 for float32 tensors, and
+// has a model store its activations and their gradients in bfloat16.
+enum class Precision { fp32, tf32, bf16 };
 
 // `gemm` leaves convolution only our implicit GEMM, and `cudnn` leaves it only cuDNN.
 enum class ConvProvider { automatic, gemm, cudnn };
@@ -20,8 +21,8 @@ enum class FastPath { branches, direct, wgmma, assign, update, dense, pool, lrn 
 inline constexpr std::array fast_path_names = {"branches", "direct", "wgmma", "assign",
                                                "update",   "dense",  "pool",  "lrn"};
 using FastPaths = std::bitset<fast_path_names.size()>;
-inline constexpr std::array other_family_names = {"mma",   "fma",      "packs",     "cublas",
-                                                  "cudnn", "winograd", "pointwise", "taps"};
+inline constexpr std::array other_family_names = {
+    "mma", "fma", "packs", "cublas", "cudnn", "winograd", "packed", "pairs", "depthwise"};
 
 struct BackendOptions {
   int threads = 0;  // on the CPU; 0: OpenMP's default

@@ -44,10 +44,11 @@ struct PoolShape {
 
 // Max pooling stores in `winners` the cell (row * window + column) of the first maximum, or of a
 // NaN. Average pooling ignores `winners`, and divides by the cells inside the input.
-struct PoolForward {
+template <class T>
+struct PoolForwardOf {
   PoolShape shape;
-  const float* x;
-  float* y;
+  const T* x;
+  T* y;
   std::uint8_t* winners;
 
   Access access() const {
@@ -57,17 +58,18 @@ struct PoolForward {
         .writes(winners, shape.winner_count());
   }
 };
-PARSIMONY_KERNELS(PoolForward)
+PARSIMONY_TYPED_KERNELS(PoolForward)
 PARSIMONY_CUDA_CANDIDATES(PoolForward)
 
 // Overwrites dx. With `pull` (on the same x and dx, overwriting) dx also gets the clustering
 // gradient, which saves reading and writing it a second time.
-struct PoolBackward {
+template <class T>
+struct PoolBackwardOf {
   PoolShape shape;
-  const float *x, *y, *dy;
+  const T *x, *y, *dy;
   const std::uint8_t* winners;
-  float* dx;
-  std::optional<ClusterPenalty> pull = std::nullopt;
+  T* dx;
+  std::optional<ClusterPenaltyOf<T>> pull = std::nullopt;
 
   Access access() const {
     return (pull ? pull->access() : Access())
@@ -78,7 +80,7 @@ struct PoolBackward {
         .writes(dx, shape.input_size());
   }
 };
-PARSIMONY_KERNELS(PoolBackward)
+PARSIMONY_TYPED_KERNELS(PoolBackward)
 PARSIMONY_CUDA_CANDIDATES(PoolBackward)
 
 }  // namespace parsimony

@@ -18,7 +18,8 @@ struct Borrowed {
 };
 
 using ClusteringWork =
-    std::vector<std::variant<Assign, UpdateCenters, ClusterPenalty, SeedCenters>>;
+    std::vector<std::variant<Assign, UpdateCenters, ClusterPenalty, AssignOf<Bf16>,
+                             UpdateCentersOf<Bf16>, ClusterPenaltyOf<Bf16>, SeedCenters>>;
 
 void run_on_cpu(const Borrowed& from, const ClusteringWork& work);
 // Never waits for the GPU. Throws in a build without CUDA.

@@ -34,27 +34,29 @@ void run(const Borrowed& from, const ClusteringWork& work) {
 }
 
 // With alpha 0 it only assigns.
+template <class T>
 void update(const Borrowed& from, RowSizes sizes, int k, Address x, Address centers, float alpha,
             Address assignments, Address counts, Address hits) {
   const Rows rows = rows_from(sizes);
-  ClusteringWork work{Assign{rows, k, at<float>(x), at<float>(centers), at<int>(assignments)}};
+  ClusteringWork work{AssignOf<T>{rows, k, at<T>(x), at<float>(centers), at<int>(assignments)}};
   if (alpha > 0)
-    work.emplace_back(UpdateCenters{rows,
-                                    k,
-                                    at<float>(x),
-                                    at<int>(assignments),
-                                    {alpha},
-                                    at<float>(centers),
-                                    at<int>(counts),
-                                    at<Index>(hits)});
+    work.emplace_back(UpdateCentersOf<T>{rows,
+                                         k,
+                                         at<T>(x),
+                                         at<int>(assignments),
+                                         {alpha},
+                                         at<float>(centers),
+                                         at<int>(counts),
+                                         at<Index>(hits)});
   run(from, work);
 }
 
+template <class T>
 void penalty(const Borrowed& from, RowSizes sizes, int k, Address x, Address centers,
              Address assignments, float scale, Address value, Address gradient) {
   run(from,
-      {ClusterPenalty{rows_from(sizes), at<float>(x), at<float>(centers), at<int>(assignments),
-                      scale, at<float>(value), at<float>(gradient), Write::overwrite, k}});
+      {ClusterPenaltyOf<T>{rows_from(sizes), at<T>(x), at<float>(centers), at<int>(assignments),
+                           scale, at<float>(value), at<T>(gradient), Write::overwrite, k}});
 }
 
 void seed(const Borrowed& from, RowSizes sizes, Address x, const std::vector<bool>& replace,
@@ -72,7 +74,9 @@ NB_MODULE(_kernels, module) {  // NOLINT
   module.attr("max_elements") = max_tensor_elements;
   nanobind::class_<Borrowed>(module, "Borrowed")
       .def("__init__", borrow)
-      .def("update", update, unlocked)
-      .def("penalty", penalty, unlocked)
+      .def("update", update<float>, unlocked)
+      .def("update_bf16", update<Bf16>, unlocked)
+      .def("penalty", penalty<float>, unlocked)
+      .def("penalty_bf16", penalty<Bf16>, unlocked)
       .def("seed", seed, unlocked);
 }

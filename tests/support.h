@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "engine/device.h"
+#include "engine/error.h"
 #include "tests/cases/operands.h"
 #include "tests/catch.h"
 
@@ -29,6 +30,14 @@ inline Device test_device(const BackendOptions& options = {.precision = Precisio
 inline std::vector<Precision> test_precisions() {
   return testing_cuda() ? std::vector{Precision::fp32, Precision::tf32}
                         : std::vector{Precision::fp32};
+}
+
+inline bool tests_bf16() {
+  try {
+    return test_device({.precision = Precision::bf16}).backend().precision() == Precision::bf16;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 // The message that `work` throws, or "no error".

@@ -14,12 +14,11 @@ Device open_device(const Settings& settings, const Communicator& world) {
     threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / world.local_size(),
                          1, omp_get_max_threads());
   }
-  BackendOptions options{
-      .threads = threads,
-      .precision = settings.precision == "fp32" ? Precision::fp32 : Precision::tf32,
-      .conv = choice_of<ConvProvider>(settings, "conv"),
-      .gpu = world.local_rank(),
-      .own_kernels = settings.kernels == "own"};
+  BackendOptions options{.threads = threads,
+                         .precision = choice_of<Precision>(settings, "precision"),
+                         .conv = choice_of<ConvProvider>(settings, "conv"),
+                         .gpu = world.local_rank(),
+                         .own_kernels = settings.kernels == "own"};
   for (const std::string& name : comma_separated(settings.disable)) {
     if (std::ranges::count(other_family_names, name) > 0) options.disabled_families.push_back(name);
     for (std::size_t i = 0; i < fast_path_names.size(); ++i) {
@@ -102,7 +101,7 @@ TrainingOptions training_options(const Settings& s, const Network& network) {
 
 Rehearsal::Rehearsal(const Settings& settings, const Network& network, TrainingOptions options,
                      int batch)
-    : counter(open_counting_backend(operations)),
+    : counter(open_counting_backend(operations, choice_of<Precision>(settings, "precision"))),
       model(counter, network),
       one_image(counter, network.image(), std::vector<std::uint8_t>(network.image().size()),
                 std::vector{0}, {}),

@@ -123,8 +123,9 @@ std::vector<Setting> make_table() {
   fast_paths.insert(fast_paths.end(), other_family_names.begin(), other_family_names.end());
   group("Device",
         {one_of("device", &S::device, "Where to compute", {"auto", "cpu", "cuda"}),
-         one_of("precision", &S::precision, "Of products on a GPU; the CPU is always fp32",
-                {"fp32", "tf32"}),
+         one_of("precision", &S::precision,
+                "bf16 stores activations in bfloat16; a CPU takes tf32 as fp32",
+                {"fp32", "tf32", "bf16"}),
          one_of("conv", &S::conv, "Convolution; gemm turns off Winograd and the direct kernels",
                 {"auto", "gemm", "cudnn"}),
          some_of("disable", &S::disable,

@@ -90,9 +90,8 @@ void tiled(Context& context, const Assign& op) {
 // work.
 template <class Problem>
 __global__ void __launch_bounds__(ScoreTile::threads, 1)
-    product_kernel(const __grid_constant__ Problem scoring) {
+    product_kernel(const __grid_constant__ Problem scoring, const __grid_constant__ Assign op) {
   if (Problem::multiplier == Multiplier::wgmma && !compiled_with_wgmma()) return;
-  const Assign& op = scoring.op;
   const int first_row = static_cast<int>(blockIdx.x) * ScoreTile::rows;
   Least best[ScoreTile::thread_rows];
   for (Least& least : best) least = {INFINITY, 0};
@@ -122,7 +121,7 @@ void product(Context& context, const Assign& op) {
                     launch(context, product_kernel<Problem>,
                            {dim3(ceil_div(op.rows.count, ScoreTile::rows)), ScoreTile::threads,
                             Problem::shared_floats},
-                           scoring);
+                           scoring, op);
                   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/clustering/seeding.h"
 #include "engine/error.h"
+#include "engine/ops/arithmetic.h"
 #include "engine/ops/cluster.h"
 #include "engine/ops/relaxed_cluster.h"
 
@@ -53,21 +54,20 @@ void Clusters::set_centers(std::span<const float> values) {
 void Clusters::reseed(const Tensor& y, Random random) {
   std::vector<bool> replace;
   for (const Index hits : hits_.download()) replace.push_back(!seeded_ || hits < min_hits);
-  seed_centers(device_, {rows_, y.data(), world_.share(batch_).first * rows_per_image_}, replace,
+  Tape untaped(device_, Tape::Mode::inference);
+  const Tensor rows = ops::cast(untaped, y, Element::fp32);
+  seed_centers(device_, {rows_, rows.data(), world_.share(batch_).first * rows_per_image_}, replace,
                random, centers_.data(), world_);
   hits_.upload(std::vector<Index>(k()));
   seeded_ = true;
 }
 
-Tensor Clusters::penalty(Tape& tape, const Tensor& y) {
-  if (y.size() != rows_.size())
-    throw Error("cluster: an output of {} is not {} rows of {}", to_string(y.shape()), rows_.count,
-                rows_.dim);
-  if (!seeded_) throw Error("cluster: the centres have not been seeded");
+template <class T>
+Tensor Clusters::penalty_as(Tape& tape, const Tensor& y) {
   const Smoothing smoothing{options_.alpha, options_.empty};
-  const ops::ClusterKernel hard{
-      .assign = {rows_, k(), y.data(), centers_.data(), assignments_.data()},
-      .update = {rows_, k(), y.data(), assignments_.data(), smoothing, centers_.data(),
+  const ops::ClusterKernel<T> hard{
+      .assign = {rows_, k(), y.values<T>(), centers_.data(), assignments_.data()},
+      .update = {rows_, k(), y.values<T>(), assignments_.data(), smoothing, centers_.data(),
                  counts_.data(), hits_.data()},
       .batch_values = 1.0 * batch_ * rows_per_image_ * rows_.dim,
       .exchange = exchange_.get()};
@@ -78,6 +78,16 @@ Tensor Clusters::penalty(Tape& tape, const Tensor& y) {
         {rows_, k(), smoothing, options_.temperature, options_.unroll, hard.scale(weight),
          centers_.data(), value, counts_.data(), hits_.data()});
   });
+}
+
+Tensor Clusters::penalty(Tape& tape, const Tensor& y) {
+  if (y.size() != rows_.size())
+    throw Error("cluster: an output of {} is not {} rows of {}", to_string(y.shape()), rows_.count,
+                rows_.dim);
+  if (!seeded_) throw Error("cluster: the centres have not been seeded");
+  if (y.element() == Element::bf16 && !options_.relaxed() && !exchange_)
+    return penalty_as<Bf16>(tape, y);
+  return penalty_as<float>(tape, ops::cast(tape, y, Element::fp32));
 }
 
 }  // namespace parsimony

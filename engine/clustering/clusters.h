@@ -58,6 +58,9 @@ class Clusters {
   PARSIMONY_KEPT(Clusters)
 
  private:
+  template <class T>
+  Tensor penalty_as(Tape& tape, const Tensor& y);
+
   Device& device_;
   Communicator& world_;
   ClusterOptions options_;

@@ -52,6 +52,7 @@ struct Node {
   ReceptiveField field;
   std::vector<int> parameters = {};
   std::function<Tensor(const Call&)> forward = {};
+  bool takes_bf16 = true;  // otherwise its inputs are float32 at any precision
 };
 
 // A named node, whose output can be clustered, drawn or exported. Convolution, dense and batch

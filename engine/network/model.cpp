@@ -26,10 +26,12 @@ std::vector<int> wanted_nodes(const Network& network, const Pass& pass) {
   return wanted;
 }
 
-void show(const Network& network, Pass& pass, int node, const Tensor& y) {
+// An observer may change what it sees, so its float32 copy takes the place of y.
+void show(const Network& network, Pass& pass, int node, Tensor& y) {
   for (int i = 0; i < network.layer_count(); ++i) {
     if (observed_node(network.layers()[i], pass) != node) continue;
-    if (pass.wants(i) && !pass.finished) pass.observe(i, y);
+    if (pass.wants(i) && !pass.finished)
+      pass.observe(i, y = ops::cast(pass.tape, y, Element::fp32));
     for (Regularizer* regularizer : pass.regularizers) {
       if (regularizer->wants(i)) regularizer->add_terms(pass.tape, i, y);
     }
@@ -108,24 +110,28 @@ Tensor Model::operator()(Pass& pass, Tensor x) const {
   }
   std::vector<Tensor> values(network_.nodes().size());
   values[0] = x;
-  show(network_, pass, 0, x);
+  show(network_, pass, 0, values[0]);
+  const bool in_bf16 = device_.backend().precision() == Precision::bf16;
   for (const FusedNode& fused : fuse(network_, wanted_nodes(network_, pass))) {
     if (pass.finished) break;
     const Node& node = network_.nodes()[fused.node];
     Call call{.pass = pass, .tape = pass.tape, .inputs = {}, .parameters = {}, .relu = fused.relu};
-    for (const int input : fused.inputs) call.inputs.push_back(values[input]);
+    const Element element = in_bf16 && node.takes_bf16 ? Element::bf16 : Element::fp32;
+    for (const int input : fused.inputs)
+      call.inputs.push_back(ops::cast(pass.tape, values[input], element));
     for (const int i : node.parameters) call.parameters.push_back(parameters_[i]);
     PARSIMONY_KEPT(before_a_node)
 
-    x = values[fused.result] = node.forward(call);
+    x = node.forward(call);
     if (x.shape() != node.output.with_batch(batch)) {
       throw Error("{} gave {}, and was said to give {}", node.description, to_string(x.shape()),
                   to_string(node.output.with_batch(batch)));
     }
     show(network_, pass, fused.result, x);
+    values[fused.result] = x;
     for (const int value : fused.last_reads) values[value] = {};
   }
-  return pass.finished ? x : values[network_.last().index];
+  return ops::cast(pass.tape, pass.finished ? x : values[network_.last().index], Element::fp32);
 }
 
 }  // namespace parsimony

@@ -13,6 +13,7 @@ class Model {
 
   void initialize(std::uint64_t seed);
   // A backward pass adds to the parameters' gradients, until the optimiser has used them.
+  // The result is float32, and so is what observers see, whatever the device's precision.
   Tensor operator()(Pass& pass, Tensor x) const;
   // The same, after dropping the gradients so far.
   Tensor forward(Pass& pass, Tensor x) const;

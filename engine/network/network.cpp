@@ -202,6 +202,7 @@ Network& Network::apply(CustomNode custom) {
   Node node = next(Kind::other, std::move(custom.description));
   for (const NodeId input : custom.more_inputs) node.inputs.push_back(index_of(input));
   node.output = custom.output.value_or(output()).with_batch(1);
+  node.takes_bf16 = custom.takes_bf16;
   return append(node, std::move(custom.forward), std::move(custom.parameters));
 }
 

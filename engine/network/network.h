@@ -40,6 +40,7 @@ struct CustomNode {
   std::vector<NodeId> more_inputs = {};  // after the last node
   std::vector<Parameter> parameters = {};
   std::optional<Shape> output = std::nullopt;  // for one image; by default the last node's
+  bool takes_bf16 = false;  // at that precision; otherwise its inputs are always float32
 };
 
 class Network {

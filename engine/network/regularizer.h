@@ -23,6 +23,8 @@ class Regularizer {
   // The mean over this process's images. It is replayed, so it should compute only through the
   // tape.
   virtual Tensor loss_on(Tape& tape, int layer, const Tensor& y);
+  // If not, y is float32 at any precision.
+  virtual bool takes_bf16() const { return false; }
   // Whether the next step does something that a replay would leave out.
   virtual bool needs_host_now() const { return false; }
   // By default, the tensors that were given to remember().
@@ -40,7 +42,7 @@ class Regularizer {
                                [&](const Term& t) { return t.layer == layer && t.weight != 0; });
   }
   void add_terms(Tape& tape, int layer, const Tensor& y) {
-    Tensor loss = loss_on(tape, layer, y);
+    Tensor loss = loss_on(tape, layer, takes_bf16() ? y : ops::cast(tape, y, Element::fp32));
     if (share_ != 1) loss = ops::scale(tape, loss, share_);
     for (const Term& term : terms_) {
       if (term.layer == layer) tape.add(loss, term.weight, term.logged_at);

@@ -1,9 +1,13 @@
-// Differentiable arithmetic, for losses and layers of one's own.
+// Differentiable arithmetic, for losses and layers of one's own. In all of ops, a result has the
+// element type of the first input, and a loss or a sum of all the values is float32.
 #pragma once
 
 #include "engine/tape.h"
 
 namespace parsimony::ops {
+
+// x itself, if it has that type.
+Tensor cast(Tape& tape, const Tensor& x, Element element);
 
 // b is like a, or like its last axes: one image, one pixel's channels, or one value.
 Tensor add(Tape& tape, const Tensor& a, const Tensor& b);

@@ -26,26 +26,35 @@ ConvShape conv_shape(const Shape& x, const Shape& weight, ConvGeometry geometry)
           .groups = groups};
 }
 
+template <class T>
+static Tensor conv_as(Tape& tape, const ConvShape& s, const Tensor& x, const Tensor& weight,
+                      const Tensor& bias) {
+  Tensor y(tape.device(), {s.batch, s.out_height(), s.out_width(), s.filters}, x.element());
+  tape.run(ConvForwardOf<T>{s, x.values<T>(), weight.data(), bias ? bias.data() : nullptr,
+                            y.values<T>()});
+  weight.require_gradient();
+  if (bias) bias.require_gradient();
+  tape.record<T>({x, weight, bias}, y, [=, &tape](const T* dy) {
+    const GradientPart dbias(bias, tape.device());
+    if (dbias.data() || !weight.frozen()) {
+      tape.contribute_or_discard(weight, [&](float* dweight) {
+        tape.run(ConvWeightGradientOf<T>{s, x.values<T>(), dy, dweight, dbias.data()});
+      });
+    }
+    dbias.add();
+    if (!x.needs_gradient()) return;
+    const auto [dx, write] = x.gradient_target<T>();
+    tape.run(ConvInputGradientOf<T>{s, dy, weight.data(), dx, write});
+  });
+  return y;
+}
+
 Tensor conv(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
             ConvGeometry geometry) {
   const ConvShape s = conv_shape(x.shape(), weight.shape(), geometry);
   if (bias && bias.size() != s.filters)
     throw Error("conv: {} biases for {} filters", bias.size(), s.filters);
-  Tensor y(tape.device(), {s.batch, s.out_height(), s.out_width(), s.filters});
-  tape.run(ConvForward{s, x.data(), weight.data(), bias ? bias.data() : nullptr, y.data()});
-  weight.require_gradient();
-  if (bias) bias.require_gradient();
-  tape.record({x, weight, bias}, y, [=, &tape](const float* dy) {
-    const GradientPart dbias(bias, tape.device());
-    if (dbias.data() || !weight.frozen()) {
-      tape.contribute_or_discard(weight, [&](float* dweight) {
-        tape.run(ConvWeightGradient{s, x.data(), dy, dweight, dbias.data()});
-      });
-    }
-    dbias.add();
-    tape.contribute(x, [&](float* dx) { tape.run(ConvInputGradient{s, dy, weight.data(), dx}); });
-  });
-  return y;
+  return PARSIMONY_FOR_TYPE_OF(x, conv_as)(tape, s, x, weight, bias);
 }
 
 Tensor dense(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias) {
@@ -55,6 +64,9 @@ Tensor dense(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bi
     throw Error("dense: weights of {} and {} biases do not suit an input of {}",
                 to_string(weight.shape()), bias.size(), to_string(x.shape()));
   }
+  // Matmul is float32's. A convolution of one pixel is the same product.
+  if (x.element() == Element::bf16)
+    return conv_as<Bf16>(tape, {batch, 1, 1, inputs, units, 1}, x, weight, bias);
   Tensor y(tape.device(), {batch, 1, 1, units});
   tape.run(Matmul{.rows = batch,
                   .columns = units,
@@ -117,60 +129,75 @@ PoolShape pool_shape(const Shape& x, PoolGeometry geometry) {
           .ceil_mode = geometry.ceil_mode};
 }
 
+template <class T>
+static Tensor pool_as(Tape& tape, const Tensor& x, const PoolShape& s) {
+  Tensor y(tape.device(), {s.batch, s.out_height(), s.out_width(), s.channels}, x.element());
+  const auto winners = std::make_shared<Buffer<std::uint8_t>>(tape.device(), s.winner_count());
+  tape.run(PoolForwardOf<T>{s, x.values<T>(), y.values<T>(), winners->data()});
+  tape.record<T>({x}, y, [=, &tape](const T* dy) {
+    tape.contribute<T>(x, [&](T* dx) {
+      tape.run(PoolBackwardOf<T>{s, x.values<T>(), y.values<T>(), dy, winners->data(), dx,
+                                 take_clustering(tape, x, dx)});
+    });
+  });
+  return y;
+}
+
 Tensor pool(Tape& tape, const Tensor& x, PoolGeometry geometry) {
-  const PoolShape s = pool_shape(x.shape(), geometry);
-  Tensor y(tape.device(), {s.batch, s.out_height(), s.out_width(), s.channels});
-  const auto winners =
-      std::make_shared<Buffer<std::uint8_t>>(tape.device(), s.kind == Pooling::max ? y.size() : 0);
-  tape.run(PoolForward{s, x.data(), y.data(), winners->data()});
-  tape.record({x}, y, [=, &tape](const float* dy) {
-    tape.contribute(x, [&](float* dx) {
-      tape.run(PoolBackward{s, x.data(), y.data(), dy, winners->data(), dx,
-                            take_clustering(tape, x, dx)});
+  return PARSIMONY_FOR_TYPE_OF(x, pool_as)(tape, x, pool_shape(x.shape(), geometry));
+}
+
+template <class T>
+static Tensor activate_as(Tape& tape, const Tensor& x, Activation function) {
+  Tensor y(tape.device(), x.shape(), x.element());
+  tape.run(ActivateOf<T>{function, x.size(), x.values<T>(), y.values<T>()});
+  tape.record<T>({x}, y, [=, &tape](const T* dy) {
+    tape.contribute<T>(x, [&](T* dx) {
+      tape.run(ActivateBackwardOf<T>{function, x.size(), y.values<T>(), dy, dx});
     });
   });
   return y;
 }
 
 Tensor activate(Tape& tape, const Tensor& x, Activation function) {
-  Tensor y(tape.device(), x.shape());
-  tape.run(Activate{function, x.size(), x.data(), y.data()});
-  tape.record({x}, y, [=, &tape](const float* dy) {
-    tape.contribute(x, [&](float* dx) {
-      tape.run(ActivateBackward{function, x.size(), y.data(), dy, dx});
-    });
-  });
-  return y;
+  return PARSIMONY_FOR_TYPE_OF(x, activate_as)(tape, x, function);
 }
 
-static Tensor normalize_locally(Tape& tape, const Tensor& x, bool relu) {
+template <class T>
+static Tensor lrn_as(Tape& tape, const Tensor& x, bool relu) {
   const LrnShape s{
       .pixels = static_cast<int>(x.size() / x.shape().c), .channels = x.shape().c, .relu = relu};
-  Tensor y(tape.device(), x.shape());
-  tape.run(LrnForward{s, x.data(), y.data()});
-  tape.record({x}, y, [=, &tape](const float* dy) {
-    tape.contribute(x, [&](float* dx) { tape.run(LrnBackward{s, x.data(), dy, dx}); });
+  Tensor y(tape.device(), x.shape(), x.element());
+  tape.run(LrnForwardOf<T>{s, x.values<T>(), y.values<T>()});
+  tape.record<T>({x}, y, [=, &tape](const T* dy) {
+    tape.contribute<T>(x, [&](T* dx) { tape.run(LrnBackwardOf<T>{s, x.values<T>(), dy, dx}); });
   });
   return y;
 }
 
-Tensor lrn(Tape& tape, const Tensor& x) { return normalize_locally(tape, x, false); }
-Tensor relu_lrn(Tape& tape, const Tensor& x) { return normalize_locally(tape, x, true); }
+Tensor lrn(Tape& tape, const Tensor& x) { return PARSIMONY_FOR_TYPE_OF(x, lrn_as)(tape, x, false); }
+Tensor relu_lrn(Tape& tape, const Tensor& x) {
+  return PARSIMONY_FOR_TYPE_OF(x, lrn_as)(tape, x, true);
+}
+
+template <class T>
+static Tensor dropout_as(Tape& tape, const Tensor& x, float probability, const DropoutKey& noise) {
+  const auto mask = [=, &tape](const T* from, T* to) {
+    tape.run(DropoutOf<T>{x.size(), probability, noise.random, noise.step,
+                          noise.first_image * x.shape().image_size(), from, to});
+  };
+  Tensor y(tape.device(), x.shape(), x.element());
+  mask(x.values<T>(), y.values<T>());
+  tape.record<T>({x}, y,
+                 [=, &tape](const T* dy) { tape.contribute<T>(x, [&](T* dx) { mask(dy, dx); }); });
+  return y;
+}
 
 Tensor dropout(Tape& tape, const Tensor& x, float probability, const DropoutKey& noise) {
   if (!(probability >= 0 && probability < 1))
     throw Error("dropout: the probability is {}, not from 0 to below 1", probability);
   if (!tape.training() || probability == 0) return x;
-  const auto mask = [=, &tape](const float* from, float* to) {
-    tape.run(Dropout{x.size(), probability, noise.random, noise.step,
-                     noise.first_image * x.shape().image_size(), from, to});
-  };
-  Tensor y(tape.device(), x.shape());
-  mask(x.data(), y.data());
-  tape.record({x}, y, [=, &tape](const float* dy) {
-    tape.contribute(x, [&](float* dx) { mask(dy, dx); });
-  });
-  return y;
+  return PARSIMONY_FOR_TYPE_OF(x, dropout_as)(tape, x, probability, noise);
 }
 
 }  // namespace parsimony::ops

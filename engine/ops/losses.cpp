@@ -1,5 +1,7 @@
 #include "engine/ops/losses.h"
 
+#include "engine/ops/arithmetic.h"
+
 namespace parsimony::ops {
 
 // For a kernel(value, dx) that takes no weight, and overwrites the gradient.
@@ -19,8 +21,9 @@ Tensor cross_entropy(Tape& tape, const Tensor& logits, const int* labels) {
   return loss;
 }
 
-Tensor cross_entropy(Tape& tape, const Tensor& logits, const int* labels, float scale,
+Tensor cross_entropy(Tape& tape, const Tensor& scores, const int* labels, float scale,
                      float* accuracy) {
+  const Tensor logits = cast(tape, scores, Element::fp32);
   const int rows = logits.shape().n, classes = static_cast<int>(logits.shape().image_size());
   const auto kernel = [=, &device = tape.device()](float* value, float* dlogits) {
     device.run(
@@ -29,7 +32,8 @@ Tensor cross_entropy(Tape& tape, const Tensor& logits, const int* labels, float 
   return loss_of(tape, logits, with_weight(kernel));
 }
 
-Tensor squared_error(Tape& tape, const Tensor& y, const Tensor& target, float scale) {
+Tensor squared_error(Tape& tape, const Tensor& output, const Tensor& wanted, float scale) {
+  const Tensor y = cast(tape, output, Element::fp32), target = cast(tape, wanted, Element::fp32);
   if (y.size() != target.size())
     throw Error("squared error: an output of {} for a target of {}", to_string(y.shape()),
                 to_string(target.shape()));
@@ -40,11 +44,12 @@ Tensor squared_error(Tape& tape, const Tensor& y, const Tensor& target, float sc
 }
 
 Tensor decov(Tape& tape, const Tensor& h) {
-  return loss_of(tape, h, [](Tape& tape, const Tensor& h, float weight, float* value) {
-    const auto [dh, write] = h.gradient_target();
-    tape.run(DeCov{h.shape().n, static_cast<int>(h.shape().image_size()), h.data(), weight, value,
-                   dh, write});
-  });
+  return loss_of(tape, cast(tape, h, Element::fp32),
+                 [](Tape& tape, const Tensor& h, float weight, float* value) {
+                   const auto [dh, write] = h.gradient_target();
+                   tape.run(DeCov{h.shape().n, static_cast<int>(h.shape().image_size()), h.data(),
+                                  weight, value, dh, write});
+                 });
 }
 
 }  // namespace parsimony::ops

@@ -9,15 +9,16 @@ namespace parsimony::ops {
 
 // If the tape's next step is the clustering of x, this takes it over, and returns what is left of
 // it for a kernel that is about to write dx.
-inline std::optional<ClusterPenalty> take_clustering(Tape& tape, const Tensor& x, float* dx) {
+template <class T>
+std::optional<ClusterPenaltyOf<T>> take_clustering(Tape& tape, const Tensor& x, T* dx) {
   const auto* const step = tape.next<DeferredLoss::Step>();
   if (!step || !step->is_direct()) return std::nullopt;
   DeferredLoss& term = *step->loss.deferred();
-  const auto* const kernel = term.kernel.target<ClusterKernel>();
-  if (!kernel || kernel->exchange || !term.x.is(x) || dx != x.gradient()) return std::nullopt;
+  const auto* const kernel = term.kernel.target<ClusterKernel<T>>();
+  if (!kernel || kernel->exchange || !term.x.is(x) || dx != x.gradient<T>()) return std::nullopt;
   tape.run(kernel->assign);
   tape.run(kernel->update);
-  const ClusterPenalty pull =
+  const ClusterPenaltyOf<T> pull =
       kernel->pull(term.weight.value_or(0), term.value_at, {dx, Write::overwrite});
   term.kernel = {};
   return pull;

@@ -26,6 +26,7 @@ class ClusterRegularizer final : public Regularizer {
                      float* penalties = nullptr, Communicator& world = Communicator::solo());
 
   Tensor loss_on(Tape& tape, int layer, const Tensor& y) override;
+  bool takes_bf16() const override { return true; }
   bool needs_host_now() const override { return reseeds(); }
   void save_to(TensorFile& checkpoint) const override;
   void restore_from(const TensorFile& checkpoint) override;

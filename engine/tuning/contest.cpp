@@ -88,9 +88,11 @@ class Contest {
     if (name != offers_.list.back().name) {
       actual_.reset();
       backend_.submit(operation_);
-      // In fp32 this is tight enough to find a kernel that multiplies in TF32.
+      // In fp32 this is tight enough to find a kernel that multiplies in TF32. A bfloat16 result
+      // may be rounded twice.
       const double error = actual_.error_against(expected_),
-                   allowed = backend_.precision() == Precision::tf32 ? 5e-3 : 1e-4;
+                   allowed = std::array{1e-4, 5e-3,
+                                        2 * Bf16::spacing}[static_cast<int>(backend_.precision())];
       if (!(error <= allowed)) throw Error("its result is off by {:.2g}", error);
     }
     entries_.try_emplace(name, backend_, operation_);

@@ -42,9 +42,10 @@ std::vector<std::string> warnings_about(const KernelPlan& plan, const PlanCache&
 
 }  // namespace
 
-std::vector<AnyOperation> operations_of(const std::function<void(Device&)>& work) {
+std::vector<AnyOperation> operations_of(const std::function<void(Device&)>& work,
+                                        Precision precision) {
   std::vector<AnyOperation> operations;
-  Device counter(open_counting_backend(operations));
+  Device counter(open_counting_backend(operations, precision));
   work(counter);
   return operations;
 }

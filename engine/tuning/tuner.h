@@ -6,7 +6,8 @@
 namespace parsimony {
 
 // What work(a device) would run. Nothing is computed, and the operations point nowhere.
-std::vector<AnyOperation> operations_of(const std::function<void(Device&)>& work);
+std::vector<AnyOperation> operations_of(const std::function<void(Device&)>& work,
+                                        Precision precision = Precision::fp32);
 
 struct TuningOptions {
   KernelPlan known = {};  // comes before the cache, where it was made on such a device

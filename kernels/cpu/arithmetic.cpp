@@ -10,17 +10,14 @@ HWY_BEFORE_NAMESPACE();
 namespace parsimony::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE void put(Vec value, float* to, Write write, auto access) {
-  access.store(write == Write::accumulate ? value + access.load(to) : value, to);
-}
-
 void fill(Context& context, const Fill& op) {
   context.parallel_ranges(op.count, stream_grain, [&](Range range) {
     std::fill_n(op.y + range.begin, range.size(), op.value);
   });
 }
 
-void combine(Context& context, const Combine& op) {
+template <class T>
+void combine(Context& context, const CombineOf<T>& op) {
   const Index run = op.period == 1 ? op.count : op.period;
   context.parallel_ranges(op.count, stream_grain, [&](Range range) {
     for (Index start = range.begin / run * run; start < range.end; start += run) {
@@ -37,11 +34,12 @@ void combine(Context& context, const Combine& op) {
   });
 }
 
-void reduce(Context& context, const Reduce& op) {
+template <class T>
+void reduce(Context& context, const ReduceOf<T>& op) {
   constexpr Index chunk = 512;  // short sums round less
   const Index middle = op.axes.middle, inner = op.axes.inner;
   context.parallel_for(op.axes.outer, [&](Index outer, int) {
-    const float* const x = op.x + outer * middle * inner;
+    const T* const x = op.x + outer * middle * inner;
     for_each_vector(inner, [&](Index i, auto access) {
       Vec total = zeros();
       double single = 0;
@@ -62,10 +60,11 @@ void reduce(Context& context, const Reduce& op) {
   });
 }
 
-void broadcast(Context& context, const Broadcast& op) {
+template <class T>
+void broadcast(Context& context, const BroadcastOf<T>& op) {
   const Index middle = op.axes.middle, inner = op.axes.inner, run = inner == 1 ? middle : inner;
   context.parallel_for(op.axes.outer, [&](Index outer, int) {
-    const float* const x = op.x + outer * inner;
+    const T* const x = op.x + outer * inner;
     for (Index start = outer * middle * inner; start < (outer + 1) * middle * inner; start += run) {
       for_each_vector(run, [&](Index i, auto access) {
         put(splat(op.scale) * (inner == 1 ? splat(*x) : access.load(x + i)), op.y + start + i,
@@ -75,6 +74,10 @@ void broadcast(Context& context, const Broadcast& op) {
   });
 }
 
+PARSIMONY_BOTH_TYPES(Combine, combine)
+PARSIMONY_BOTH_TYPES(Reduce, reduce)
+PARSIMONY_BOTH_TYPES(Broadcast, broadcast)
+
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -82,9 +85,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace parsimony::cpu {
 PARSIMONY_DISPATCH(Fill, fill)
-PARSIMONY_DISPATCH(Combine, combine)
-PARSIMONY_DISPATCH(Reduce, reduce)
-PARSIMONY_DISPATCH(Broadcast, broadcast)
+PARSIMONY_DISPATCH_TYPED(Combine, combine)
+PARSIMONY_DISPATCH_TYPED(Reduce, reduce)
+PARSIMONY_DISPATCH_TYPED(Broadcast, broadcast)
 
 void run(Context& context, const Compare& op) {
   std::vector<Compare::Largest> parts(context.threads());

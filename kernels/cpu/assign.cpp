@@ -24,8 +24,9 @@ float squared_norm(const float* values, int count) {
   return sum_of_squares(count, [=](Index i, auto access) { return access.load(values + i); });
 }
 
-float squared_distance(const Rows& rows, const float* x, int row, const float* center) {
-  const float* values = x + rows.start(row);
+template <class T>
+float squared_distance(const Rows& rows, const T* x, int row, const float* center) {
+  const T* values = x + rows.start(row);
   if (rows.interleave == 1) {
     return sum_of_squares(rows.dim, [=](Index i, auto access) {
       return access.load(values + i) - access.load(center + i);
@@ -40,13 +41,14 @@ float squared_distance(const Rows& rows, const float* x, int row, const float* c
 }
 
 // Up to panel_width rows, and their running products: k lines of x.mu, then one line of |x|^2.
+template <class T>
 struct Panel {
-  const Assign& op;
+  const AssignOf<T>& op;
   int first;
   float* dots;
   int count = std::min(panel_width, op.rows.count - first);
 
-  static Index size(const Assign& op) { return Index{op.k + 1} * panel_width; }
+  static Index size(const AssignOf<T>& op) { return Index{op.k + 1} * panel_width; }
   float* row_norms() const { return dots + Index{op.k} * panel_width; }
 
   void pack(int column, int steps, float* packed) const {
@@ -58,7 +60,7 @@ struct Panel {
     for (int lane = 0; lane < count;) {
       const int together =
           std::min(count - lane, rows.interleave - (first + lane) % rows.interleave);
-      const float* from = op.x + rows.offset(first + lane, column);
+      const T* from = op.x + rows.offset(first + lane, column);
       for (Index d = 0; d < steps; ++d)
         copy(from + d * rows.interleave, together, packed + d * panel_width + lane);
       lane += together;
@@ -123,15 +125,16 @@ struct Panel {
   }
 };
 
-void assign_by_panels(Context& context, const Assign& op) {
+template <class T>
+void assign_by_panels(Context& context, const AssignOf<T>& op) {
   const int dim = op.rows.dim;
   const Scratch<float> norms(context, op.k);
   for (Index k = 0; k < op.k; ++k) norms[k] = squared_norm(op.centers + k * dim, dim);
   const float error = product_error(dim);
   const ThreadScratch packed(context, chunk * panel_width);
-  const ThreadScratch dots(context, Panel::size(op));
+  const ThreadScratch dots(context, Panel<T>::size(op));
   context.parallel_for(ceil_div(op.rows.count, panel_width), [&](Index item, int thread) {
-    const Panel panel{op, static_cast<int>(item * panel_width), dots[thread]};
+    const Panel<T> panel{op, static_cast<int>(item * panel_width), dots[thread]};
     for (int column = 0; column < dim; column += chunk) {
       panel.add_columns(column, std::min(chunk, dim - column), {op.centers + column, dim},
                         column == 0, packed[thread]);
@@ -140,13 +143,14 @@ void assign_by_panels(Context& context, const Assign& op) {
   });
 }
 
-void assign_by_columns(Context& context, const Assign& op) {
+template <class T>
+void assign_by_columns(Context& context, const AssignOf<T>& op) {
   // Centres are copied to a padded pitch, since a power of two would put them all in one cache set.
   constexpr int slab = 8 * chunk, pitch = slab + 16;
   const int dim = op.rows.dim, slabs = ceil_div(dim, slab);
   const int parts = std::min(context.threads(), slabs);
   const int panels = ceil_div(op.rows.count, panel_width);
-  const Index dots_size = panels * Panel::size(op);
+  const Index dots_size = panels * Panel<T>::size(op);
   const ThreadScratch packed(context, chunk * panel_width);
   const ThreadScratch centers(context, Index{op.k} * pitch);
   const ThreadScratch sums(context, dots_size + op.k);  // every panel's dots, then |mu|^2
@@ -163,7 +167,7 @@ void assign_by_columns(Context& context, const Assign& op) {
         });
       }
       for (int p = 0; p < panels; ++p) {
-        const Panel panel{op, p * panel_width, sums[part] + p * Panel::size(op)};
+        const Panel<T> panel{op, p * panel_width, sums[part] + p * Panel<T>::size(op)};
         for (int d = 0; d < width; d += chunk)
           panel.add_columns(column + d, std::min(chunk, width - d), {centers[part] + d, pitch},
                             false, packed[part]);
@@ -172,12 +176,13 @@ void assign_by_columns(Context& context, const Assign& op) {
   });
   for (int part = 1; part < parts; ++part) add(sums[part], dots_size + op.k, sums[0]);
   context.parallel_for(panels, [&](Index p, int) {
-    Panel{op, static_cast<int>(p * panel_width), sums[0] + p * Panel::size(op)}.choose(
+    Panel<T>{op, static_cast<int>(p * panel_width), sums[0] + p * Panel<T>::size(op)}.choose(
         sums[0] + dots_size, product_error(dim));
   });
 }
 
-void assign(Context& context, const Assign& op) {
+template <class T>
+void assign(Context& context, const AssignOf<T>& op) {
   if (op.rows.count <= 512 && op.rows.dim >= 2048) return assign_by_columns(context, op);
   assign_by_panels(context, op);
 }
@@ -207,13 +212,15 @@ void nearest_distance(Context& context, const NearestDistance& op) {
       });
 }
 
+PARSIMONY_BOTH_TYPES(Assign, assign)
+
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace parsimony::cpu {
-PARSIMONY_DISPATCH(Assign, assign)
+PARSIMONY_DISPATCH_TYPED(Assign, assign)
 PARSIMONY_DISPATCH(NearestDistance, nearest_distance)
 
 // These run once per replaced centre, and vectors would gain nothing.

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "kernels/cpu/context.h"
+#include "kernels/cpu/conv_kernels.h"
 #include "kernels/cpu/in_process_backend.h"
 
 namespace parsimony {
@@ -19,7 +20,8 @@ std::string processor_name() {
 
 class CpuBackend final : public InProcessBackend {
  public:
-  explicit CpuBackend(const BackendOptions& options) : context_(options) {
+  explicit CpuBackend(const BackendOptions& options)
+      : context_(options), in_bf16_(options.precision == Precision::bf16) {
     if (options.conv == ConvProvider::cudnn)
       throw std::runtime_error("cuDNN convolution needs a CUDA device, and this run is on the CPU");
   }
@@ -27,10 +29,15 @@ class CpuBackend final : public InProcessBackend {
   std::string kind() const override { return "cpu"; }
   std::string description() const override {
     const auto targets = hwy::SupportedTargets() & HWY_TARGETS;
-    return fmt::format("CPU, {} thread{}, {}, fp32", context_.threads(),
-                       context_.threads() == 1 ? "" : "s", hwy::TargetName(targets & -targets));
+    return fmt::format("CPU, {} thread{}, {}, {}", context_.threads(),
+                       context_.threads() == 1 ? "" : "s", hwy::TargetName(targets & -targets),
+                       !in_bf16_                  ? "fp32"
+                       : cpu::has_pair_products() ? "bf16"
+                                                  : "bf16 widened to fp32");
   }
   std::string identity() const override { return processor_name() + ", " + description(); }
+
+  Precision precision() const override { return in_bf16_ ? Precision::bf16 : Precision::fp32; }
 
   Offers offers(const AnyOperation& operation) override {
     return operation.cpu_offers ? operation.cpu_offers(context_) : Backend::offers(operation);
@@ -41,6 +48,7 @@ class CpuBackend final : public InProcessBackend {
   void perform(const AnyOperation& operation) override { operation.cpu(context_); }
 
   cpu::Context context_;
+  bool in_bf16_;
 };
 
 }  // namespace

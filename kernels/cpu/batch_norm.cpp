@@ -53,18 +53,18 @@ HWY_INLINE void sum_channels(Context& context, int rows, int channels, const Ter
 struct Constants {
   Scratch<float> mean, slope;
 
-  Constants(Context& context, const Normalization& of)
+  Constants(Context& context, const auto& of)
       : mean(context, of.channels), slope(context, of.channels) {
     for (int c = 0; c < of.channels; ++c) {
-      const Normalization::Channel channel = of.channel(c);
+      const ChannelStatistics channel = of.channel(c);
       mean[c] = channel.mean;
       slope[c] = channel.slope;
     }
   }
-  HWY_INLINE Vec centred(const Normalization& of, Index i, Index c, auto access) const {
+  HWY_INLINE Vec centred(const auto& of, Index i, Index c, auto access) const {
     return access.load(of.x + i) - access.load(&mean[c]);
   }
-  HWY_INLINE Vec output(const Normalization& of, Vec centred, Index c, auto access) const {
+  HWY_INLINE Vec output(const auto& of, Vec centred, Index c, auto access) const {
     return hn::MulAdd(access.load(&slope[c]), centred, access.load(of.bias + c));
   }
   HWY_INLINE Vec passed(const auto& op, Vec centred, Index i, Index c, auto access) const {
@@ -74,7 +74,8 @@ struct Constants {
   }
 };
 
-void channel_moments(Context& context, const ChannelMoments& op) {
+template <class T>
+void channel_moments(Context& context, const ChannelMomentsOf<T>& op) {
   sum_channels(
       context, op.rows, op.channels,
       [x = op.x](Index i, Index c, auto access, Vec& sum, Vec& squares) {
@@ -85,7 +86,8 @@ void channel_moments(Context& context, const ChannelMoments& op) {
       [&](int c, double sum, double squares) { op.finish(c, op.x[c], sum, squares); });
 }
 
-void normalize(Context& context, const Normalize& op) {
+template <class T>
+void normalize(Context& context, const NormalizeOf<T>& op) {
   const Constants constants(context, op.of);
   context.parallel_ranges(op.of.rows, band_rows(op.of.channels), [&](Range band) {
     for_each_in_band(band, op.of.channels, [&, op](Index i, Index c, auto access) {
@@ -97,7 +99,8 @@ void normalize(Context& context, const Normalize& op) {
   for (int c = 0; op.of.moments && c < op.of.channels; ++c) op.update_running(c, op.of.channel(c));
 }
 
-void normalize_sums(Context& context, const NormalizeSums& op) {
+template <class T>
+void normalize_sums(Context& context, const NormalizeSumsOf<T>& op) {
   const Constants constants(context, op.of);
   sum_channels(
       context, op.of.rows, op.of.channels,
@@ -113,11 +116,12 @@ void normalize_sums(Context& context, const NormalizeSums& op) {
       });
 }
 
-void normalize_backward(Context& context, const NormalizeBackward& op) {
+template <class T>
+void normalize_backward(Context& context, const NormalizeBackwardOf<T>& op) {
   const Constants constants(context, op.of);
   const Scratch<float> offset(context, op.of.channels), tilt(context, op.of.channels);
   for (int c = 0; c < op.of.channels; ++c) {
-    const NormalizeBackward::Correction correction = op.correction(c, op.of.channel(c));
+    const auto correction = op.correction(c, op.of.channel(c));
     offset[c] = correction.offset;
     tilt[c] = correction.tilt;
   }
@@ -133,15 +137,20 @@ void normalize_backward(Context& context, const NormalizeBackward& op) {
   });
 }
 
+PARSIMONY_BOTH_TYPES(ChannelMoments, channel_moments)
+PARSIMONY_BOTH_TYPES(Normalize, normalize)
+PARSIMONY_BOTH_TYPES(NormalizeSums, normalize_sums)
+PARSIMONY_BOTH_TYPES(NormalizeBackward, normalize_backward)
+
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace parsimony::cpu {
-PARSIMONY_DISPATCH(ChannelMoments, channel_moments)
-PARSIMONY_DISPATCH(Normalize, normalize)
-PARSIMONY_DISPATCH(NormalizeSums, normalize_sums)
-PARSIMONY_DISPATCH(NormalizeBackward, normalize_backward)
+PARSIMONY_DISPATCH_TYPED(ChannelMoments, channel_moments)
+PARSIMONY_DISPATCH_TYPED(Normalize, normalize)
+PARSIMONY_DISPATCH_TYPED(NormalizeSums, normalize_sums)
+PARSIMONY_DISPATCH_TYPED(NormalizeBackward, normalize_backward)
 }  // namespace parsimony::cpu
 #endif

@@ -25,7 +25,8 @@ HWY_INLINE void for_each_block(const Rows& rows, Index group, const Body& body) 
 
 // sums[k, :] = the sum of cluster k's rows in a range of groups. Only clusters that have members
 // are touched, which is a handful when clusters have collapsed.
-void sum_rows(const UpdateCenters& op, Range groups, float* sums) {
+template <class T>
+void sum_rows(const UpdateCentersOf<T>& op, Range groups, float* sums) {
   const Rows rows = op.rows;
   const Index pitch = rows.dim;
   for (Index k = 0; k < op.k; ++k) {
@@ -48,9 +49,10 @@ void sum_rows(const UpdateCenters& op, Range groups, float* sums) {
 
 // A running sum of equal values rounds the same way each time, so their mean drifts from them.
 // Where a mean is within that drift of the first member, its columns are summed again in double.
+template <class T>
 class ExactMeans {
  public:
-  ExactMeans(const UpdateCenters& op, int k) : op_(op), k_(k), members_(op.counts[k]) {
+  ExactMeans(const UpdateCentersOf<T>& op, int k) : op_(op), k_(k), members_(op.counts[k]) {
     if (members_ > 2)
       first_ = static_cast<int>(std::find(op.labels, op.labels + op.rows.count, k) - op.labels);
   }
@@ -71,7 +73,7 @@ class ExactMeans {
       const Index count = std::min(width, columns.size() - begin);
       double sums[width] = {};
       for (int i = first_; i < op_.rows.count; ++i) {
-        const float* x = op_.x + op_.rows.offset(i, columns.begin + begin);
+        const T* x = op_.x + op_.rows.offset(i, columns.begin + begin);
         for (Index d = 0; op_.labels[i] == k_ && d < count; ++d)
           sums[d] += x[d * op_.rows.interleave];
       }
@@ -82,19 +84,20 @@ class ExactMeans {
   }
 
  private:
-  const UpdateCenters& op_;
+  const UpdateCentersOf<T>& op_;
   int k_, members_, first_ = 0;
 };
 
 // Smooths a range of centre k's columns, from `parts` sums that lie `part_stride` apart.
-void smooth(const UpdateCenters& op, Index k, Range columns, float* sums, int parts,
+template <class T>
+void smooth(const UpdateCentersOf<T>& op, Index k, Range columns, float* sums, int parts,
             Index part_stride) {
   const int members = op.counts[k];
   if (!op.smoothing.moves(members)) return;
   for (int part = 1; members > 0 && part < parts; ++part)
     add(sums + part * part_stride, columns.size(), sums);
   float* center = op.centers + k * op.rows.dim + columns.begin;
-  if (const ExactMeans exact(op, k); exact.needed(columns, sums))
+  if (const ExactMeans<T> exact(op, k); exact.needed(columns, sums))
     return exact.smooth(columns, center);
   const Vec of_sum = splat(op.smoothing.of_sum(members)), of_old = splat(1 - op.smoothing.alpha);
   for_each_vector(columns.size(), [&](Index d, auto access) {
@@ -103,7 +106,8 @@ void smooth(const UpdateCenters& op, Index k, Range columns, float* sums, int pa
   });
 }
 
-void update_centers(Context& context, const UpdateCenters& op) {
+template <class T>
+void update_centers(Context& context, const UpdateCentersOf<T>& op) {
   const Rows& rows = op.rows;
   std::fill_n(op.counts, op.k, 0);
   for (int i = 0; i < rows.count; ++i) ++op.counts[op.labels[i]];
@@ -119,8 +123,8 @@ void update_centers(Context& context, const UpdateCenters& op) {
           for (Index k = 0; k < op.k; ++k) {
             for (int i = 0, found = 0; found < op.counts[k]; ++i) {
               if (op.labels[i] == k)
-                (found++ == 0 ? copy : add)(op.x + rows.offset(i, columns.begin), columns.size(),
-                                            sum);
+                (found++ == 0 ? copy<T, float> : add<T>)(op.x + rows.offset(i, columns.begin),
+                                                         columns.size(), sum);
             }
             smooth(op, k, columns, sum, 1, 0);
           }
@@ -139,8 +143,8 @@ void update_centers(Context& context, const UpdateCenters& op) {
   });
 }
 
-template <Write Mode>
-HWY_INLINE Vec pull(const float* x, const float* center, Index count, Vec scale, float* dx) {
+template <Write Mode, class T, class To>
+HWY_INLINE Vec pull(const T* x, const float* center, Index count, Vec scale, To* dx) {
   Vec squares = zeros();
   for_each_vector(count, [&](Index d, auto access) {
     const Vec difference = access.load(x + d) - access.load(center + d);
@@ -152,8 +156,9 @@ HWY_INLINE Vec pull(const float* x, const float* center, Index count, Vec scale,
   return squares;
 }
 
-template <Write Mode>
-double pull_range(const ClusterPenalty& op, Range groups) {
+template <Write Mode, class T, class To>
+double pull_range(const ClusterPenaltyOf<T>& op, Range groups, To* dx) {
+  const Index first = groups.begin * op.rows.group_size();
   const Rows rows = op.rows;
   const Vec scale = splat(op.scale);
   const auto center_of = [&](Index row) { return op.centers + Index{op.labels[row]} * rows.dim; };
@@ -163,7 +168,7 @@ double pull_range(const ClusterPenalty& op, Range groups) {
       for (Index column = 0; column < rows.dim; column += 2048) {  // short sums round less
         const Index at = group * rows.dim + column;
         squares += pull<Mode>(op.x + at, center_of(group) + column,
-                              std::min<Index>(2048, rows.dim - column), scale, op.dx + at);
+                              std::min<Index>(2048, rows.dim - column), scale, dx + (at - first));
       }
       continue;
     }
@@ -173,7 +178,7 @@ double pull_range(const ClusterPenalty& op, Range groups) {
           height, width, [&](int i) { return center_of(row + i) + column; }, block, block_rows);
       Vec of_block = zeros();
       for (Index d = 0, at = rows.offset(row, column); d < width; ++d, at += rows.interleave) {
-        of_block += pull<Mode>(op.x + at, block + d * block_rows, height, scale, op.dx + at);
+        of_block += pull<Mode>(op.x + at, block + d * block_rows, height, scale, dx + (at - first));
       }
       squares += of_block;
     });
@@ -181,16 +186,30 @@ double pull_range(const ClusterPenalty& op, Range groups) {
   return sum_of(squares) / (2.0 * rows.size());
 }
 
-void cluster_penalty(Context& context, const ClusterPenalty& op) {
-  *op.penalty = context.parallel_sum(op.rows.groups(), ceil_div(stream_grain, op.rows.group_size()),
-                                     [&](Range groups) { return pull_groups(op, groups); });
+template <class T, class To>
+double pull_into(const ClusterPenaltyOf<T>& op, Range groups, To* dx) {
+  return op.write == Write::accumulate ? pull_range<Write::accumulate>(op, groups, dx)
+                                       : pull_range<Write::overwrite>(op, groups, dx);
 }
+
+template <class T>
+void cluster_penalty(Context& context, const ClusterPenaltyOf<T>& op) {
+  *op.penalty = context.parallel_sum(
+      op.rows.groups(), ceil_div(stream_grain, op.rows.group_size()), [&](Range groups) {
+        return pull_into(op, groups, op.dx + groups.begin * op.rows.group_size());
+      });
+}
+
+PARSIMONY_BOTH_TYPES(UpdateCenters, update_centers)
+PARSIMONY_BOTH_TYPES(ClusterPenalty, cluster_penalty)
 
 }  // namespace
 
-double pull_groups(const ClusterPenalty& op, Range groups) {
-  return op.write == Write::accumulate ? pull_range<Write::accumulate>(op, groups)
-                                       : pull_range<Write::overwrite>(op, groups);
+double pull_groups(const ClusterPenalty& op, Range groups, float* dx) {
+  return pull_into(op, groups, dx);
+}
+double pull_groups(const ClusterPenaltyOf<Bf16>& op, Range groups, float* dx) {
+  return pull_into(op, groups, dx);
 }
 
 }  // namespace parsimony::cpu::HWY_NAMESPACE
@@ -198,13 +217,9 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace parsimony::cpu {
-PARSIMONY_DISPATCH(UpdateCenters, update_centers)
-PARSIMONY_DISPATCH(ClusterPenalty, cluster_penalty)
+PARSIMONY_DISPATCH_TYPED(UpdateCenters, update_centers)
+PARSIMONY_DISPATCH_TYPED(ClusterPenalty, cluster_penalty)
 
-void run(Context& context, const ClusterLoss& op) {
-  run(context, op.assign);
-  run(context, op.update);
-  run(context, op.pull);
-}
+PARSIMONY_RUN_TYPED(ClusterLoss, run_stages)
 }  // namespace parsimony::cpu
 #endif

@@ -91,6 +91,8 @@ void correlate(Context& context, const Correlation& op) {
         const Index top = row * op.stride;
         const Index first = std::clamp<Index>(padded.filled_rows.begin - top, 0, op.kernel);
         const Index last = std::clamp<Index>(padded.filled_rows.end - top, 0, op.kernel);
+        float* const c =
+            op.output + image * op.out.size() + row * op.out.width * op.out.channels + channel;
         multiply(
             {.rows = op.out.width,
              .columns = std::min(panel_width, outputs - panel * panel_width),
@@ -99,9 +101,10 @@ void correlate(Context& context, const Correlation& op) {
              .a = {images[thread] + (top + first) * padded.pitch, op.stride * inputs, 1,
                    padded.pitch},
              .b = {weights.at(group, panel, first * op.kernel), panel_width, run * panel_width},
-             .start = {op.bias ? op.bias + channel : nullptr, 0},
-             .c =
-                 op.output + image * op.out.size() + row * op.out.width * op.out.channels + channel,
+             .start = op.write == Write::accumulate
+                          ? Product::Start{c, op.out.channels}
+                          : Product::Start{op.bias ? op.bias + channel : nullptr, 0},
+             .c = c,
              .c_row = op.out.channels});
       }
     }
@@ -188,49 +191,6 @@ void conv_weight_gradient(Context& context, const ConvWeightGradient& gradient) 
   });
 }
 
-// The outputs along one axis whose tap falls inside the input.
-Range reaching(const ConvShape& s, int tap, int inputs, int outputs) {
-  return {ceil_div(std::max(s.pad - tap, 0), s.stride),
-          std::min(ceil_div(std::max(inputs + s.pad - tap, 0), s.stride), outputs)};
-}
-
-// Spreading dy out by the stride would multiply mostly zeros. Instead each tap adds dy x its
-// weights to the inputs that it read.
-void add_tap_by_tap(Context& context, const ConvInputGradient& op) {
-  const ConvShape& s = op.shape;
-  const Correlation flipped = Correlation::of(op);
-  const WeightPanels weights(context, flipped);
-  context.parallel_for(s.batch, [&](Index image, int) {
-    float* const dx = op.dx + image * flipped.out.size();
-    std::fill_n(dx, flipped.out.size(), 0.0F);
-    for (int item = 0; item < s.groups * weights.count * weights.cells; ++item) {
-      const int cell = item % weights.cells, panel = item / weights.cells % weights.count,
-                group = item / weights.cells / weights.count;
-      const int r = cell / s.kernel, t = cell % s.kernel;
-      const Range rows = reaching(s, r, s.height, s.out_height()),
-                  columns = reaching(s, t, s.width, s.out_width());
-      for (Index i = rows.begin; i < rows.end && columns.size() > 0; ++i) {
-        float* const c =
-            dx +
-            ((i * s.stride - s.pad + r) * s.width + columns.begin * s.stride - s.pad + t) *
-                s.channels +
-            group * s.group_channels() + panel * panel_width;
-        multiply(
-            {.rows = static_cast<int>(columns.size()),
-             .columns = std::min(panel_width, s.group_channels() - panel * panel_width),
-             .steps = s.group_filters(),
-             .a = {op.dy + image * flipped.in.size() +
-                       (i * s.out_width() + columns.begin) * s.filters + group * s.group_filters(),
-                   s.filters},
-             .b = {weights.at(group, panel, weights.cells - 1 - cell), panel_width},
-             .start = {c, Index{s.stride} * s.channels},
-             .c = c,
-             .c_row = Index{s.stride} * s.channels});
-      }
-    }
-  });
-}
-
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -246,11 +206,6 @@ void correlate_directly(Context& context, const Correlation& op) {
 HWY_EXPORT(conv_weight_gradient);
 void sum_patches_directly(Context& context, const ConvWeightGradient& op) {
   HWY_DYNAMIC_DISPATCH(conv_weight_gradient)(context, op);
-}
-
-HWY_EXPORT(add_tap_by_tap);
-void spread_by_taps(Context& context, const ConvInputGradient& op) {
-  HWY_DYNAMIC_DISPATCH(add_tap_by_tap)(context, op);
 }
 
 }  // namespace parsimony::cpu

@@ -1,119 +1,99 @@
 // The ways in which the CPU can run each pass of a convolution.
 #include "kernels/cpu/context.h"
-#include "kernels/cpu/correlation.h"
+#include "kernels/cpu/conv_kernels.h"
 #include "kernels/dense.h"
 
 namespace parsimony::cpu {
 namespace {
 
-void sum_bias_gradient(Context& context, const ConvWeightGradient& op) {
-  if (op.dbias)
-    run(context, ColumnSum{op.shape.output_pixels(), op.shape.filters, op.dy, op.dbias});
+// A pass as the kernels take it. They leave the bias's gradient to this function.
+template <template <class> class Op, class T>
+auto for_kernel(Context& context, const Op<T>& op) {
+  if constexpr (std::is_same_v<Op<T>, ConvWeightGradientOf<T>>) {
+    if (op.dbias)
+      run(context, ColumnSumOf<T>{op.shape.output_pixels(), op.shape.filters, op.dy, op.dbias});
+    return op;
+  } else {
+    return CorrelationOf<T>::of(op);
+  }
 }
 
-template <class Op>
-void by_winograd(int side, Context& context, const Op& op) {
-  if constexpr (std::is_same_v<Op, ConvWeightGradient>) {
-    sum_bias_gradient(context, op);
-    sum_patches_by_winograd(context, op, side);
-  } else {
-    correlate_by_winograd(context, Correlation::of(op), side);
-  }
+template <class Op, class How>
+Done<Op, How> done(const Op& op, How how) {
+  return {op, how};
 }
 
 // A larger tile saves more products, but has more to transform and wastes more of a small map.
 // Past eight points, side + kernel - 1, float32 is not accurate enough; nor for a side of 6 with
 // over 256 channels.
 template <class Op>
-Candidate<Context, Op> winograd(int side) {
-  const auto fit = [side](Context&, const Op& op) {
+Candidate<Context, Op> winograd(int side, bool rivals_pairs) {
+  const auto fit = [=](Context&, const Op& op) {
     const ConvShape& s = op.shape;
+    const bool loses = rivals_pairs && s.height * s.width < 64 && s.group_channels() >= 256;
     return fit_if((s.kernel == 3 || s.kernel == 5) && side + s.kernel - 1 <= 8 && s.stride == 1 &&
                       s.group_channels() % 16 == 0 && s.group_filters() % 16 == 0 &&
                       (side < 6 || std::max(s.group_channels(), s.group_filters()) <= 256),
-                  side == 4);
+                  side == 4 && !loses);
   };
-  return {"winograd-" + std::to_string(side), fit, std::bind_front(by_winograd<Op>, side)};
+  return {"winograd-" + std::to_string(side), fit, [side](Context& context, const Op& op) {
+            by_winograd(context, done(for_kernel(context, op), side));
+          }};
 }
 
-// A 1 x 1 convolution without a stride is a matrix product over all the pixels.
 template <class Op>
-Fit if_pointwise(Context&, const Op& op) {
-  const ConvShape& s = op.shape;
-  return fit_if(s.kernel == 1 && s.stride == 1 && s.pad == 0 && s.groups == 1,
-                !std::is_same_v<Op, ConvWeightGradient>);
+Candidate<Context, Op> depthwise() {
+  return {"depthwise",
+          [](Context&, const Op& op) {
+            return fit_if(op.shape.groups > 1 && op.shape.group_channels() == 1);
+          },
+          [](Context& context, const Op& op) { by_channels(context, for_kernel(context, op)); }};
 }
 
-void forward_product(Context& context, const ConvForward& op) {
-  run(context, Matmul{.rows = op.shape.output_pixels(),
-                      .columns = op.shape.filters,
-                      .depth = op.shape.channels,
-                      .a = op.x,
-                      .b = op.weight,
-                      .b_transposed = true,
-                      .bias = op.bias,
-                      .c = op.y});
+template <class Op>
+Candidate<Context, Op> packed(const char* name, Factors factors, Fit fit) {
+  return {name, [fit](Context&, const Op&) { return fit; },
+          [factors](Context& context, const Op& op) {
+            by_packing(context, done(for_kernel(context, op), factors));
+          }};
 }
 
-void input_product(Context& context, const ConvInputGradient& op) {
-  run(context, Matmul{.rows = op.shape.output_pixels(),
-                      .columns = op.shape.channels,
-                      .depth = op.shape.filters,
-                      .a = op.dy,
-                      .b = op.weight,
-                      .c = op.dx});
-}
-
-void weight_product(Context& context, const ConvWeightGradient& op) {
-  sum_bias_gradient(context, op);
-  run(context, Matmul{.rows = op.shape.filters,
-                      .columns = op.shape.channels,
-                      .depth = op.shape.output_pixels(),
-                      .a = op.dy,
-                      .a_transposed = true,
-                      .b = op.x,
-                      .c = op.dweight});
-}
-
-Fit if_strided(Context&, const ConvInputGradient& op) { return fit_if(op.shape.stride > 1); }
-
+void directly(Context& context, const ConvWeightGradient& op) { sum_patches_directly(context, op); }
 template <class Op>
 void directly(Context& context, const Op& op) {
   correlate_directly(context, Correlation::of(op));
 }
 
+template <template <class> class OpOf, class T>
+Candidates<OpOf<T>> ways_to_run(const OpOf<T>& op) {
+  using Op = OpOf<T>;
+  const bool pairs = is_bf16<T> && has_pair_products();
+  Candidates<Op> list{winograd<Op>(4, pairs), winograd<Op>(2, pairs), winograd<Op>(6, pairs),
+                      depthwise<Op>()};
+  if constexpr (is_bf16<T>) {
+    list.push_back(packed<Op>("pairs", Factors::pairs, fit_if(true, pairs)));
+    list.push_back(packed<Op>("packed", Factors::floats, Fit::preferred));
+  } else {
+    // Patches of a few channels are better read where they lie.
+    list.push_back(
+        packed<Op>("packed", Factors::floats, fit_if(true, op.shape.group_channels() >= 16)));
+    list.push_back(
+        {"direct", always, [](Context& context, const Op& one) { directly(context, one); }});
+  }
+  return list;
+}
+
 }  // namespace
 
-Candidates<ConvForward> candidates(const Context&, const ConvForward&) {
-  using Op = ConvForward;
-  return {winograd<Op>(4),
-          winograd<Op>(2),
-          winograd<Op>(6),
-          {"pointwise", if_pointwise<Op>, forward_product},
-          {"direct", always, directly<Op>}};
-}
+#define PARSIMONY_CONV_PASS(Op)                                                                  \
+  Candidates<Op##Of<float>> candidates(const Context&, const Op& op) { return ways_to_run(op); } \
+  Candidates<Op##Of<Bf16>> candidates(const Context&, const Op##Of<Bf16>& op) {                  \
+    return ways_to_run(op);                                                                      \
+  }                                                                                              \
+  PARSIMONY_RUN_TYPED(Op, run_chosen)
 
-Candidates<ConvInputGradient> candidates(const Context&, const ConvInputGradient&) {
-  using Op = ConvInputGradient;
-  return {winograd<Op>(4),
-          winograd<Op>(2),
-          winograd<Op>(6),
-          {"pointwise", if_pointwise<Op>, input_product},
-          {"taps", if_strided, spread_by_taps},
-          {"direct", always, directly<Op>}};
-}
-
-Candidates<ConvWeightGradient> candidates(const Context&, const ConvWeightGradient&) {
-  using Op = ConvWeightGradient;
-  return {winograd<Op>(4),
-          winograd<Op>(2),
-          winograd<Op>(6),
-          {"pointwise", if_pointwise<Op>, weight_product},
-          {"direct", always, sum_patches_directly}};
-}
-
-void run(Context& context, const ConvForward& op) { run_chosen(context, op); }
-void run(Context& context, const ConvInputGradient& op) { run_chosen(context, op); }
-void run(Context& context, const ConvWeightGradient& op) { run_chosen(context, op); }
+PARSIMONY_CONV_PASS(ConvForward)
+PARSIMONY_CONV_PASS(ConvInputGradient)
+PARSIMONY_CONV_PASS(ConvWeightGradient)
 
 }  // namespace parsimony::cpu

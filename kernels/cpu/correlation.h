@@ -6,18 +6,23 @@
 
 namespace parsimony::cpu {
 
-struct Correlation {
-  struct Images {
-    int height, width, channels;
-    Index size() const { return Index{height} * width * channels; }
-  };
+struct ImageSizes {
+  int height, width, channels;
+  Index size() const { return Index{height} * width * channels; }
+};
+
+template <class T>
+struct CorrelationOf {
+  using Images = ImageSizes;
 
   int batch, groups, kernel;
   Images in, out;
   int stride, spread, pad;
   bool flipped;
-  const float *input, *weight, *bias;
-  float* output;
+  const T* input;
+  const float *weight, *bias;
+  T* output;
+  Write write = Write::overwrite;
 
   int inputs() const { return in.channels / groups; }
   int outputs() const { return out.channels / groups; }
@@ -32,7 +37,7 @@ struct Correlation {
                    : &weight[((group * outputs() + o) * cells + cell) * inputs() + i];
   }
 
-  static Correlation of(const ConvForward& op) {
+  static CorrelationOf of(const ConvForwardOf<T>& op) {
     const ConvShape& s = op.shape;
     return {.batch = s.batch,
             .groups = s.groups,
@@ -49,7 +54,7 @@ struct Correlation {
             .output = op.y};
   }
 
-  static Correlation of(const ConvInputGradient& op) {
+  static CorrelationOf of(const ConvInputGradientOf<T>& op) {
     const ConvShape& s = op.shape;
     return {.batch = s.batch,
             .groups = s.groups,
@@ -63,21 +68,15 @@ struct Correlation {
             .input = op.dy,
             .weight = op.weight,
             .bias = nullptr,
-            .output = op.dx};
+            .output = op.dx,
+            .write = op.write};
   }
 
   // The geometry and input of the forward pass that a weight gradient belongs to.
-  static Correlation of(const ConvWeightGradient& op) {
-    return of(ConvForward{op.shape, op.x, nullptr, nullptr, nullptr});
+  static CorrelationOf of(const ConvWeightGradientOf<T>& op) {
+    return of(ConvForwardOf<T>{op.shape, op.x, nullptr, nullptr, nullptr});
   }
 };
-
-// In conv.cpp.
-void correlate_directly(Context& context, const Correlation& op);
-void sum_patches_directly(Context& context, const ConvWeightGradient& op);
-void spread_by_taps(Context& context, const ConvInputGradient& op);
-// In winograd.cpp, for tiles of side x side outputs. The bias's gradient is left out.
-void correlate_by_winograd(Context& context, const Correlation& op, int side);
-void sum_patches_by_winograd(Context& context, const ConvWeightGradient& op, int side);
+using Correlation = CorrelationOf<float>;
 
 }  // namespace parsimony::cpu

@@ -95,7 +95,8 @@ void matmul(Context& context, const Matmul& op) {
   });
 }
 
-void column_sum(Context& context, const ColumnSum& op) {
+template <class T>
+void column_sum(Context& context, const ColumnSumOf<T>& op) {
   const int parts = std::min(ceil_div(op.rows, 256), 128);
   const Scratch<float> partial(context, Index{parts} * op.columns);
   context.parallel_for(parts, [&](Index part, int) {
@@ -134,9 +135,12 @@ void transpose_matrices(Context& context, const Transpose& op) {
   const ThreadScratch turned(context, size);
   context.parallel_for(op.count, [&](Index n, int thread) {
     transpose(op.rows, op.columns, op.x + n * size, op.columns, turned[thread], op.rows);
-    (op.write == Write::accumulate ? add : copy)(turned[thread], size, op.y + n * size);
+    (op.write == Write::accumulate ? add<float> : copy<float, float>)(turned[thread], size,
+                                                                      op.y + n * size);
   });
 }
+
+PARSIMONY_BOTH_TYPES(ColumnSum, column_sum)
 
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
@@ -145,7 +149,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace parsimony::cpu {
 PARSIMONY_DISPATCH(Matmul, matmul)
-PARSIMONY_DISPATCH(ColumnSum, column_sum)
+PARSIMONY_DISPATCH_TYPED(ColumnSum, column_sum)
 PARSIMONY_DISPATCH(ScaleRows, scale_rows)
 PARSIMONY_DISPATCH(Transpose, transpose_matrices)
 }  // namespace parsimony::cpu

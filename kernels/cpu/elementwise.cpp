@@ -29,19 +29,22 @@ HWY_INLINE Vec slope(Activation function, Vec y) {
                         function == Activation::elu ? y + splat(1) : zeros());
 }
 
-void activate(Context& context, const Activate& op) {
+template <class T>
+void activate(Context& context, const ActivateOf<T>& op) {
   stream(context, op.count, [op](Index i, auto access) {
     access.store(activated(op.function, access.load(op.x + i)), op.y + i);
   });
 }
 
-void activate_backward(Context& context, const ActivateBackward& op) {
+template <class T>
+void activate_backward(Context& context, const ActivateBackwardOf<T>& op) {
   stream(context, op.count, [op](Index i, auto access) {
     access.store(access.load(op.dy + i) * slope(op.function, access.load(op.y + i)), op.dx + i);
   });
 }
 
-void dropout(Context& context, const Dropout& op) {
+template <class T>
+void dropout(Context& context, const DropoutOf<T>& op) {
   const Random at_step = op.random.fork(*op.step);
   stream(context, op.count, [&](Index i, auto access) {
     float factors[lanes];
@@ -50,7 +53,8 @@ void dropout(Context& context, const Dropout& op) {
   });
 }
 
-void scale(Context& context, const Scale& op) {
+template <class T, class To>
+void scale(Context& context, const ScaleOf<T, To>& op) {
   stream(context, op.count, [op](Index i, auto access) {
     const Vec old = op.write == Write::accumulate ? access.load(op.y + i) : zeros();
     access.store(hn::MulAdd(splat(op.scale), access.load(op.x + i), old), op.y + i);
@@ -146,16 +150,25 @@ void adamw_step(Context& context, const AdamWStep& op) {
   }
 }
 
+PARSIMONY_BOTH_TYPES(Activate, activate)
+PARSIMONY_BOTH_TYPES(ActivateBackward, activate_backward)
+PARSIMONY_BOTH_TYPES(Dropout, dropout)
+PARSIMONY_BOTH_TYPES(Scale, scale)
+void widen(Context& context, const Widen& op) { scale(context, op); }
+void narrow(Context& context, const Narrow& op) { scale(context, op); }
+
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace parsimony::cpu {
-PARSIMONY_DISPATCH(Activate, activate)
-PARSIMONY_DISPATCH(ActivateBackward, activate_backward)
-PARSIMONY_DISPATCH(Dropout, dropout)
-PARSIMONY_DISPATCH(Scale, scale)
+PARSIMONY_DISPATCH_TYPED(Activate, activate)
+PARSIMONY_DISPATCH_TYPED(ActivateBackward, activate_backward)
+PARSIMONY_DISPATCH_TYPED(Dropout, dropout)
+PARSIMONY_DISPATCH_TYPED(Scale, scale)
+PARSIMONY_DISPATCH(Widen, widen)
+PARSIMONY_DISPATCH(Narrow, narrow)
 PARSIMONY_DISPATCH(GatherBatch, gather_batch)
 PARSIMONY_DISPATCH(SgdStep, sgd_step)
 PARSIMONY_DISPATCH(AdamWStep, adamw_step)

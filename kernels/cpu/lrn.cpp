@@ -33,14 +33,14 @@ class Line {
   int window_;
 };
 
-template <class Access>
-HWY_INLINE Vec input(const LrnShape& s, const float* x, Access access) {
+template <class T, class Access>
+HWY_INLINE Vec input(const LrnShape& s, const T* x, Access access) {
   return s.relu ? relu(access.load(x)) : access.load(x);
 }
 
 // Calls body(channel, access, base, base^-beta) across one pixel.
-template <class Body>
-HWY_INLINE void for_each_factor(const LrnShape& s, const float* x, const Line& squares,
+template <class T, class Body>
+HWY_INLINE void for_each_factor(const LrnShape& s, const T* x, const Line& squares,
                                 const Body& body) {
   for_each_vector(s.channels, [&](Index c, auto access) {
     const Vec value = input(s, x + c, access);
@@ -54,7 +54,8 @@ HWY_INLINE void for_each_factor(const LrnShape& s, const float* x, const Line& s
   });
 }
 
-void lrn_forward(Context& context, const LrnForward& op) {
+template <class T>
+void lrn_forward(Context& context, const LrnForwardOf<T>& op) {
   const LrnShape& s = op.shape;
   const ThreadScratch lines(context, Line::size(s));
   context.parallel_for(ceil_div<Index>(s.pixels, pixels_per_item), [&](Index item, int thread) {
@@ -68,28 +69,33 @@ void lrn_forward(Context& context, const LrnForward& op) {
   });
 }
 
-void lrn_backward(Context& context, const LrnBackward& op) {
+template <class T>
+void lrn_backward(Context& context, const LrnBackwardOf<T>& op) {
   const LrnShape& s = op.shape;
-  const ThreadScratch lines(context, 2 * Line::size(s));
+  const ThreadScratch lines(context, 3 * Line::size(s));
   context.parallel_for(ceil_div<Index>(s.pixels, pixels_per_item), [&](Index item, int thread) {
     const Line squares(s, lines[thread]), through_base(s, lines[thread] + Line::size(s));
+    float* const directly = lines[thread] + 2 * Line::size(s);
     const Index end = std::min<Index>((item + 1) * pixels_per_item, s.pixels) * s.channels;
     for (Index at = item * pixels_per_item * s.channels; at < end; at += s.channels) {
-      const float* x = op.x + at;
-      float* dx = op.dx + at;
+      const T* const x = op.x + at;
       for_each_factor(s, x, squares, [&](Index c, auto access, Vec base, Vec factor) {
         const Vec direct = access.load(op.dy + at + c) * factor;
-        access.store(direct, dx + c);
+        store(direct, directly + c);
         store(access.keep(direct * input(s, x + c, access) / base), through_base.values() + c);
       });
       for_each_vector(s.channels, [&](Index c, auto access) {
         const Vec value = access.load(x + c), slope = splat(2 * s.alpha * s.beta / s.size) * value;
-        const Vec gradient = hn::NegMulAdd(slope, through_base.window_sum(c), access.load(dx + c));
-        access.store(s.relu ? hn::IfThenElseZero(value > zeros(), gradient) : gradient, dx + c);
+        const Vec gradient = hn::NegMulAdd(slope, through_base.window_sum(c), load(directly + c));
+        access.store(s.relu ? hn::IfThenElseZero(value > zeros(), gradient) : gradient,
+                     op.dx + at + c);
       });
     }
   });
 }
+
+PARSIMONY_BOTH_TYPES(LrnForward, lrn_forward)
+PARSIMONY_BOTH_TYPES(LrnBackward, lrn_backward)
 
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
@@ -97,7 +103,7 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace parsimony::cpu {
-PARSIMONY_DISPATCH(LrnForward, lrn_forward)
-PARSIMONY_DISPATCH(LrnBackward, lrn_backward)
+PARSIMONY_DISPATCH_TYPED(LrnForward, lrn_forward)
+PARSIMONY_DISPATCH_TYPED(LrnBackward, lrn_backward)
 }  // namespace parsimony::cpu
 #endif

@@ -4,6 +4,8 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/pool.cpp"
 #include <hwy/foreach_target.h>
 
+#include <numeric>
+
 #include "kernels/cpu/simd.h"
 #include "kernels/pool.h"
 
@@ -59,7 +61,8 @@ HWY_INLINE void for_each_window(const PoolShape s, Index image, const Body& body
   }
 }
 
-HWY_FLATTEN void forward_image(const PoolForward op, Index image) {
+template <class T>
+HWY_FLATTEN void forward_image(const PoolForwardOf<T> op, Index image) {
   const auto rectified = [relu_first = op.shape.relu](Vec v) { return relu_first ? relu(v) : v; };
   if (op.shape.kind == Pooling::average) {
     return for_each_window(op.shape, image, [&](auto window, Index in, Index out, auto access) {
@@ -84,12 +87,14 @@ HWY_FLATTEN void forward_image(const PoolForward op, Index image) {
   });
 }
 
-HWY_FLATTEN void add_backward_image(const PoolBackward op, Index image) {
-  const auto gated = [&](Vec gradient, const float* gate, auto access) {
+template <class T>
+HWY_FLATTEN void add_backward_image(const PoolBackwardOf<T> op, Index image, float* sums) {
+  const Index first = op.shape.input_size() / op.shape.batch * image;
+  const auto gated = [&](Vec gradient, const T* gate, auto access) {
     return op.shape.relu ? hn::IfThenElseZero(access.load(gate) > zeros(), gradient) : gradient;
   };
   const auto add_to_dx = [&](Vec gradient, Index at, auto access) {
-    access.store(access.load(op.dx + at) + gradient, op.dx + at);
+    put(gradient, sums + (at - first), Write::accumulate, access);
   };
   if (op.shape.kind == Pooling::average) {
     return for_each_window(op.shape, image, [&](auto window, Index in, Index out, auto access) {
@@ -109,24 +114,34 @@ HWY_FLATTEN void add_backward_image(const PoolBackward op, Index image) {
   });
 }
 
-void pool_forward(Context& context, const PoolForward& op) {
+template <class T>
+void pool_forward(Context& context, const PoolForwardOf<T>& op) {
   context.parallel_for(op.shape.batch, [&](Index image, int) { forward_image(op, image); });
 }
 
-void pool_backward(Context& context, const PoolBackward& op) {
+template <class T>
+void pool_backward(Context& context, const PoolBackwardOf<T>& op) {
   const Index image_size = op.shape.input_size() / op.shape.batch;
-  const double penalty = context.parallel_sum(op.shape.batch, 1, [&](Range images) {
-    double share = 0;
+  // bfloat16 is summed aside, so that it is rounded once.
+  const ThreadScratch aside(context, is_bf16<T> ? image_size : 0);
+  const Scratch<double> penalties(context, op.shape.batch);
+  context.parallel_for(op.shape.batch, [&](Index image, int thread) {
+    float* sums = aside[thread];
+    if constexpr (!is_bf16<T>) sums = op.dx + image * image_size;
     if (op.pull) {
-      share = pull_groups(*op.pull, split(op.pull->rows.groups(), op.shape.batch, images.begin));
+      penalties[image] =
+          pull_groups(*op.pull, split(op.pull->rows.groups(), op.shape.batch, image), sums);
     } else {
-      std::fill_n(op.dx + images.begin * image_size, image_size, 0.0F);
+      std::fill_n(sums, image_size, 0.0F);
     }
-    add_backward_image(op, images.begin);
-    return share;
+    add_backward_image(op, image, sums);
+    if (is_bf16<T>) copy(sums, image_size, op.dx + image * image_size);
   });
-  if (op.pull) *op.pull->penalty = penalty;
+  if (op.pull) *op.pull->penalty = std::accumulate(&penalties[0], &penalties[op.shape.batch], 0.0);
 }
+
+PARSIMONY_BOTH_TYPES(PoolForward, pool_forward)
+PARSIMONY_BOTH_TYPES(PoolBackward, pool_backward)
 
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
@@ -134,7 +149,7 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace parsimony::cpu {
-PARSIMONY_DISPATCH(PoolForward, pool_forward)
-PARSIMONY_DISPATCH(PoolBackward, pool_backward)
+PARSIMONY_DISPATCH_TYPED(PoolForward, pool_forward)
+PARSIMONY_DISPATCH_TYPED(PoolBackward, pool_backward)
 }  // namespace parsimony::cpu
 #endif

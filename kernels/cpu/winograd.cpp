@@ -4,7 +4,7 @@
 //
 // Vectors run across channels. A thread transforms a block of tiles into planes of tiles x
 // channels, one for each pair of points, so that the sum over channels (or tiles) is a tile product
-// per plane.
+// per plane. Planes are float32 for either element type.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/winograd.cpp"
 #include <hwy/foreach_target.h>
@@ -36,21 +36,22 @@ struct Panels {
 };
 
 // One group's tiles, numbered across the batch.
-template <int TileSide>
+template <int TileSide, class T>
 struct Tiles {
-  const Correlation& op;
+  const CorrelationOf<T>& op;
   int group;
   int across = ceil_div(op.out.width, TileSide), down = ceil_div(op.out.height, TileSide);
 
   Index count() const { return Index{op.batch} * down * across; }
 
   // The group's channels at each cell of a tile's square; `outside` where it leaves the image.
-  template <int Side, class T>
-  std::array<T*, Side * Side> cells(Index tile, T* data, const Correlation::Images& images, int pad,
-                                    T* outside) const {
+  template <int Side, class Value>
+  std::array<Value*, Side * Side> cells(Index tile, Value* data, const ImageSizes& images, int pad,
+                                        Value* outside) const {
     const int top = tile / across % down * TileSide - pad, left = tile % across * TileSide - pad;
-    T* image = data + tile / across / down * images.size() + group * (images.channels / op.groups);
-    std::array<T*, Side * Side> result;
+    Value* image =
+        data + tile / across / down * images.size() + group * (images.channels / op.groups);
+    std::array<Value*, Side * Side> result;
     for (int i = 0; i < Side; ++i) {
       for (int j = 0; j < Side; ++j) {
         const bool inside =
@@ -64,66 +65,71 @@ struct Tiles {
 
   // A tile's rows lie too far apart for the processor to see a stream in them. So each tile asks
   // for its share, in memory order, of the rows that the next row of tiles will need.
-  HWY_INLINE void prefetch(Index tile, const float* data, const Correlation::Images& images) const {
+  HWY_INLINE void prefetch(Index tile, const T* data, const ImageSizes& images) const {
     const Index line = Index{images.width} * images.channels, share = TileSide * line / across;
     const Index row =
         tile / across / down * images.height + (tile / across % down + 1) * TileSide + 1;
     const Index first = row * line + tile % across * share,
                 end = std::min(first + share, op.batch * images.size());
-    for (Index at = first; op.groups == 1 && at < end; at += 16) __builtin_prefetch(data + at);
+    for (Index at = first; op.groups == 1 && at < end; at += 64 / sizeof(T))
+      __builtin_prefetch(data + at);
   }
 
-  template <class T>
-  void to_planes(Range block, const float* data, const Correlation::Images& images, int pad,
-                 const float* zero, Planes planes, float* to) const {
+  template <class Transform>
+  void to_planes(Range block, const T* data, const ImageSizes& images, int pad, const T* zero,
+                 Planes planes, float* to) const {
     const int channels = images.channels / op.groups;
     for (Index tile = block.begin; tile < block.end; ++tile, to += planes.pitch) {
       prefetch(tile, data, images);
-      const auto from = cells<T::from>(tile, data, images, pad, zero);
+      const auto from = cells<Transform::from>(tile, data, images, pad, zero);
       for (int c = 0; c < channels; c += lanes) {
-        transform_square<T>([&](int cell) { return load(from[cell] + c); },
-                            [&](int plane, Vec v) { store(v, to + plane * planes.stride + c); });
+        transform_square<Transform>(
+            [&](int cell) { return load(from[cell] + c); },
+            [&](int plane, Vec v) { store(v, to + plane * planes.stride + c); });
       }
     }
   }
 
-  template <class T>
-  void from_planes(Range block, Planes planes, const float* from, float* discard) const {
+  template <class Transform>
+  void from_planes(Range block, Planes planes, const float* from, T* discard) const {
     const int channels = op.outputs();
+    const Write write = op.write;
     for (Index tile = block.begin; tile < block.end; ++tile, from += planes.pitch) {
       prefetch(tile, op.output, op.out);
       const auto to = cells<TileSide>(tile, op.output, op.out, 0, discard);
       for (int c = 0; c < channels; c += lanes) {
         const Vec bias = op.bias ? load(op.bias + group * channels + c) : zeros();
-        transform_square<T>([&](int plane) { return load(from + plane * planes.stride + c); },
-                            [&](int cell, Vec v) { store(v + bias, to[cell] + c); });
+        transform_square<Transform>(
+            [&](int plane) { return load(from + plane * planes.stride + c); },
+            [&](int cell, Vec v) { put(v + bias, to[cell] + c, write, Whole{}); });
       }
     }
   }
 };
 
 // What both passes need: a block's input and output planes per thread, and a pixel of zeros.
+template <class T>
 struct Buffers {
   // A small block stays in L2. Weights that do not are better read for more tiles at a time.
   Index block_tiles;
   Planes in_planes, out_planes;
   ThreadScratch in, out;
-  Scratch<float> zero;
+  Scratch<T> zero;
 
-  Buffers(Context& context, const Correlation& op, int planes)
+  Buffers(Context& context, const CorrelationOf<T>& op, int planes)
       : block_tiles(op.inputs() * op.outputs() <= 64 * 128 ? 24 : 64),
         in_planes(block_tiles, op.inputs()),
         out_planes(block_tiles, op.outputs()),
         in(context, planes * in_planes.stride),
         out(context, planes * out_planes.stride),
         zero(context, op.inputs() + op.outputs()) {
-    std::fill_n(zero.data(), op.inputs() + op.outputs(), 0.0F);
+    std::fill_n(zero.data(), op.inputs() + op.outputs(), T{});
   }
 };
 
-template <int Taps, int Points>
-void transform_weights(Context& context, const Correlation& op, int group, const Panels& panels,
-                       float* to) {
+template <int Taps, int Points, class T>
+void transform_weights(Context& context, const CorrelationOf<T>& op, int group,
+                       const Panels& panels, float* to) {
   constexpr int cells = Taps * Taps;
   const int across = op.outputs() / lanes;
   context.parallel_for(Index{across} * (op.inputs() / lanes), [&](Index item, int) {
@@ -138,8 +144,8 @@ void transform_weights(Context& context, const Correlation& op, int group, const
       float* const place = to + panels.at(first + i, o);
       transform_square<Evaluate<Taps, Points>>(
           [&](int cell) {
-            return load(op.flipped ? op.weight_address(group, cell, first + i, o)
-                                   : squares[cell] + i * lanes);
+            return rounded_to<T>(load(op.flipped ? op.weight_address(group, cell, first + i, o)
+                                                 : squares[cell] + i * lanes));
           },
           [&](int plane, Vec v) {
             store(v * plane_scale<Points>(plane), place + plane * panels.stride);
@@ -148,16 +154,16 @@ void transform_weights(Context& context, const Correlation& op, int group, const
   });
 }
 
-template <int TileSide, int Taps>
-void correlate_tiles(Context& context, const Correlation& op) {
+template <int TileSide, int Taps, class T>
+void correlate_tiles(Context& context, const CorrelationOf<T>& op) {
   constexpr int points = TileSide + Taps - 1, planes = points * points;
-  const Buffers buffers(context, op, planes);
+  const Buffers<T> buffers(context, op, planes);
   const Panels panels{op.inputs(), op.outputs()};
   const Scratch<float> weights(context, planes * panels.stride);
   const ThreadScratch discard(context, op.outputs());
   for (int group = 0; group < op.groups; ++group) {
     transform_weights<Taps, points>(context, op, group, panels, weights.data());
-    const Tiles<TileSide> tiles{op, group};
+    const Tiles<TileSide, T> tiles{op, group};
     const Index blocks =
         std::min(round_up<Index>(ceil_div(tiles.count(), buffers.block_tiles), context.threads()),
                  tiles.count());
@@ -178,22 +184,22 @@ void correlate_tiles(Context& context, const Correlation& op) {
                     .c_row = buffers.out_planes.pitch});
         }
       }
-      tiles.template from_planes<Collect<TileSide, points>>(block, buffers.out_planes,
-                                                            buffers.out[thread], discard[thread]);
+      tiles.template from_planes<Collect<TileSide, points>>(
+          block, buffers.out_planes, buffers.out[thread], reinterpret_cast<T*>(discard[thread]));
     });
   }
 }
 
-template <int TileSide, int Taps>
-void sum_over_tiles(Context& context, const ConvWeightGradient& op) {
+template <int TileSide, int Taps, class T>
+void sum_over_tiles(Context& context, const ConvWeightGradientOf<T>& op) {
   constexpr int points = TileSide + Taps - 1, planes = points * points;
-  const Correlation forward = Correlation::of(op);
+  const auto forward = CorrelationOf<T>::of(op);
   const int inputs = forward.inputs(), outputs = forward.outputs();
-  const Buffers buffers(context, forward, planes);
+  const Buffers<T> buffers(context, forward, planes);
   const Panels panels{outputs, inputs};
   const ThreadScratch sums(context, planes * panels.stride);
   for (int group = 0; group < forward.groups; ++group) {
-    const Tiles<TileSide> tiles{forward, group};
+    const Tiles<TileSide, T> tiles{forward, group};
     const Index parts = std::min<Index>(context.threads(), tiles.count());
     context.parallel_for(parts, [&](Index part, int) {
       const Range mine = split(tiles.count(), parts, part);
@@ -239,19 +245,24 @@ void sum_over_tiles(Context& context, const ConvWeightGradient& op) {
   }
 }
 
-void winograd_correlate(Context& context, const Correlation& op, int side) {
-  const auto of_three =
-      std::array{correlate_tiles<2, 3>, correlate_tiles<4, 3>, correlate_tiles<6, 3>};
-  const auto of_five = std::array{correlate_tiles<2, 5>, correlate_tiles<4, 5>};
-  (op.kernel == 3 ? of_three.at(side / 2 - 1) : of_five.at(side / 2 - 1))(context, op);
+template <class T>
+void correlate(Context& context, const WinogradOf<T>& op) {
+  const std::array of_three{correlate_tiles<2, 3, T>, correlate_tiles<4, 3, T>,
+                            correlate_tiles<6, 3, T>};
+  const std::array of_five{correlate_tiles<2, 5, T>, correlate_tiles<4, 5, T>};
+  (op.kernel == 3 ? of_three.at(op.how / 2 - 1) : of_five.at(op.how / 2 - 1))(context, op);
 }
 
-void winograd_weight_gradient(Context& context, const ConvWeightGradient& op, int side) {
-  const auto of_three =
-      std::array{sum_over_tiles<2, 3>, sum_over_tiles<4, 3>, sum_over_tiles<6, 3>};
-  const auto of_five = std::array{sum_over_tiles<2, 5>, sum_over_tiles<4, 5>};
-  (op.shape.kernel == 3 ? of_three.at(side / 2 - 1) : of_five.at(side / 2 - 1))(context, op);
+template <class T>
+void sum_tiles(Context& context, const WinogradSumsOf<T>& op) {
+  const std::array of_three{sum_over_tiles<2, 3, T>, sum_over_tiles<4, 3, T>,
+                            sum_over_tiles<6, 3, T>};
+  const std::array of_five{sum_over_tiles<2, 5, T>, sum_over_tiles<4, 5, T>};
+  (op.shape.kernel == 3 ? of_three.at(op.how / 2 - 1) : of_five.at(op.how / 2 - 1))(context, op);
 }
+
+PARSIMONY_BOTH_TYPES(Winograd, correlate)
+PARSIMONY_BOTH_TYPES(WinogradSums, sum_tiles)
 
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
@@ -259,16 +270,7 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace parsimony::cpu {
-
-HWY_EXPORT(winograd_correlate);
-void correlate_by_winograd(Context& context, const Correlation& op, int side) {
-  HWY_DYNAMIC_DISPATCH(winograd_correlate)(context, op, side);
-}
-
-HWY_EXPORT(winograd_weight_gradient);
-void sum_patches_by_winograd(Context& context, const ConvWeightGradient& op, int side) {
-  HWY_DYNAMIC_DISPATCH(winograd_weight_gradient)(context, op, side);
-}
-
+PARSIMONY_DISPATCH_AS(by_winograd, Winograd, correlate)
+PARSIMONY_DISPATCH_AS(by_winograd, WinogradSums, sum_tiles)
 }  // namespace parsimony::cpu
 #endif

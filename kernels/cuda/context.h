@@ -49,6 +49,8 @@ class Context {
   struct Constants {
     static constexpr int counter_count = 256;
     alignas(16) float ones[4] = {1, 1, 1, 1};
+    alignas(16) std::uint16_t bf16_ones[8] = {0x3F80, 0x3F80, 0x3F80, 0x3F80,
+                                              0x3F80, 0x3F80, 0x3F80, 0x3F80};
     unsigned finished_blocks = 0;
     unsigned counters[counter_count] = {};
   };
@@ -78,11 +80,12 @@ class Context {
   Chooser chooser;
 
   const std::string& name() const { return name_; }
+  // Of products of float32 tensors, so never bf16.
   Precision precision() const { return precision_; }
   int multiprocessors() const { return multiprocessors_; }
   // The most shared memory that a kernel should plan on: a consumer card's, or less.
   int shared_floats() const { return shared_floats_; }
-  // Cards before Ampere have no TF32 tensor cores.
+  // Cards before Ampere have no TF32 or bfloat16 tensor cores.
   bool has_mma() const { return capability_ >= 80; }
   bool has_tf32_mma() const { return precision_ == Precision::tf32 && has_mma(); }
   bool may_use(FastPath path) const { return !disabled_[static_cast<int>(path)]; }

@@ -15,17 +15,22 @@ enum class ConvPass { forward, input_gradient, weight_gradient };
 struct ConvCall {
   ConvShape shape;
   ConvPass pass;
-  const float *x, *weight, *y, *bias = nullptr;
+  Element element;  // of x and y
+  const void *x, *weight, *y, *bias = nullptr;
   float* dbias = nullptr;
 
-  static ConvCall of(const ConvForward& op) {
-    return {op.shape, ConvPass::forward, op.x, op.weight, op.y, op.bias};
+  template <class T>
+  static ConvCall of(const ConvForwardOf<T>& op) {
+    return {op.shape, ConvPass::forward, element_of<T>, op.x, op.weight, op.y, op.bias};
   }
-  static ConvCall of(const ConvInputGradient& op) {
-    return {op.shape, ConvPass::input_gradient, op.dx, op.weight, op.dy};
+  template <class T>
+  static ConvCall of(const ConvInputGradientOf<T>& op) {
+    return {op.shape, ConvPass::input_gradient, element_of<T>, op.dx, op.weight, op.dy};
   }
-  static ConvCall of(const ConvWeightGradient& op) {
-    return {op.shape, ConvPass::weight_gradient, op.x, op.dweight, op.dy, nullptr, op.dbias};
+  template <class T>
+  static ConvCall of(const ConvWeightGradientOf<T>& op) {
+    return {op.shape, ConvPass::weight_gradient, element_of<T>, op.x, op.dweight, op.dy, nullptr,
+            op.dbias};
   }
 };
 

@@ -107,7 +107,7 @@ __device__ inline bool within(int position, int size) {
 
 // Neighbouring values that move in one instruction.
 template <int Width, class T = float>
-struct alignas(Width * sizeof(T)) Pack {
+struct alignas(Width * sizeof(T) < 16 ? Width * sizeof(T) : 16) Pack {
   T values[Width];
 
   __device__ T& operator[](int i) { return values[i]; }
@@ -130,25 +130,80 @@ __device__ inline float squared_norm(const Pack<4>& v) {
   return v[0] * v[0] + v[1] * v[1] + v[2] * v[2] + v[3] * v[3];
 }
 
-// Whether runs of `length` floats from these addresses divide into aligned packs of four.
+// Whether runs of `length` values from these addresses divide into aligned packs.
+template <int Width, class... T>
+bool packs_of(Index length, const T*... addresses) {
+  return length % Width == 0 && ((reinterpret_cast<std::uintptr_t>(addresses) %
+                                      std::min<std::size_t>(Width * sizeof(T), 16) ==
+                                  0) &&
+                                 ...);
+}
 template <class... T>
 bool packs_of_four(Index length, const T*... addresses) {
-  return length % 4 == 0 &&
-         ((reinterpret_cast<std::uintptr_t>(addresses) % (4 * sizeof(T)) == 0) && ...);
+  return packs_of<4>(length, addresses...);
 }
 
-template <int Width>
-__device__ __forceinline__ void store(float* to, Pack<Width> values, Write write) {
+// How many values are 16 bytes, which is the most that one instruction moves.
+template <class T>
+inline constexpr int full_width = 16 / sizeof(T);
+
+template <int Width, class T>
+__device__ __forceinline__ Pack<Width> load_floats(const T* from) {
+  Pack<Width> values;
+  if constexpr (is_bf16<T> && Width > 1) {
+    const auto pairs = load<Pack<Width / 2, std::uint32_t>>(from);
+#pragma unroll
+    for (int i = 0; i < Width; ++i)
+      values[i] = __uint_as_float(i % 2 == 0 ? pairs[i / 2] << 16 : pairs[i / 2] & 0xFFFF0000);
+  } else {
+    constexpr int step = std::min(Width, 4);
+#pragma unroll
+    for (int first = 0; first < Width; first += step) {
+      const auto some = load<Pack<step, T>>(from + first);
+#pragma unroll
+      for (int i = 0; i < step; ++i) values[first + i] = some[i];
+    }
+  }
+  return values;
+}
+
+template <int Width, class T>
+__device__ __forceinline__ void store(T* to, Pack<Width> values, Write write) {
   if (write == Write::accumulate) {
-    const auto old = load<Pack<Width>>(to);
+    const auto old = load_floats<Width>(to);
 #pragma unroll
     for (int i = 0; i < Width; ++i) values[i] += old[i];
   }
-  store(to, values);
+  if constexpr (is_bf16<T> && Width == 1) {
+    *to = T(values[0]);
+  } else if constexpr (is_bf16<T>) {
+    Pack<Width / 2, std::uint32_t> pairs;
+#pragma unroll
+    for (int i = 0; i < Width / 2; ++i) pairs[i] = to_bf16_pair(values[2 * i], values[2 * i + 1]);
+    store(to, pairs);
+  } else if constexpr (Width == 8) {
+    store(to, Pack<4>{{values[0], values[1], values[2], values[3]}});
+    store(to + 4, Pack<4>{{values[4], values[5], values[6], values[7]}});
+  } else {
+    store(to, values);
+  }
 }
 
-__device__ inline void put(float& to, float value, Write write) {
-  to = write == Write::accumulate ? to + value : value;
+// bfloat16 that shared memory holds as float32 is widened on its way, so its copy is done at once.
+template <int Floats>
+__device__ __forceinline__ void copy_async(float* to, const Bf16* from, bool valid) {
+  const Pack<Floats> values = load_floats<Floats>(from);
+  store(to, valid ? values : Pack<Floats>{});
+}
+
+template <int Width, class T>
+__device__ __forceinline__ void store_floats(T* to, const Pack<Width>& values) {
+  store(to, values, Write::overwrite);
+}
+
+template <class T>
+__device__ void put(T& to, float value, Write write) {
+  to = T(write == Write::accumulate ? to + value : value);
 }
 
 }  // namespace parsimony::cuda

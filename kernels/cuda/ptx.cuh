@@ -39,10 +39,12 @@ using namespace fallback;
 
 // The fallbacks need more registers, so there a kernel gets all that it wants.
 constexpr int resident_blocks(int) { return 1; }
+__device__ constexpr bool compiled_with_bf16() { return false; }
 #else
 
 // How many of a kernel's blocks the compiler should fit on a multiprocessor.
 constexpr int resident_blocks(int wanted) { return wanted; }
+__device__ constexpr bool compiled_with_bf16() { return true; }
 
 // Starts a copy of 1 or 4 floats from global to shared memory, or of zeros unless `valid`.
 template <int Floats>
@@ -90,6 +92,42 @@ __device__ inline void mma(float (&c)[4], const std::uint32_t (&a)[4],
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
+// Two values as bfloat16 in one word, the first in its low half.
+__device__ inline std::uint32_t to_bf16_pair(float first, float second) {
+  std::uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  return pair;
+}
+
+// As mma, with a depth of 16: where that has depth t, this has the pair 2 t, 2 t + 1.
+__device__ inline void mma_bf16(float (&c)[4], const std::uint32_t (&a)[4],
+                                const std::uint32_t (&b)[2]) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
+// One warp reads four 8 x 8 blocks of bfloat16 from shared memory. Lane 8 n + i gives the address
+// of block n's line i. Lane 4 g + t gets the pair 2 t, 2 t + 1 of each block's line g or, if they
+// are turned, of its column g.
+template <bool Turned>
+__device__ void load_blocks(std::uint32_t (&to)[4], const void* line) {
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(line));
+  if (Turned) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "r"(address)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "r"(address)
+                 : "memory");
+  }
 }
 
 #endif

@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+#include "kernels/bfloat16.h"
+
 namespace parsimony::cuda::fallback {
 
 template <int Floats>
@@ -26,6 +28,18 @@ __device__ inline std::uint32_t to_tf32(float value) {
 }
 
 __device__ inline std::uint32_t round_for_mma(float value) { return to_tf32(value); }
+
+__device__ inline std::uint32_t to_bf16_pair(float first, float second) {
+  return Bf16(first).bits | std::uint32_t{Bf16(second).bits} << 16;
+}
+
+// These cards refuse bfloat16 products, so the kernels that use them only have to compile.
+__device__ inline void mma_bf16(float (&)[4], const std::uint32_t (&)[4],
+                                const std::uint32_t (&)[2]) {}
+template <bool Turned>
+__device__ void load_blocks(std::uint32_t (&to)[4], const void*) {
+  to[0] = to[1] = to[2] = to[3] = 0;
+}
 
 // Each lane fetches its two rows of a and its two columns of b from the lanes that hold them.
 __device__ inline void mma(float (&c)[4], const std::uint32_t (&a)[4],

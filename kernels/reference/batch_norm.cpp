@@ -6,10 +6,10 @@ namespace parsimony::reference {
 namespace {
 
 // Calls visit(element, its channel, x as standardised, the output before the residual and ReLU).
-template <class Visit>
-void for_each_normalized(const Normalization& of, const Visit& visit) {
+template <class T, class Visit>
+void for_each_normalized(const NormalizationOf<T>& of, const Visit& visit) {
   for (int c = 0; c < of.channels; ++c) {
-    const Normalization::Channel channel = of.channel(c);
+    const ChannelStatistics channel = of.channel(c);
     for (Index i = c; i < of.size(); i += of.channels) {
       const double standard =
           (double{of.x[i]} - channel.mean) / std::sqrt(double{channel.variance} + of.epsilon);
@@ -20,12 +20,13 @@ void for_each_normalized(const Normalization& of, const Visit& visit) {
 
 template <class Op>
 double passed(const Op& op, Index i, double before_relu) {
-  return op.of.relu && !((op.y ? op.y[i] : before_relu) > 0) ? 0 : op.dy[i];
+  return op.of.relu && !((op.y ? double{op.y[i]} : before_relu) > 0) ? 0 : double{op.dy[i]};
 }
 
 }  // namespace
 
-void run(const ChannelMoments& op) {
+template <class T>
+static void compute(const ChannelMomentsOf<T>& op) {
   for (int c = 0; c < op.channels; ++c) {
     double mean = 0, squares = 0;
     for (Index row = 0; row < op.rows; ++row) mean += double{op.x[row * op.channels + c]} / op.rows;
@@ -34,16 +35,20 @@ void run(const ChannelMoments& op) {
     op.finish(c, mean, 0, squares);
   }
 }
+PARSIMONY_REFERENCE(ChannelMoments, compute)
 
-void run(const Normalize& op) {
+template <class T>
+static void compute(const NormalizeOf<T>& op) {
   for_each_normalized(op.of, [&](Index i, int, double, double y) {
     if (op.residual) y += op.residual[i];
     store(op.of.relu && y < 0 ? 0 : y, op.y[i]);
   });
   for (int c = 0; op.of.moments && c < op.of.channels; ++c) op.update_running(c, op.of.channel(c));
 }
+PARSIMONY_REFERENCE(Normalize, compute)
 
-void run(const NormalizeSums& op) {
+template <class T>
+static void compute(const NormalizeSumsOf<T>& op) {
   std::vector<double> dweight(op.of.channels), dbias(op.of.channels);
   for_each_normalized(op.of, [&](Index i, int c, double standard, double y) {
     dweight[c] += passed(op, i, y) * standard;
@@ -52,10 +57,12 @@ void run(const NormalizeSums& op) {
   store(dweight, op.dweight);
   store(dbias, op.dbias);
 }
+PARSIMONY_REFERENCE(NormalizeSums, compute)
 
-void run(const NormalizeBackward& op) {
+template <class T>
+static void compute(const NormalizeBackwardOf<T>& op) {
   for_each_normalized(op.of, [&](Index i, int c, double standard, double y) {
-    const Normalization::Channel channel = op.of.channel(c);
+    const ChannelStatistics channel = op.of.channel(c);
     const double g = passed(op, i, y),
                  through_moments =
                      op.of.moments ? (op.dbias[c] + standard * op.dweight[c]) / channel.count : 0;
@@ -63,5 +70,6 @@ void run(const NormalizeBackward& op) {
     if (op.dresidual) store(g, op.dresidual[i]);
   });
 }
+PARSIMONY_REFERENCE(NormalizeBackward, compute)
 
 }  // namespace parsimony::reference

@@ -8,8 +8,9 @@
 namespace parsimony::reference {
 namespace {
 
-double squared_distance(const Rows& rows, const float* x, int row, const float* center) {
-  const float* values = x + rows.start(row);
+template <class T>
+double squared_distance(const Rows& rows, const T* x, int row, const float* center) {
+  const T* values = x + rows.start(row);
   double sum = 0;
   for (Index d = 0; d < rows.dim; ++d) {
     const double difference = double{values[d * rows.interleave]} - center[d];
@@ -20,7 +21,8 @@ double squared_distance(const Rows& rows, const float* x, int row, const float* 
 
 }  // namespace
 
-void run(const Assign& op) {
+template <class T>
+static void compute(const AssignOf<T>& op) {
   std::vector<double> distances(op.k);
   for (int i = 0; i < op.rows.count; ++i) {
     for (Index k = 0; k < op.k; ++k)
@@ -28,8 +30,10 @@ void run(const Assign& op) {
     op.labels[i] = static_cast<int>(std::ranges::min_element(distances) - distances.begin());
   }
 }
+PARSIMONY_REFERENCE(Assign, compute)
 
-void run(const UpdateCenters& op) {
+template <class T>
+static void compute(const UpdateCentersOf<T>& op) {
   const Index dim = op.rows.dim;
   std::vector<double> sums(op.k * dim);
   std::fill_n(op.counts, op.k, 0);
@@ -47,8 +51,10 @@ void run(const UpdateCenters& op) {
     }
   }
 }
+PARSIMONY_REFERENCE(UpdateCenters, compute)
 
-void run(const ClusterPenalty& op) {
+template <class T>
+static void compute(const ClusterPenaltyOf<T>& op) {
   double squares = 0;
   for (int i = 0; i < op.rows.count; ++i) {
     const float* center = op.centers + Index{op.labels[i]} * op.rows.dim;
@@ -61,12 +67,15 @@ void run(const ClusterPenalty& op) {
   }
   store(squares / (2.0 * op.rows.size()), *op.penalty);
 }
+PARSIMONY_REFERENCE(ClusterPenalty, compute)
 
-void run(const ClusterLoss& op) {
+template <class T>
+static void compute(const ClusterLossOf<T>& op) {
   run(op.assign);
   run(op.update);
   run(op.pull);
 }
+PARSIMONY_REFERENCE(ClusterLoss, compute)
 
 void run(const NearestDistance& op) {
   for (int i = 0; i < op.rows.count; ++i) {

@@ -30,28 +30,33 @@ void for_each_term(const ConvShape& s, Term term) {
 
 }  // namespace
 
-void run(const ConvForward& op) {
+template <class T>
+static void compute(const ConvForwardOf<T>& op) {
   std::vector<double> sums(op.shape.output_size());
   for (std::size_t y = 0; op.bias && y < sums.size(); ++y) sums[y] = op.bias[y % op.shape.filters];
   for_each_term(op.shape,
-                [&](Index x, Index w, Index y) { sums[y] += double{op.x[x]} * op.weight[w]; });
+                [&](Index x, Index w, Index y) { sums[y] += double{op.x[x]} * T(op.weight[w]); });
   store(sums, op.y);
 }
+PARSIMONY_REFERENCE(ConvForward, compute)
 
-void run(const ConvInputGradient& op) {
+template <class T>
+static void compute(const ConvInputGradientOf<T>& op) {
   std::vector<double> sums(op.shape.input_size());
   for_each_term(op.shape,
-                [&](Index x, Index w, Index y) { sums[x] += double{op.dy[y]} * op.weight[w]; });
-  store(sums, op.dx);
+                [&](Index x, Index w, Index y) { sums[x] += double{op.dy[y]} * T(op.weight[w]); });
+  store(sums, op.dx, op.write);
 }
+PARSIMONY_REFERENCE(ConvInputGradient, compute)
 
-void run(const ConvWeightGradient& op) {
+template <class T>
+static void compute(const ConvWeightGradientOf<T>& op) {
   const ConvShape& s = op.shape;
   std::vector<double> sums(s.weight_size());
   for_each_term(s, [&](Index x, Index w, Index y) { sums[w] += double{op.dy[y]} * op.x[x]; });
   store(sums, op.dweight);
-  if (op.dbias)
-    run(ColumnSum{s.batch * s.out_height() * s.out_width(), s.filters, op.dy, op.dbias});
+  if (op.dbias) run(ColumnSumOf<T>{s.output_pixels(), s.filters, op.dy, op.dbias});
 }
+PARSIMONY_REFERENCE(ConvWeightGradient, compute)
 
 }  // namespace parsimony::reference

@@ -19,11 +19,13 @@ void run(const Matmul& op) {
   if (op.a_sums) run(ColumnSum{op.depth, op.rows, op.a, op.a_sums, op.write});
 }
 
-void run(const ColumnSum& op) {
+template <class T>
+static void compute(const ColumnSumOf<T>& op) {
   std::vector<double> sums(op.columns);
   for (Index i = 0; i < Index{op.rows} * op.columns; ++i) sums[i % op.columns] += op.x[i];
   store(sums, op.sums, op.write);
 }
+PARSIMONY_REFERENCE(ColumnSum, compute)
 
 void run(const ScaleRows& op) {
   for (Index at = 0; at < Index{op.rows} * op.columns; ++at)

@@ -19,21 +19,31 @@ double slope(Activation function, double y) {
 
 }  // namespace
 
-void run(const Activate& op) {
+template <class T>
+static void compute(const ActivateOf<T>& op) {
   for (Index i = 0; i < op.count; ++i) store(activate(op.function, op.x[i]), op.y[i]);
 }
+PARSIMONY_REFERENCE(Activate, compute)
 
-void run(const ActivateBackward& op) {
+template <class T>
+static void compute(const ActivateBackwardOf<T>& op) {
   for (Index i = 0; i < op.count; ++i) store(op.dy[i] * slope(op.function, op.y[i]), op.dx[i]);
 }
+PARSIMONY_REFERENCE(ActivateBackward, compute)
 
-void run(const Dropout& op) {
+template <class T>
+static void compute(const DropoutOf<T>& op) {
   const Random at_step = op.random.fork(*op.step);
-  for (Index i = 0; i < op.count; ++i) op.y[i] = op.x[i] * op.factor(at_step, i);
+  for (Index i = 0; i < op.count; ++i) store(op.x[i] * op.factor(at_step, i), op.y[i]);
 }
+PARSIMONY_REFERENCE(Dropout, compute)
 
-void run(const Scale& op) {
+template <class T, class To>
+static void compute(const ScaleOf<T, To>& op) {
   for (Index i = 0; i < op.count; ++i) store(double{op.scale} * op.x[i], op.y[i], op.write);
 }
+PARSIMONY_REFERENCE(Scale, compute)
+void run(const Widen& op) { compute(op); }
+void run(const Narrow& op) { compute(op); }
 
 }  // namespace parsimony::reference

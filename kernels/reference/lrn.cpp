@@ -15,9 +15,13 @@ void for_each_neighbor(const LrnShape& s, Index i, Visit visit) {
   for (Index j = std::max(i - s.size / 2, pixel); j <= last; ++j) visit(j);
 }
 
-double input(const LrnShape& s, const float* x, Index i) { return s.relu && x[i] < 0 ? 0 : x[i]; }
+template <class T>
+double input(const LrnShape& s, const T* x, Index i) {
+  return s.relu && x[i] < 0 ? 0 : float{x[i]};
+}
 
-double base(const LrnShape& s, const float* x, Index i) {
+template <class T>
+double base(const LrnShape& s, const T* x, Index i) {
   double squares = 0;
   for_each_neighbor(s, i, [&](Index j) { squares += input(s, x, j) * input(s, x, j); });
   return s.k + squares * s.alpha / s.size;
@@ -25,13 +29,16 @@ double base(const LrnShape& s, const float* x, Index i) {
 
 }  // namespace
 
-void run(const LrnForward& op) {
+template <class T>
+static void compute(const LrnForwardOf<T>& op) {
   const LrnShape& s = op.shape;
   for (Index i = 0; i < Index{s.pixels} * s.channels; ++i)
     store(input(s, op.x, i) * std::pow(base(s, op.x, i), -s.beta), op.y[i]);
 }
+PARSIMONY_REFERENCE(LrnForward, compute)
 
-void run(const LrnBackward& op) {
+template <class T>
+static void compute(const LrnBackwardOf<T>& op) {
   const LrnShape& s = op.shape;
   std::vector<double> dx(Index{s.pixels} * s.channels);
   for (Index i = 0; i < std::ssize(dx); ++i) {
@@ -44,5 +51,6 @@ void run(const LrnBackward& op) {
   }
   for (Index i = 0; i < std::ssize(dx); ++i) store(s.relu && !(op.x[i] > 0) ? 0 : dx[i], op.dx[i]);
 }
+PARSIMONY_REFERENCE(LrnBackward, compute)
 
 }  // namespace parsimony::reference

@@ -31,13 +31,15 @@ double rectified(const PoolShape& s, double x) { return s.relu && x < 0 ? 0 : x;
 
 }  // namespace
 
-void run(const PoolForward& op) {
+template <class T>
+static void compute(const PoolForwardOf<T>& op) {
   for (Index y = 0; y < op.shape.output_size(); ++y) {
     const std::vector<Cell> cells = window_of(op.shape, y);
     if (op.shape.kind == Pooling::max) {
       Cell winner = cells.front();
       for (const Cell& cell : cells) {
-        if (op.x[cell.offset] > op.x[winner.offset] || std::isnan(op.x[cell.offset])) winner = cell;
+        if (op.x[cell.offset] > op.x[winner.offset] || std::isnan(float{op.x[cell.offset]}))
+          winner = cell;
       }
       store(rectified(op.shape, op.x[winner.offset]), op.y[y]);
       op.winners[y] = winner.number;
@@ -48,8 +50,10 @@ void run(const PoolForward& op) {
     }
   }
 }
+PARSIMONY_REFERENCE(PoolForward, compute)
 
-void run(const PoolBackward& op) {
+template <class T>
+static void compute(const PoolBackwardOf<T>& op) {
   std::vector<double> dx(op.shape.input_size());
   for (Index y = 0; y < op.shape.output_size(); ++y) {
     const std::vector<Cell> cells = window_of(op.shape, y);
@@ -65,5 +69,6 @@ void run(const PoolBackward& op) {
   if (op.pull) run(*op.pull);
   store(dx, op.dx, op.pull ? Write::accumulate : Write::overwrite);
 }
+PARSIMONY_REFERENCE(PoolBackward, compute)
 
 }  // namespace parsimony::reference

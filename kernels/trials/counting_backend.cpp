@@ -5,10 +5,12 @@ namespace {
 
 class CountingBackend final : public Backend {
  public:
-  explicit CountingBackend(std::vector<AnyOperation>* list = nullptr) : list_(list) {}
+  CountingBackend(std::vector<AnyOperation>* list, Precision precision)
+      : list_(list), precision_(precision) {}
 
   std::string kind() const override { return "counting"; }
   std::string description() const override { return "no device"; }
+  Precision precision() const override { return precision_; }
   std::size_t available_bytes() const override { return SIZE_MAX; }
   void* allocate(std::size_t) override { return &nowhere_; }
   void release(void*) override {}
@@ -22,15 +24,19 @@ class CountingBackend final : public Backend {
 
  private:
   std::vector<AnyOperation>* list_;
+  Precision precision_;
   std::max_align_t nowhere_{};
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> open_counting_backend() { return std::make_unique<CountingBackend>(); }
+std::unique_ptr<Backend> open_counting_backend() {
+  return std::make_unique<CountingBackend>(nullptr, Precision::fp32);
+}
 
-std::unique_ptr<Backend> open_counting_backend(std::vector<AnyOperation>& list) {
-  return std::make_unique<CountingBackend>(&list);
+std::unique_ptr<Backend> open_counting_backend(std::vector<AnyOperation>& list,
+                                               Precision precision) {
+  return std::make_unique<CountingBackend>(&list, precision);
 }
 
 }  // namespace parsimony

@@ -40,13 +40,43 @@ std::string text_of(const Rows& rows) {
   return by({rows.count, rows.dim}) + with("interleave", rows.interleave, 1);
 }
 
-}  // namespace
-
-std::string shape_of(const ConvForward& op) { return text_of(op.shape) + also("bias", op.bias); }
-std::string shape_of(const ConvInputGradient& op) { return text_of(op.shape); }
-std::string shape_of(const ConvWeightGradient& op) {
+template <class T>
+std::string text_of(const ConvForwardOf<T>& op) {
+  return text_of(op.shape) + also("bias", op.bias);
+}
+template <class T>
+std::string text_of(const ConvInputGradientOf<T>& op) {
+  return text_of(op.shape) + also("added", op.write == Write::accumulate);
+}
+template <class T>
+std::string text_of(const ConvWeightGradientOf<T>& op) {
   return text_of(op.shape) + also("bias", op.dbias);
 }
+template <class T>
+std::string text_of(const ClusterPenaltyOf<T>& op) {
+  return text_of(op.rows) + with("K", op.k) + also("added", op.write == Write::accumulate);
+}
+template <class T>
+std::string text_of(const PoolBackwardOf<T>& op) {
+  return text_of(op.shape) + (op.pull ? ", clustering " + text_of(*op.pull) : "");
+}
+
+}  // namespace
+
+#define PARSIMONY_SHAPE(Op, text)                     \
+  std::string shape_of(const Op& op) { return text; } \
+  std::string shape_of(const Op##Of<Bf16>& op) { return (text) + ", bf16"; }
+
+PARSIMONY_SHAPE(ConvForward, text_of(op))
+PARSIMONY_SHAPE(ConvInputGradient, text_of(op))
+PARSIMONY_SHAPE(ConvWeightGradient, text_of(op))
+PARSIMONY_SHAPE(Assign, text_of(op.rows) + with("K", op.k))
+PARSIMONY_SHAPE(UpdateCenters, text_of(op.rows) + with("K", op.k))
+PARSIMONY_SHAPE(ClusterPenalty, text_of(op))
+PARSIMONY_SHAPE(PoolForward, text_of(op.shape))
+PARSIMONY_SHAPE(PoolBackward, text_of(op))
+PARSIMONY_SHAPE(LrnForward, text_of(op.shape))
+PARSIMONY_SHAPE(LrnBackward, text_of(op.shape))
 
 std::string shape_of(const Matmul& op) {
   return by({op.rows, op.depth}) + (op.a_transposed ? " transposed" : "") + " by " +
@@ -54,19 +84,5 @@ std::string shape_of(const Matmul& op) {
          also("bias", op.bias) + also("sums", op.a_sums) +
          also("added", op.write == Write::accumulate);
 }
-
-std::string shape_of(const Assign& op) { return text_of(op.rows) + with("K", op.k); }
-std::string shape_of(const UpdateCenters& op) { return text_of(op.rows) + with("K", op.k); }
-std::string shape_of(const ClusterPenalty& op) {
-  return text_of(op.rows) + with("K", op.k) + also("added", op.write == Write::accumulate);
-}
-
-std::string shape_of(const PoolForward& op) { return text_of(op.shape); }
-std::string shape_of(const PoolBackward& op) {
-  return text_of(op.shape) + (op.pull ? ", clustering " + shape_of(*op.pull) : "");
-}
-
-std::string shape_of(const LrnForward& op) { return text_of(op.shape); }
-std::string shape_of(const LrnBackward& op) { return text_of(op.shape); }
 
 }  // namespace parsimony

@@ -6,22 +6,19 @@ Trial::~Trial() {
   for (void* array : arrays_) backend_.release(array);
 }
 
-void Trial::fill(float* to, Index count, Random random, float deviation, float mean) {
-  std::vector<float> values(std::min(count, period));
+template <class T>
+void Trial::fill(T* to, Index count, Random random, float deviation, float mean) {
+  std::vector<T> values(std::min(count, period));
   for (std::size_t i = 0; i < values.size(); ++i)
-    values[i] = mean + deviation * static_cast<float>(std::sqrt(12) * (random.uniform(i) - 0.5));
-  backend_.copy(period_values_, values.data(), values.size() * sizeof(float));
+    values[i] = T(mean + deviation * static_cast<float>(std::sqrt(12) * (random.uniform(i) - 0.5)));
+  T* const from = reinterpret_cast<T*>(period_values_);
+  backend_.copy(from, values.data(), values.size() * sizeof(T));
   const Index rest = count % period, whole = count - rest;
-  if (whole > 0)
-    run(Broadcast{{1, static_cast<int>(whole / period), period}, 1, period_values_, to});
-  if (rest > 0) run(Scale{.count = rest, .x = period_values_, .y = to + whole});
+  if (whole > 0) run(BroadcastOf<T>{{1, static_cast<int>(whole / period), period}, 1, from, to});
+  if (rest > 0) run(ScaleOf<T>{.count = rest, .x = from, .y = to + whole});
 }
-
-float* Trial::input(Index count, float deviation, float mean) {
-  float* const values = room<float>(count);
-  fill(values, count, Random{1}.fork(arrays_.size()), deviation, mean);
-  return values;
-}
+template void Trial::fill(float*, Index, Random, float, float);
+template void Trial::fill(Bf16*, Index, Random, float, float);
 
 const int* Trial::labels(int count, int k) {
   std::vector<int> values(count);
@@ -31,23 +28,26 @@ const int* Trial::labels(int count, int k) {
   return on_device;
 }
 
-float* Trial::output(Index count, Write write) {
-  return result(count, write == Write::overwrite ? Start::not_a_number : Start::seeded);
-}
-
-float* Trial::result(Index count, Start start) {
-  return results_.emplace_back(Result{room<float>(count + guard_count), count, start}).values;
-}
-
 void Trial::reset() {
-  for (const auto& [values, count, start] : results_) {
-    run(Fill{guard_count, 0, values + count});
-    start == Start::seeded ? fill(values, count, Random{3}, 1, 0)
-                           : run(Fill{count, start == Start::zeros ? 0 : NAN, values});
+  for (const Result& result : results_) {
+    const auto restart = [&](auto* values) {
+      fill(values, result.count, Random{3}, result.start == Start::seeded ? 1 : 0,
+           result.start == Start::not_a_number ? NAN : 0);
+      fill(values + result.count, guard_count, Random{3}, 0, 0);
+    };
+    std::visit(restart, result.values);
   }
 }
 
-double Trial::error_against(const Trial& expected) {
+const float* Trial::as_floats(Result& result) {
+  if (float* const* values = std::get_if<float*>(&result.values)) return *values;
+  const Index count = result.count + guard_count;
+  if (!result.widened) result.widened = room<float>(count);
+  run(Widen{.count = count, .x = std::get<Bf16*>(result.values), .y = result.widened});
+  return result.widened;
+}
+
+double Trial::error_against(Trial& expected) {
   const auto error_of = [&](const float* actual, const float* right, Index count, bool exact) {
     run(Compare{count, actual, right, exact, period_values_});
     float error = 0;
@@ -56,9 +56,10 @@ double Trial::error_against(const Trial& expected) {
   };
   double largest = 0;
   for (std::size_t i = 0; i < results_.size(); ++i) {
-    const auto& [values, count, start] = results_[i];
-    const float* const right = expected.results_.at(i).values;
-    largest = std::max({largest, error_of(values, right, count, start == Start::zeros),
+    const Index count = results_[i].count;
+    const float* const values = as_floats(results_[i]);
+    const float* const right = expected.as_floats(expected.results_.at(i));
+    largest = std::max({largest, error_of(values, right, count, results_[i].start == Start::zeros),
                         error_of(values + count, right + count, guard_count, true)});
   }
   return largest;

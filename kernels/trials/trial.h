@@ -2,6 +2,8 @@
 // lie, since a copy to the host would take far longer than the operation.
 #pragma once
 
+#include <variant>
+
 #include "kernels/backend.h"
 
 namespace parsimony {
@@ -15,7 +17,12 @@ class Trial {
   ~Trial();
 
   // Uniform values with that deviation.
-  float* input(Index count, float deviation = 1, float mean = 0);
+  template <class T = float>
+  T* input(Index count, float deviation = 1, float mean = 0) {
+    T* const values = room<T>(count);
+    fill(values, count, Random{1}.fork(arrays_.size()), deviation, mean);
+    return values;
+  }
   // Labels from 0 to k - 1.
   const int* labels(int count, int k);
   // Uninitialised.
@@ -30,29 +37,41 @@ class Trial {
   }
 
   // Results. An output that is overwritten starts as NaN, and integers start as zeros.
-  float* output(Index count, Write write = Write::overwrite);
+  template <class T = float>
+  T* output(Index count, Write write = Write::overwrite) {
+    return result<T>(count, write == Write::overwrite ? Start::not_a_number : Start::seeded);
+  }
   template <class T>
   T* integers(Index count) {
-    return reinterpret_cast<T*>(result(ceil_div<Index>(count * sizeof(T), 4), Start::zeros));
+    return reinterpret_cast<T*>(result<float>(ceil_div<Index>(count * sizeof(T), 4), Start::zeros));
   }
 
   // Puts the results back as they were before any run.
   void reset();
   // The largest error of any result, over that result's largest value. It is infinite for a NaN, a
   // wrong integer, or a write past a result's end.
-  double error_against(const Trial& expected);
+  double error_against(Trial& expected);
 
  private:
   enum class Start { not_a_number, seeded, zeros };
   struct Result {
-    float* values;
+    std::variant<float*, Bf16*> values;
     Index count;
     Start start;
+    float* widened = nullptr;
   };
   static constexpr Index guard_count = 64;
 
-  float* result(Index count, Start start);
-  void fill(float* to, Index count, Random random, float deviation, float mean);
+  template <class T>
+  T* result(Index count, Start start) {
+    T* const values = room<T>(count + guard_count);
+    results_.push_back({values, count, start});
+    return values;
+  }
+  template <class T>
+  void fill(T* to, Index count, Random random, float deviation, float mean);
+  // With its guard.
+  const float* as_floats(Result& result);
 
   Backend& backend_;
   std::vector<void*> arrays_;

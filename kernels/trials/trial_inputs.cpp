@@ -6,26 +6,28 @@ namespace {
 
 // Rows lie round their centres, some way from the origin. Among rows of pure noise every centre
 // would be nearly as close as the best, which activations never are.
+template <class T>
 struct RowsRoundCenters {
   const float* centers;
   const int* labels;
-  float* x;
+  T* x;
 
   RowsRoundCenters(Trial& trial, const Rows& rows, int k)
       : centers(trial.input(Index{k} * rows.dim, 1, 1)),
         labels(trial.labels(rows.count, k)),
-        x(trial.room<float>(rows.size())) {
-    trial.run(ClusterPenalty{.rows = rows,
-                             .x = trial.input(rows.size(), 0.25F),
-                             .centers = centers,
-                             .labels = labels,
-                             .scale = -1,
-                             .penalty = trial.room<float>(1),
-                             .dx = x});
+        x(trial.room<T>(rows.size())) {
+    trial.run(ClusterPenaltyOf<T>{.rows = rows,
+                                  .x = trial.input<T>(rows.size(), 0.25F),
+                                  .centers = centers,
+                                  .labels = labels,
+                                  .scale = -1,
+                                  .penalty = trial.room<float>(1),
+                                  .dx = x});
   }
 };
 
-ClusterPenalty pull_on(Trial& trial, ClusterPenalty op, const float* x, float* dx) {
+template <class T>
+ClusterPenaltyOf<T> pull_on(Trial& trial, ClusterPenaltyOf<T> op, const T* x, T* dx) {
   op.k = std::max(op.k, 1);
   op.x = x;
   op.centers = trial.input(Index{op.k} * op.rows.dim);
@@ -36,26 +38,88 @@ ClusterPenalty pull_on(Trial& trial, ClusterPenalty op, const float* x, float* d
   return op;
 }
 
-}  // namespace
-
-ConvForward on_trial(Trial& trial, const ConvForward& op) {
+template <class T>
+ConvForwardOf<T> made_up(Trial& trial, const ConvForwardOf<T>& op) {
   const ConvShape& s = op.shape;
-  return {s, trial.input(s.input_size()), trial.input(s.weight_size()),
-          op.bias ? trial.input(s.filters, 10) : nullptr, trial.output(s.output_size())};
+  return {s, trial.input<T>(s.input_size()), trial.input(s.weight_size()),
+          op.bias ? trial.input(s.filters, 10) : nullptr, trial.output<T>(s.output_size())};
 }
 
-ConvInputGradient on_trial(Trial& trial, const ConvInputGradient& op) {
+template <class T>
+ConvInputGradientOf<T> made_up(Trial& trial, const ConvInputGradientOf<T>& op) {
   const ConvShape& s = op.shape;
-  return {s, trial.input(s.output_size()), trial.input(s.weight_size()),
-          trial.output(s.input_size())};
+  return {s, trial.input<T>(s.output_size()), trial.input(s.weight_size()),
+          trial.output<T>(s.input_size(), op.write), op.write};
 }
 
-ConvWeightGradient on_trial(Trial& trial, const ConvWeightGradient& op) {
+template <class T>
+ConvWeightGradientOf<T> made_up(Trial& trial, const ConvWeightGradientOf<T>& op) {
   const ConvShape& s = op.shape;
   // With no mean, a bias's gradient would be what rounding leaves of a sum that cancels.
-  return {s, trial.input(s.input_size()), trial.input(s.output_size(), 1, 0.01F),
+  return {s, trial.input<T>(s.input_size()), trial.input<T>(s.output_size(), 1, 0.01F),
           trial.output(s.weight_size()), op.dbias ? trial.output(s.filters) : nullptr};
 }
+
+template <class T>
+AssignOf<T> made_up(Trial& trial, const AssignOf<T>& op) {
+  const RowsRoundCenters<T> made(trial, op.rows, op.k);
+  return {op.rows, op.k, made.x, made.centers, trial.integers<int>(op.rows.count)};
+}
+
+template <class T>
+UpdateCentersOf<T> made_up(Trial& trial, const UpdateCentersOf<T>& op) {
+  return {.rows = op.rows,
+          .k = op.k,
+          .x = trial.input<T>(op.rows.size(), 1, 1),
+          .labels = trial.labels(op.rows.count, op.k),
+          .smoothing = {0.9F, op.smoothing.empty},
+          .centers = trial.output(Index{op.k} * op.rows.dim, Write::accumulate),
+          .counts = trial.integers<int>(op.k),
+          .hits = trial.integers<Index>(op.k)};
+}
+
+template <class T>
+ClusterPenaltyOf<T> made_up(Trial& trial, const ClusterPenaltyOf<T>& op) {
+  const T* const x = trial.input<T>(op.rows.size());
+  return pull_on(trial, op, x, trial.output<T>(op.rows.size(), op.write));
+}
+
+template <class T>
+PoolForwardOf<T> made_up(Trial& trial, const PoolForwardOf<T>& op) {
+  const PoolShape& s = op.shape;
+  return {s, trial.input<T>(s.input_size()), trial.output<T>(s.output_size()),
+          s.kind == Pooling::max ? trial.integers<std::uint8_t>(s.winner_count()) : nullptr};
+}
+
+template <class T>
+PoolBackwardOf<T> made_up(Trial& trial, const PoolBackwardOf<T>& op) {
+  const PoolShape& s = op.shape;
+  const PoolForwardOf<T> forward{s, trial.input<T>(s.input_size()), trial.room<T>(s.output_size()),
+                                 trial.room<std::uint8_t>(s.winner_count())};
+  trial.run(forward);
+  PoolBackwardOf<T> made{s,
+                         forward.x,
+                         forward.y,
+                         trial.input<T>(s.output_size()),
+                         forward.winners,
+                         trial.output<T>(s.input_size())};
+  if (op.pull) made.pull = pull_on(trial, *op.pull, made.x, made.dx);
+  return made;
+}
+
+// Only large inputs make the neighbours matter.
+template <class T>
+LrnForwardOf<T> made_up(Trial& trial, const LrnForwardOf<T>& op) {
+  return {op.shape, trial.input<T>(op.shape.elements(), 50), trial.output<T>(op.shape.elements())};
+}
+
+template <class T>
+LrnBackwardOf<T> made_up(Trial& trial, const LrnBackwardOf<T>& op) {
+  const Index count = op.shape.elements();
+  return {op.shape, trial.input<T>(count, 50), trial.input<T>(count), trial.output<T>(count)};
+}
+
+}  // namespace
 
 Matmul on_trial(Trial& trial, const Matmul& op) {
   Matmul made = op;
@@ -67,56 +131,19 @@ Matmul on_trial(Trial& trial, const Matmul& op) {
   return made;
 }
 
-Assign on_trial(Trial& trial, const Assign& op) {
-  const RowsRoundCenters made(trial, op.rows, op.k);
-  return {op.rows, op.k, made.x, made.centers, trial.integers<int>(op.rows.count)};
-}
+#define PARSIMONY_ON_TRIAL(Op)                                                      \
+  Op##Of<float> on_trial(Trial& trial, const Op& op) { return made_up(trial, op); } \
+  Op##Of<Bf16> on_trial(Trial& trial, const Op##Of<Bf16>& op) { return made_up(trial, op); }
 
-UpdateCenters on_trial(Trial& trial, const UpdateCenters& op) {
-  return {.rows = op.rows,
-          .k = op.k,
-          .x = trial.input(op.rows.size(), 1, 1),
-          .labels = trial.labels(op.rows.count, op.k),
-          .smoothing = {0.9F, op.smoothing.empty},
-          .centers = trial.output(Index{op.k} * op.rows.dim, Write::accumulate),
-          .counts = trial.integers<int>(op.k),
-          .hits = trial.integers<Index>(op.k)};
-}
-
-ClusterPenalty on_trial(Trial& trial, const ClusterPenalty& op) {
-  const float* const x = trial.input(op.rows.size());
-  return pull_on(trial, op, x, trial.output(op.rows.size(), op.write));
-}
-
-PoolForward on_trial(Trial& trial, const PoolForward& op) {
-  const PoolShape& s = op.shape;
-  return {s, trial.input(s.input_size()), trial.output(s.output_size()),
-          s.kind == Pooling::max ? trial.integers<std::uint8_t>(s.winner_count()) : nullptr};
-}
-
-PoolBackward on_trial(Trial& trial, const PoolBackward& op) {
-  const PoolShape& s = op.shape;
-  const PoolForward forward{s, trial.input(s.input_size()), trial.room<float>(s.output_size()),
-                            trial.room<std::uint8_t>(s.winner_count())};
-  trial.run(forward);
-  PoolBackward made{s,
-                    forward.x,
-                    forward.y,
-                    trial.input(s.output_size()),
-                    forward.winners,
-                    trial.output(s.input_size())};
-  if (op.pull) made.pull = pull_on(trial, *op.pull, made.x, made.dx);
-  return made;
-}
-
-// Only large inputs make the neighbours matter.
-LrnForward on_trial(Trial& trial, const LrnForward& op) {
-  return {op.shape, trial.input(op.shape.elements(), 50), trial.output(op.shape.elements())};
-}
-
-LrnBackward on_trial(Trial& trial, const LrnBackward& op) {
-  const Index count = op.shape.elements();
-  return {op.shape, trial.input(count, 50), trial.input(count), trial.output(count)};
-}
+PARSIMONY_ON_TRIAL(ConvForward)
+PARSIMONY_ON_TRIAL(ConvInputGradient)
+PARSIMONY_ON_TRIAL(ConvWeightGradient)
+PARSIMONY_ON_TRIAL(Assign)
+PARSIMONY_ON_TRIAL(UpdateCenters)
+PARSIMONY_ON_TRIAL(ClusterPenalty)
+PARSIMONY_ON_TRIAL(PoolForward)
+PARSIMONY_ON_TRIAL(PoolBackward)
+PARSIMONY_ON_TRIAL(LrnForward)
+PARSIMONY_ON_TRIAL(LrnBackward)
 
 }  // namespace parsimony

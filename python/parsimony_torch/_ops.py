@@ -49,11 +49,13 @@ def launch(kernel: str, y: Tensor, centers: Tensor, mode: str, *arguments: objec
 
     gpu = y.device.index if y.is_cuda else -1
     stream = torch.cuda.current_stream(gpu).cuda_stream if y.is_cuda else 0
-    tf32 = y.is_cuda and allows_tf32()
+    # Labels are exact at any precision, and TF32 holds all of a bfloat16 value.
+    in_bf16 = y.dtype == torch.bfloat16
+    tf32 = y.is_cuda and (in_bf16 or allows_tf32())
     borrowed = _kernels.Borrowed(torch.get_num_threads(), gpu, stream, tf32, lend)
     addresses = (a.data_ptr() if isinstance(a, Tensor) else a for a in arguments)
     with torch.cuda.device(gpu):
-        getattr(borrowed, kernel)(rows_of(y, mode), *addresses)
+        getattr(borrowed, kernel + "_bf16" * in_bf16)(rows_of(y, mode), *addresses)
 
 
 def empty_assignments(
@@ -164,5 +166,5 @@ def penalty_value(
 def seed(y: Tensor, centers: Tensor, mode: str, replace: list[bool], key: int) -> None:
     """Draws the marked centres from y's rows by k-means++."""
     check_operands(y, centers, mode)
-    y = readable(y, mode)
+    y = readable(y.float(), mode)
     launch("seed", y, centers, mode, y, replace, key % 2**64, centers)

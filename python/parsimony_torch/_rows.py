@@ -45,8 +45,8 @@ def row_length(y: Tensor, mode: str) -> int:
 
 
 def readable(y: Tensor, mode: str) -> Tensor:
-    """In float32, and copied only if the kernels cannot read it as it lies."""
-    y = y.float()
+    """In float32 or bfloat16, and copied only if the kernels cannot read it as it lies."""
+    y = y if y.dtype == torch.bfloat16 else y.float()
     if y.dim() < 4 or (mode != "sample" and y.is_contiguous()):
         return y.contiguous()
     return y.contiguous(memory_format=torch.channels_last)

@@ -3,23 +3,27 @@
 namespace parsimony::cases {
 
 Case conv_forward(const ConvShape& s) {
-  return [s](Operands& o) {
-    return ConvForward{s, o.normal(s.input_size()), o.normal(s.weight_size()), o.normal(s.filters),
-                       o.output("y", s.output_size())};
+  return [s]<class T>(Operands& o, T) {
+    return ConvForwardOf<T>{s, o.normal<T>(s.input_size()), o.normal(s.weight_size()),
+                            o.normal(s.filters), o.output<T>("y", s.output_size())};
   };
 }
 
-Case conv_input_gradient(const ConvShape& s) {
-  return [s](Operands& o) {
-    return ConvInputGradient{s, o.normal(s.output_size()), o.normal(s.weight_size()),
-                             o.output("dx", s.input_size())};
+static Case input_gradient(const ConvShape& s, Write write) {
+  return [=]<class T>(Operands& o, T) {
+    return ConvInputGradientOf<T>{s, o.normal<T>(s.output_size()), o.normal(s.weight_size()),
+                                  o.output<T>("dx", s.input_size(), write), write};
   };
 }
+
+Case conv_input_gradient(const ConvShape& s) { return input_gradient(s, Write::overwrite); }
+Case conv_added_gradient(const ConvShape& s) { return input_gradient(s, Write::accumulate); }
 
 Case conv_weight_gradient(const ConvShape& s) {
-  return [s](Operands& o) {
-    return ConvWeightGradient{s, o.normal(s.input_size()), o.normal(s.output_size()),
-                              o.output("dweight", s.weight_size()), o.output("dbias", s.filters)};
+  return [s]<class T>(Operands& o, T) {
+    return ConvWeightGradientOf<T>{s, o.normal<T>(s.input_size()), o.normal<T>(s.output_size()),
+                                   o.output("dweight", s.weight_size()),
+                                   o.output("dbias", s.filters)};
   };
 }
 
@@ -40,23 +44,23 @@ Case matmul(const Product& p) {
 }
 
 Case pool_forward(const PoolShape& s) {
-  return [s](Operands& o) {
-    return PoolForward{
-        s, o.normal(s.input_size()), o.output("y", s.output_size()),
+  return [s]<class T>(Operands& o, T) {
+    return PoolForwardOf<T>{
+        s, o.normal<T>(s.input_size()), o.output<T>("y", s.output_size()),
         s.kind == Pooling::max ? o.input(std::vector<std::uint8_t>(s.output_size())) : nullptr};
   };
 }
 
 Case pool_backward(const PoolShape& s, std::optional<Rows> pull, int k) {
-  return [=](Operands& o) {
-    const auto forward = pool_forward(s).as<PoolForward>(o);
+  return [=]<class T>(Operands& o, T) {
+    const auto forward = pool_forward(s).template as<PoolForwardOf<T>>(o);
     o.device().run(forward);
-    PoolBackward op{s,
-                    forward.x,
-                    forward.y,
-                    o.normal(s.output_size()),
-                    forward.winners,
-                    o.output("dx", s.input_size())};
+    PoolBackwardOf<T> op{s,
+                         forward.x,
+                         forward.y,
+                         o.normal<T>(s.output_size()),
+                         forward.winners,
+                         o.output<T>("dx", s.input_size())};
     if (!pull) return op;
     std::vector<int> labels(pull->count);
     for (int i = 0; i < pull->count; ++i) labels[i] = Random{}.below(i, k);
@@ -88,59 +92,65 @@ ClusteredRows clustered_rows(const Clustering& c) {
 }
 
 Case assign(const Clustering& c) {
-  return [c](Operands& o) {
+  return [c]<class T>(Operands& o, T) {
     const ClusteredRows made = clustered_rows(c);
-    return Assign{c.rows, c.k, o.input(made.x), o.input(made.centers),
-                  o.output<int>("labels", c.rows.count)};
+    return AssignOf<T>{c.rows, c.k, o.input_as<T>(made.x), o.input(made.centers),
+                       o.output<int>("labels", c.rows.count)};
   };
 }
 
 Case update(const Clustering& c) {
-  return [c](Operands& o) {
+  return [c]<class T>(Operands& o, T) {
     const ClusteredRows made = clustered_rows(c);
-    return UpdateCenters{c.rows,
-                         c.k,
-                         o.input(made.x),
-                         o.input(made.labels),
-                         {0.9F, c.empty},
-                         o.state("centers", made.centers),
-                         o.output<int>("counts", c.k),
-                         o.state("hits", std::vector<Index>(c.k, 7))};
+    return UpdateCentersOf<T>{c.rows,
+                              c.k,
+                              o.input_as<T>(made.x),
+                              o.input(made.labels),
+                              {0.9F, c.empty},
+                              o.state("centers", made.centers),
+                              o.output<int>("counts", c.k),
+                              o.state("hits", std::vector<Index>(c.k, 7))};
   };
 }
 
 Case penalty(const Clustering& c) {
-  return [c](Operands& o) {
+  return [c]<class T>(Operands& o, T) {
     const ClusteredRows made = clustered_rows(c);
-    return ClusterPenalty{c.rows,
-                          o.input(made.x),
-                          o.input(made.centers),
-                          o.input(made.labels),
-                          0.5F,
-                          o.output("penalty", 1),
-                          o.output("dx", c.rows.size(), c.write),
-                          c.write,
-                          c.k};
+    return ClusterPenaltyOf<T>{c.rows,
+                               o.input_as<T>(made.x),
+                               o.input(made.centers),
+                               o.input(made.labels),
+                               0.5F,
+                               o.output("penalty", 1),
+                               o.output<T>("dx", c.rows.size(), c.write),
+                               c.write,
+                               c.k};
   };
 }
 
-ClusterLoss cluster_loss_on(Operands& o, const Rows& rows, const std::vector<float>& x,
-                            const std::vector<float>& centers, Smoothing smoothing, Write write) {
+template <class T>
+ClusterLossOf<T> cluster_loss_on(Operands& o, const Rows& rows, const std::vector<float>& x,
+                                 const std::vector<float>& centers, Smoothing smoothing,
+                                 Write write) {
   const int k = static_cast<int>(centers.size() / rows.dim);
-  const float* on_x = o.input(x);
+  const T* on_x = o.input_as<T>(x);
   float* on_centers = o.state("centers", centers);
   int* labels = o.output<int>("labels", rows.count);
   return {{rows, k, on_x, on_centers, labels},
           {rows, k, on_x, labels, smoothing, on_centers, o.output<int>("counts", k),
            o.state("hits", std::vector<Index>(k))},
           {rows, on_x, on_centers, labels, 1.0F / static_cast<float>(rows.size()),
-           o.output("penalty", 1), o.output("dx", rows.size(), write), write, k}};
+           o.output("penalty", 1), o.output<T>("dx", rows.size(), write), write, k}};
 }
+template ClusterLossOf<float> cluster_loss_on(Operands&, const Rows&, const std::vector<float>&,
+                                              const std::vector<float>&, Smoothing, Write);
+template ClusterLossOf<Bf16> cluster_loss_on(Operands&, const Rows&, const std::vector<float>&,
+                                             const std::vector<float>&, Smoothing, Write);
 
 Case cluster_loss(const Clustering& c) {
-  return [c](Operands& o) {
+  return [c]<class T>(Operands& o, T) {
     const ClusteredRows made = clustered_rows(c);
-    ClusterLoss loss = cluster_loss_on(o, c.rows, made.x, made.centers, {0.9F, c.empty}, c.write);
+    auto loss = cluster_loss_on<T>(o, c.rows, made.x, made.centers, {0.9F, c.empty}, c.write);
     loss.pull.scale = 0.5F;  // so that the gradient shows beside what it is added to
     return loss;
   };

@@ -7,6 +7,7 @@ namespace parsimony::cases {
 
 Case conv_forward(const ConvShape& shape);
 Case conv_input_gradient(const ConvShape& shape);
+Case conv_added_gradient(const ConvShape& shape);
 Case conv_weight_gradient(const ConvShape& shape);
 
 struct Product {
@@ -40,13 +41,16 @@ Case penalty(const Clustering& clustering);
 Case cluster_loss(const Clustering& clustering);
 
 // The whole loss on given values, with lambda 1.
-ClusterLoss cluster_loss_on(Operands& operands, const Rows& rows, const std::vector<float>& x,
-                            const std::vector<float>& centers, Smoothing smoothing,
-                            Write write = Write::overwrite);
+template <class T = float>
+ClusterLossOf<T> cluster_loss_on(Operands& operands, const Rows& rows, const std::vector<float>& x,
+                                 const std::vector<float>& centers, Smoothing smoothing,
+                                 Write write = Write::overwrite);
 
 // In flat_cases.cpp.
 Case fill(Index count);
 Case scale(Index count, Write write = Write::overwrite);
+Case widen(Index count, Write write = Write::overwrite);
+Case narrow(Index count, Write write = Write::overwrite);
 Case combine(Operator op, Index count, Index period, Write write = Write::overwrite);
 Case reduce(Axes axes, Write write = Write::overwrite);
 Case broadcast(Axes axes, Write write = Write::overwrite);

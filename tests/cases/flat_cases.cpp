@@ -8,29 +8,46 @@ Case fill(Index count) {
 }
 
 Case scale(Index count, Write write) {
+  return [=]<class T>(Operands& o, T) {
+    return ScaleOf<T>{count, -3, o.normal<T>(count), o.output<T>("y", count, write), write};
+  };
+}
+
+Case widen(Index count, Write write) {
   return [=](Operands& o) {
-    return Scale{count, -3, o.normal(count), o.output("y", count, write), write};
+    return Widen{count, -3, o.normal<Bf16>(count), o.output("y", count, write), write};
+  };
+}
+
+Case narrow(Index count, Write write) {
+  return [=](Operands& o) {
+    return Narrow{count, -3, o.normal(count), o.output<Bf16>("y", count, write), write};
   };
 }
 
 Case combine(Operator op, Index count, Index period, Write write) {
-  return [=](Operands& o) {
-    return Combine{
-        op, count, period, o.normal(count), o.normal(period), o.output("y", count, write), write};
+  return [=]<class T>(Operands& o, T) {
+    return CombineOf<T>{op,
+                        count,
+                        period,
+                        o.normal<T>(count),
+                        o.normal<T>(period),
+                        o.output<T>("y", count, write),
+                        write};
   };
 }
 
 Case reduce(Axes axes, Write write) {
-  return [=](Operands& o) {
-    return Reduce{axes, 0.5F, o.normal(axes.size()), o.output("y", axes.reduced_size(), write),
-                  write};
+  return [=]<class T>(Operands& o, T) {
+    return ReduceOf<T>{axes, 0.5F, o.normal<T>(axes.size()),
+                       o.output<T>("y", axes.reduced_size(), write), write};
   };
 }
 
 Case broadcast(Axes axes, Write write) {
-  return [=](Operands& o) {
-    return Broadcast{axes, 0.5F, o.normal(axes.reduced_size()), o.output("y", axes.size(), write),
-                     write};
+  return [=]<class T>(Operands& o, T) {
+    return BroadcastOf<T>{axes, 0.5F, o.normal<T>(axes.reduced_size()),
+                          o.output<T>("y", axes.size(), write), write};
   };
 }
 
@@ -41,42 +58,42 @@ Case compare(Index count) {
 }
 
 Case activate(Activation function, Index count) {
-  return [=](Operands& o) {
-    return Activate{function, count, o.normal(count, 4), o.output("y", count)};
+  return [=]<class T>(Operands& o, T) {
+    return ActivateOf<T>{function, count, o.normal<T>(count, 4), o.output<T>("y", count)};
   };
 }
 
 Case activate_backward(Activation function, Index count) {
-  return [=](Operands& o) {
-    return ActivateBackward{function, count, o.normal(count), o.normal(count),
-                            o.output("dx", count)};
+  return [=]<class T>(Operands& o, T) {
+    return ActivateBackwardOf<T>{function, count, o.normal<T>(count), o.normal<T>(count),
+                                 o.output<T>("dx", count)};
   };
 }
 
 Case dropout(Index count) {
-  return [=](Operands& o) {
-    return Dropout{
-        count, 0.3F, {5}, o.input<Index>({9}), 11, o.normal(count), o.output("y", count)};
+  return [=]<class T>(Operands& o, T) {
+    return DropoutOf<T>{
+        count, 0.3F, {5}, o.input<Index>({9}), 11, o.normal<T>(count), o.output<T>("y", count)};
   };
 }
 
 Case lrn_forward(const LrnShape& s) {
-  return [=](Operands& o) {
-    return LrnForward{s, o.normal(s.elements(), 50), o.output("y", s.elements())};
+  return [=]<class T>(Operands& o, T) {
+    return LrnForwardOf<T>{s, o.normal<T>(s.elements(), 50), o.output<T>("y", s.elements())};
   };
 }
 
 Case lrn_backward(const LrnShape& s) {
-  return [=](Operands& o) {
-    return LrnBackward{s, o.normal(s.elements(), 50), o.normal(s.elements()),
-                       o.output("dx", s.elements())};
+  return [=]<class T>(Operands& o, T) {
+    return LrnBackwardOf<T>{s, o.normal<T>(s.elements(), 50), o.normal<T>(s.elements()),
+                            o.output<T>("dx", s.elements())};
   };
 }
 
 Case column_sum(int rows, int columns, Write write) {
-  return [=](Operands& o) {
-    return ColumnSum{rows, columns, o.normal(Index{rows} * columns),
-                     o.output("sums", columns, write), write};
+  return [=]<class T>(Operands& o, T) {
+    return ColumnSumOf<T>{rows, columns, o.normal<T>(Index{rows} * columns),
+                          o.output("sums", columns, write), write};
   };
 }
 

@@ -6,7 +6,8 @@ namespace {
 
 Index size_of(const BatchNorm& layer) { return Index{layer.rows} * layer.channels; }
 
-Normalization normalization(Operands& o, const BatchNorm& layer) {
+template <class T>
+NormalizationOf<T> normalization(Operands& o, const BatchNorm& layer) {
   const int channels = layer.channels;
   std::vector<float> moments;
   for (int part = 0; part < layer.parts; ++part) {
@@ -16,7 +17,7 @@ Normalization normalization(Operands& o, const BatchNorm& layer) {
   }
   return {.rows = layer.rows,
           .channels = channels,
-          .x = o.normal(size_of(layer)),
+          .x = o.normal<T>(size_of(layer)),
           .weight = o.normal(channels),
           .bias = o.normal(channels),
           .running_mean = o.state("running mean", o.random(channels)),
@@ -26,8 +27,9 @@ Normalization normalization(Operands& o, const BatchNorm& layer) {
           .relu = layer.relu};
 }
 
-const float* with_residual(Operands& o, const BatchNorm& layer) {
-  return layer.residual ? o.normal(size_of(layer)) : nullptr;
+template <class T>
+const T* with_residual(Operands& o, const BatchNorm& layer) {
+  return layer.residual ? o.normal<T>(size_of(layer)) : nullptr;
 }
 
 SoftClusters soft_clusters(Operands& o, const Clustering& c) {
@@ -39,37 +41,38 @@ SoftClusters soft_clusters(Operands& o, const Clustering& c) {
 }  // namespace
 
 Case channel_moments(const BatchNorm& layer) {
-  return [=](Operands& o) {
-    return ChannelMoments{layer.rows, layer.channels,
-                          o.input(shifted(o.random(size_of(layer)), 300)),
-                          o.output("moments", ChannelMoments::size(layer.channels))};
+  return [=]<class T>(Operands& o, T) {
+    return ChannelMomentsOf<T>{layer.rows, layer.channels,
+                               o.input_as<T>(shifted(o.random(size_of(layer)), 300)),
+                               o.output("moments", ChannelMoments::size(layer.channels))};
   };
 }
 
 Case normalize(const BatchNorm& layer) {
-  return [=](Operands& o) {
-    return Normalize{normalization(o, layer), with_residual(o, layer),
-                     o.output("y", size_of(layer))};
+  return [=]<class T>(Operands& o, T) {
+    return NormalizeOf<T>{normalization<T>(o, layer), with_residual<T>(o, layer),
+                          o.output<T>("y", size_of(layer))};
   };
 }
 
 Case normalize_sums(const BatchNorm& layer) {
-  return [=](Operands& o) {
-    return NormalizeSums{normalization(o, layer), with_residual(o, layer), o.normal(size_of(layer)),
-                         o.output("dweight", layer.channels), o.output("dbias", layer.channels)};
+  return [=]<class T>(Operands& o, T) {
+    return NormalizeSumsOf<T>{normalization<T>(o, layer), with_residual<T>(o, layer),
+                              o.normal<T>(size_of(layer)), o.output("dweight", layer.channels),
+                              o.output("dbias", layer.channels)};
   };
 }
 
 Case normalize_backward(const BatchNorm& layer) {
-  return [=](Operands& o) {
-    return NormalizeBackward{
-        .of = normalization(o, layer),
-        .y = with_residual(o, layer),
-        .dy = o.normal(size_of(layer)),
+  return [=]<class T>(Operands& o, T) {
+    return NormalizeBackwardOf<T>{
+        .of = normalization<T>(o, layer),
+        .y = with_residual<T>(o, layer),
+        .dy = o.normal<T>(size_of(layer)),
         .dweight = o.normal(layer.channels),
         .dbias = o.normal(layer.channels),
-        .dx = layer.wants_dx ? o.output("dx", size_of(layer)) : nullptr,
-        .dresidual = layer.residual ? o.output("dresidual", size_of(layer)) : nullptr};
+        .dx = layer.wants_dx ? o.output<T>("dx", size_of(layer)) : nullptr,
+        .dresidual = layer.residual ? o.output<T>("dresidual", size_of(layer)) : nullptr};
   };
 }
 

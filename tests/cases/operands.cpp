@@ -61,7 +61,8 @@ std::string Operands::difference_from(const Operands& expected, double tolerance
   if (results_.empty()) return "there is nothing to compare";
   for (const auto& [name, how] : results_) {
     const double error = relative_error(result(name), expected.result(name));
-    if (error > (how.exact ? 0 : tolerance)) return fmt::format("{} is off by {:.2g}", name, error);
+    if (error > (how.exact ? 0 : tolerance + how.spacing))
+      return fmt::format("{} is off by {:.2g}", name, error);
   }
   return "";
 }

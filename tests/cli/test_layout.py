@@ -65,4 +65,4 @@ def test_the_engine_uses_nothing_that_is_only_kept(tmp_path):
 
 def test_a_listing_can_be_read():
     jobs = Counter(path.parent for path in {file.with_suffix("") for file in sources(MAY_INCLUDE)})
-    assert max(jobs.values()) <= 24, jobs.most_common(1)
+    assert max(jobs.values()) <= 26, jobs.most_common(1)

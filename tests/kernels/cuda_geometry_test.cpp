@@ -126,6 +126,27 @@ TEST_CASE("the special kernels have no bank conflicts, and store whole sectors",
   }
 }
 
+TEST_CASE("the bfloat16 tiles have no bank conflicts, and store whole sectors", "[emulator]") {
+  const Emulating card({.capability = GENERATE(80, 90)});
+  Device device(DeviceChoice::cuda, {.precision = Precision::bf16});
+  for (const auto make : {cases::conv_forward, cases::conv_weight_gradient}) {
+    Operands operands(device);
+    const AnyOperation operation = make({2, 8, 8, 64, 128, 3, 1, 1})(operands);
+    simt::Traffic traffic;
+    simt::settings.audit = &traffic;
+    device.run(operation);
+    simt::settings.audit = nullptr;
+    CHECK(traffic.least_bank_cycles > 0);
+    CHECK(traffic.bank_cycles == traffic.least_bank_cycles);
+    CHECK(traffic.sector_bytes == traffic.stored_bytes);
+  }
+}
+
+TEST_CASE("a card without bfloat16 says so, and is not passed over for the CPU", "[emulator]") {
+  const Emulating card({.capability = 75});
+  CHECK_ERROR(Device(DeviceChoice::automatic, {.precision = Precision::bf16}), "has no bfloat16");
+}
+
 TEST_CASE("a card before Ampere multiplies by FMAs alone, without bank conflicts", "[emulator]") {
   const Emulating card({.capability = 75});
   Device device(DeviceChoice::cuda, {.own_kernels = true});

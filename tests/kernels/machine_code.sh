@@ -16,7 +16,7 @@ cuobjdump --dump-sass "$1" | awk '
   /^arch = / { arch = $3 }
   /Function :/ {
     name = $3; ++kernel
-    on_wgmma = name ~ /wgmma_product_kernel|scores_kernel.*MultiplierE2/
+    on_wgmma = name ~ /wgmma_product_kernel|(scores|bf16_product)_kernel.*MultiplierE2/
     if (on_wgmma && arch == "sm_90a") wanted[kernel] = "HGMMA"
     plain[kernel] = name ~ /product_kernel.*MultiplierE3/
     limited[kernel] = arch == "sm_90a" && name ~ /(product|correlate|weight_sums|first_forward|first_weights)_kernel/
@@ -25,8 +25,8 @@ cuobjdump --dump-sass "$1" | awk '
   }
   /^ +\/\*[0-9a-f]+\*\/ / { ++size[kernel] }
   /SHFL|HMMA/ && plain[kernel] { print "more than FMAs in", names[kernel]; plain[kernel] = 0; ++bad }
-  /HMMA\.1688\.F32\.TF32/ { has[kernel, "HMMA"] = 1 }
-  /HGMMA\..*TF32/ { has[kernel, "HGMMA"] = 1; ++hgmma }
+  /HMMA\.(1688\.F32\.TF32|16816\.F32\.BF16)/ { has[kernel, "HMMA"] = 1 }
+  /HGMMA\..*(TF32|BF16)/ { has[kernel, "HGMMA"] = 1; ++hgmma }
   /LDGSTS.*\.128/ { wide[kernel] = 1 }
   /LDG\.E\.128/ { ++wide_loads }
   END {

@@ -34,11 +34,13 @@ inline void check_table(const Table& table, const BackendOptions& options, int s
   auto& reached = (coverage ? *coverage : unused).reached;
   for (const Row& row : table) {
     if (options.precision == Precision::tf32 && !row.has_products) continue;
+    const bool in_bf16 = options.precision == Precision::bf16;
+    if (in_bf16 && !row.make.is_typed()) continue;
     Device oracle(open_reference_backend()), device = test_device(options);
-    Operands expected(oracle), sample(device, shift);
+    Operands expected(oracle, device), sample(device, shift);
     oracle.run(row.make(expected));
     const AnyOperation like = row.make(sample);
-    const std::string prefix = std::string(like.name) + " ";
+    const std::string prefix = like.name + std::string(in_bf16 ? " in bf16 " : " ");
     for (const Offers::Offer& offer : device.backend().offers(like).list)
       reached.emplace(prefix + offer.name, false);
     for (const std::string& candidate :
@@ -50,18 +52,20 @@ inline void check_table(const Table& table, const BackendOptions& options, int s
       reached[prefix + candidate] = true;
       INFO(prefix << candidate << ": " << row.name << ", " << device.backend().description()
                   << ", shift " << shift);
-      CHECK(actual.difference_from(expected, tolerance_of(options.precision)) == "");
+      CHECK(actual.difference_from(expected, in_bf16 ? tolerance_in_bf16(candidate)
+                                                     : tolerance_of(options.precision)) == "");
     }
   }
 }
 
 // Runs the reference twice, the second time with every byte that it does not declare spoiled.
 // Returns "a read", "a write", or nothing.
-inline std::string undeclared_access(const Row& row) {
+inline std::string undeclared_access(const Row& row, Precision precision = Precision::fp32) {
+  const Device like(DeviceChoice::cpu, {.precision = precision});
   std::vector<std::byte> written[2];
   for (const bool spoiled : {false, true}) {
     Device device(open_reference_backend());
-    Operands operands(device);
+    Operands operands(device, like);
     const AnyOperation operation = row.make(operands);
     // Calls visit(bytes) for each stretch of the operands that is outside the access.
     const auto outside = [&](bool of_writes, const auto& visit) {

@@ -26,6 +26,12 @@ void add_convolutions(Table& table) {
                               {2, 9, 8, 8, 12, 1, 2},
                               {1, 6, 5, 128, 144, 3, 1, 1},
                               {2, 5, 7, 16, 32, 3},
+                              // Depthwise, and with two filters for each channel.
+                              {2, 7, 6, 19, 19, 3, 1, 1, 19},
+                              {1, 8, 7, 3, 6, 5, 2, 2, 3},
+                              // Past one of the CPU's packed blocks, in each direction.
+                              {1, 3, 3, 530, 540, 1},
+                              {1, 24, 25, 24, 16, 1},
                               // For the GPU's direct kernels.
                               {3, 16, 16, 32, 32, 5, 1, 2},
                               {1, 28, 28, 16, 16, 3, 1, 1},
@@ -50,6 +56,8 @@ void add_convolutions(Table& table) {
     for (const auto make :
          {cases::conv_forward, cases::conv_input_gradient, cases::conv_weight_gradient})
       table.push_back({name, make(s), true});
+    if (s.output_size() * s.patch() < 2'000'000)
+      table.push_back({name, cases::conv_added_gradient(s), true});
   }
 }
 
@@ -107,7 +115,9 @@ void add_elementwise(Table& table) {
       table.push_back({name, cases::activate(f, n)});
       table.push_back({name, cases::activate_backward(f, n)});
     }
-    for (const Write write : writes) table.push_back({name, cases::scale(n, write)});
+    for (const auto make : {cases::scale, cases::widen, cases::narrow}) {
+      for (const Write write : writes) table.push_back({name, make(n, write)});
+    }
     for (const auto make : {cases::fill, cases::compare, cases::dropout, cases::squared_error})
       table.push_back({name, make(n)});
     table.push_back({name, cases::sgd_step(n, {0.5, 0.8, 3})});
@@ -235,6 +245,16 @@ Table whole_table() {
   return table;
 }
 
+// A real card may lack wgmma or tensor cores, and cuDNN need not fill all its places.
+void check_all_reached(const Coverage& coverage) {
+  const std::string unreached = coverage.unreached();
+  if (testing_cuda() && !test_device().backend().description().starts_with("emulated")) {
+    if (!unreached.empty()) WARN("not run on this card: " << unreached);
+  } else {
+    CHECK(unreached == "");
+  }
+}
+
 }  // namespace
 
 TEST_CASE("every operation matches the reference", "[device][table]") {
@@ -243,13 +263,17 @@ TEST_CASE("every operation matches the reference", "[device][table]") {
   check_table(table, {.precision = Precision::fp32}, 0, &coverage);
   check_table(table, {.precision = test_precisions().back()}, 1, &coverage);
   if (testing_cuda()) check_table(table, {.precision = Precision::tf32}, 0, &coverage);
-  // A real card may lack wgmma or tensor cores, and cuDNN need not fill all its places.
-  const std::string unreached = coverage.unreached();
-  if (testing_cuda() && !test_device().backend().description().starts_with("emulated")) {
-    if (!unreached.empty()) WARN("not run on this card: " << unreached);
-  } else {
-    CHECK(unreached == "");
-  }
+  check_all_reached(coverage);
+}
+
+TEST_CASE("every operation on bfloat16 matches the reference", "[device][table][bf16]") {
+  if (!tests_bf16()) return skip("this card has no bfloat16");
+  Table table = whole_table();
+  Coverage coverage;
+  check_table(table, {.precision = Precision::bf16}, 0, &coverage);
+  std::erase_if(table, [count = 0](const Row&) mutable { return ++count % 7 != 0; });
+  check_table(table, {.precision = Precision::bf16}, 1, &coverage);
+  check_all_reached(coverage);
 }
 
 TEST_CASE("a candidate that no row reaches is found") {
@@ -269,6 +293,8 @@ TEST_CASE("every operation has a row, and touches only what it says") {
     names.insert(name);
     CAPTURE(name, row.name);
     CHECK(undeclared_access(row) == "");
+    if (row.make.is_typed() && !row.has_products)
+      CHECK(undeclared_access(row, Precision::bf16) == "");
   }
   CHECK(names == std::set<std::string>{PARSIMONY_OPERATIONS});
 }
@@ -326,6 +352,8 @@ TEST_CASE("cuDNN's convolution matches the reference", "[.cudnn]") {
   add_convolutions(table);
   for (const Precision precision : test_precisions())
     check_table(table, {.precision = precision, .conv = ConvProvider::cudnn}, 0);
+  if (tests_bf16())
+    check_table(table, {.precision = Precision::bf16, .conv = ConvProvider::cudnn}, 0);
 }
 
 }  // namespace parsimony

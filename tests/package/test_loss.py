@@ -3,6 +3,7 @@
 import pytest
 import torch
 from parsimony_torch import cluster_loss
+from parsimony_torch._rows import readable
 
 MODES = ("sample", "spatial", "channel")
 LAYOUTS = {
@@ -71,6 +72,19 @@ def test_half_precision_is_computed_in_float32(dtype):
     assert actual[2].dtype == dtype
     assert_near(actual[:2], expected[:2])
     assert_near(actual[2:], expected[2:], 1e-2)
+
+
+@pytest.mark.parametrize("layout", ["contiguous", "channels last"])
+@pytest.mark.parametrize("mode", MODES)
+def test_bfloat16_rows_are_read_as_they_lie(mode, layout):
+    y, centers = operands(layout, mode)
+    y = y.detach().bfloat16()
+    actual = outcome(cluster_loss, y, centers, mode, 1.0)
+    expected = outcome(plain, y.double(), centers.double(), mode, 1.0)
+    assert_near(actual[:2], expected[:2])
+    assert_near(actual[2:], expected[2:], 2**-7)
+    if layout == "channels last" or mode != "sample":
+        assert readable(y, mode).data_ptr() == y.data_ptr()
 
 
 @pytest.mark.parametrize("layout", ["contiguous", "channels last"])

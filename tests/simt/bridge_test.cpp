@@ -6,14 +6,17 @@
 
 namespace parsimony {
 
-TEST_CASE("a borrowed stream gives the loss inside a capture, with borrowed memory", "[emulator]") {
+TEMPLATE_TEST_CASE("a borrowed stream gives the loss inside a capture, with borrowed memory",
+                   "[emulator]", float, Bf16) {
   // Channels-last maps' positions, then contiguous maps' positions and channels.
   const Rows rows = GENERATE(Rows{210, 20}, Rows{210, 20, 35}, Rows{512, 80, 256}, Rows{120, 35});
-  Device framework(DeviceChoice::cuda, {.disabled = FastPaths().set()}),
+  Device framework(DeviceChoice::cuda,
+                   {.precision = is_bf16<TestType> ? Precision::bf16 : Precision::tf32,
+                    .disabled = FastPaths().set()}),
       oracle(open_reference_backend());
   const Case make = cases::cluster_loss({rows, 7});
-  Operands actual(framework), expected(oracle);
-  const auto loss = make.as<ClusterLoss>(actual);
+  Operands actual(framework), expected(oracle, framework);
+  const auto loss = make.as<ClusterLossOf<TestType>>(actual);
   oracle.run(make(expected));
 
   const Buffer<std::byte> memory(framework, 1 << 20);

@@ -35,7 +35,7 @@ struct Doubling {
   Access access() const { return Access().reads(x, count).writes(y, count); }
 };
 PARSIMONY_KERNELS(Doubling)
-PARSIMONY_CUDA_CANDIDATES(Doubling)
+PARSIMONY_CANDIDATES(Doubling, cuda, ;)
 
 std::string shape_of(const Doubling& op) { return std::to_string(op.count); }
 Doubling on_trial(Trial& trial, const Doubling& op) {

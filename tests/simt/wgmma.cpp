@@ -1,4 +1,5 @@
-// wgmma on TF32, from the PTX manual: descriptors, the 128-byte swizzle, and asynchrony.
+// wgmma on TF32 and bfloat16, from the PTX manual: descriptors, the 128-byte swizzle, and
+// asynchrony.
 //
 // Each warp works out its own 16 rows. Its sums are NaN until it waits for them. It stops the
 // program if an operand changes before then, or was copied and never published.
@@ -8,6 +9,8 @@
 #include "kernels/cuda/product/wgmma_ptx.cuh"
 
 namespace {
+
+using parsimony::cuda::WgmmaFactors;
 
 // Dynamic shared memory follows a kernel's other arrays, so it is no multiple of 1024.
 constexpr std::uint32_t first_address = 1024 + 528;
@@ -28,6 +31,7 @@ struct Issue {
   int columns;
   const std::uint32_t* a_registers;
   std::uint64_t a, b;
+  WgmmaFactors factors;
 };
 
 Warp warps[32];
@@ -38,23 +42,45 @@ Warp& my_warp() { return warps[simt::thread_index.x / simt::warp_size]; }
 
 float cut(std::uint32_t bits) { return std::bit_cast<float>(bits & ~0x1FFFU); }
 
-// The 8 depths of one line. The swizzle works on the address itself: bits 7 to 9 flip bits 4 to 6.
-void read_line(std::uint64_t descriptor, int line, float* to, int step) {
+// The swizzle works on the address itself: bits 7 to 9 flip bits 4 to 6.
+const char* read_cell(std::uint32_t address) {
+  address ^= (address >> 7 & 7) << 4;
+  if (address < first_address || address - first_address + 16 > simt::dynamic_shared_bytes())
+    simt::fail("a wgmma operand outside shared memory");
+  if (unpublished[address / 16]) simt::fail("wgmma reads a copy that was not published");
+  Cell& cell = my_warp().operands.emplace_back();
+  cell.place = static_cast<char*>(simt::dynamic_shared()) + (address - first_address);
+  std::memcpy(cell.bytes, cell.place, 16);
+  return cell.place;
+}
+
+// Some rows or columns of an operand go to to[outer * outer_step + depth * depth_step].
+struct Destination {
+  int first, count;
+  float* to;
+  int outer_step, depth_step;
+};
+
+void read_operand(std::uint64_t descriptor, WgmmaFactors factors, const Destination& into) {
   if (descriptor >> 62 != 1 || (descriptor >> 49 & 7) != 0)
     simt::fail("only the 128-byte swizzle with no base offset is emulated");
-  const std::uint32_t start = (descriptor & 0x3FFF) << 4, stride = (descriptor >> 32 & 0x3FFF) << 4;
-  for (int half = 0; half < 2; ++half) {
-    std::uint32_t address = start + line / 8 * stride + line % 8 * 128 + 16 * half;
-    address ^= (address >> 7 & 7) << 4;
-    if (address < first_address || address - first_address + 16 > simt::dynamic_shared_bytes())
-      simt::fail("a wgmma operand outside shared memory");
-    if (unpublished[address / 16]) simt::fail("wgmma reads a copy that was not published");
-    Cell& cell = my_warp().operands.emplace_back();
-    cell.place = static_cast<char*>(simt::dynamic_shared()) + (address - first_address);
-    std::memcpy(cell.bytes, cell.place, 16);
-    std::uint32_t bits[4];
-    std::memcpy(bits, cell.place, 16);
-    for (int i = 0; i < 4; ++i) to[(4 * half + i) * step] = cut(bits[i]);
+  const auto field = [&](int bit) { return static_cast<int>(descriptor >> bit & 0x3FFF) << 4; };
+  const int start = field(0), leading = field(16), stride = field(32),
+            per_cell = factors == WgmmaFactors::tf32 ? 4 : 8;
+  const bool turned = factors == WgmmaFactors::turned_bf16;
+  for (int n = 0; n < 2 * into.count; ++n) {
+    const int i = turned ? n / 16 * 8 : n / 2, depth = turned ? n % 16 : n % 2 * per_cell,
+              outer = into.first + i;
+    const char* const cell =
+        read_cell(start + (turned ? outer / 64 * leading + outer % 64 * 2 + depth / 8 * stride +
+                                        depth % 8 * 128
+                                  : outer / 8 * stride + outer % 8 * 128 + n % 2 * 16));
+    std::uint32_t words[4];
+    std::memcpy(words, cell, 16);
+    float* const to = into.to + i * into.outer_step + depth * into.depth_step;
+    for (int j = 0; j < per_cell; ++j)
+      to[j * (turned ? into.outer_step : into.depth_step)] =
+          cut(per_cell == 4 ? words[j] : words[j / 2] >> j % 2 * 16 << 16);
   }
 }
 
@@ -64,7 +90,8 @@ void issue(void* const* lanes) {
   Warp& warp = my_warp();
   if (!warp.begun) simt::fail("wgmma without a fence before it");
   warp.committed = false;
-  float a[16][8], b[8][256], product[16][256];
+  const int depths = first.factors == WgmmaFactors::tf32 ? 8 : 16;
+  float a[16][16], b[16][256], product[16][256];
   for (int lane = 0; lane < simt::warp_size; ++lane) {
     if (of(lane).a != first.a || of(lane).b != first.b)
       simt::fail("lanes differ in their descriptors");
@@ -72,13 +99,11 @@ void issue(void* const* lanes) {
       a[lane / 4 + i % 2 * 8][lane % 4 + i / 2 * 4] = cut(of(lane).a_registers[i]);
   }
   const int first_row = static_cast<int>(simt::thread_index.x) / simt::warp_size % 4 * 16;
-  for (int row = 0; !first.a_registers && row < 16; ++row)
-    read_line(first.a, first_row + row, a[row], 1);
-  for (int column = 0; column < first.columns; ++column)
-    read_line(first.b, column, &b[0][column], 256);
+  if (!first.a_registers) read_operand(first.a, first.factors, {first_row, 16, &a[0][0], 16, 1});
+  read_operand(first.b, first.factors, {0, first.columns, &b[0][0], 1, 256});
   for (int row = 0; row < 16; ++row) {
     std::fill_n(product[row], first.columns, 0);
-    for (int depth = 0; depth < 8; ++depth) {
+    for (int depth = 0; depth < depths; ++depth) {
       for (int column = 0; column < first.columns; ++column)
         product[row][column] += a[row][depth] * b[depth][column];
     }
@@ -143,9 +168,9 @@ void commit_wgmma() {
 void wait_for_wgmma() { simt::collective(nullptr, finish); }
 
 void start_wgmma(float* c, int columns, const std::uint32_t* a_registers, std::uint64_t a,
-                 std::uint64_t b) {
+                 std::uint64_t b, WgmmaFactors factors) {
   if (!compiled_with_wgmma()) simt::fail("wgmma on a card that has none");
-  Issue mine{c, columns, a_registers, a, b};
+  Issue mine{c, columns, a_registers, a, b, factors};
   simt::collective(&mine, issue);
 }
 

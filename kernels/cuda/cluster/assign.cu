@@ -53,7 +53,7 @@ struct ScoresOutput {
   ScoreError error;
 };
 
-__device__ __forceinline__ void store_shortlists(const Assign& op, const TilePosition& at,
+__device__ __forceinline__ void store_shortlists(int row_count, int k, const TilePosition& at,
                                                  Scores& scores, const ScoresOutput& output) {
   auto& lengths = block_shared<Lengths>().of_center;
   if (thread_id() < ScoreTile::columns)
@@ -77,9 +77,8 @@ __device__ __forceinline__ void store_shortlists(const Assign& op, const TilePos
     for (int j = 0; j < ScoreTile::thread_columns; ++j)
       list.candidates |= scores.of(i, j) <= list.limit ? 1U << j : 0;
     const Index row = at.row + ScoreTile::row(i),
-                place =
-                    (row * ceil_div(op.k, tile_side) + at.column / tile_side) * 4 + lane_id() % 4;
-    if (row < op.rows.count) store(output.shortlists + place, list);
+                place = (row * ceil_div(k, tile_side) + at.column / tile_side) * 4 + lane_id() % 4;
+    if (row < row_count) store(output.shortlists + place, list);
   }
 }
 
@@ -111,21 +110,21 @@ __global__ void __launch_bounds__(ScoreTile::threads,
     scores_kernel(const __grid_constant__ Problem scoring, DepthSplit split,
                   const __grid_constant__ ScoresOutput output) {
   if (Problem::multiplier == Multiplier::wgmma && !compiled_with_wgmma()) return;
-  const int across = ceil_div(scoring.op.k, tile_side), part = static_cast<int>(blockIdx.y);
+  const int across = ceil_div(scoring.k, tile_side), part = static_cast<int>(blockIdx.y);
   const TilePosition at{0, block_id() / across * tile_side, block_id() % across * tile_side,
                         split.start(part), split.start(part + 1)};
   Scores scores = score_tile(scoring, at);
   output.table.values ? store_part(at, scores, output.table)
-                      : store_shortlists(scoring.op, at, scores, output);
+                      : store_shortlists(scoring.row_count, scoring.k, at, scores, output);
 }
 
 // `Lanes` lanes take a row, and hold its shortlists between them. A row with an infinity or NaN may
 // have no candidates, and still gets a label in range.
-template <int Lanes>
+template <int Lanes, class T>
 __global__ void __launch_bounds__(usual_threads, resident_blocks(usual_blocks))
-    label_shortlisted_kernel(const __grid_constant__ Distances distances,
+    label_shortlisted_kernel(const __grid_constant__ Distances<T> distances,
                              const Shortlist* shortlists) {
-  const Assign& op = distances.op;
+  const AssignOf<T>& op = distances.op;
   const int lists = 4 * ceil_div(op.k, tile_side), lane = lane_id() % Lanes,
             row = static_cast<int>(std::min<Index>(first_item() / Lanes, op.rows.count - 1));
   const auto list_at = [&](int i) {
@@ -184,10 +183,11 @@ __device__ void add_parts(const ScoreTable& table, int parts, int row, float* su
 }
 
 // One block per row. Its warps share the candidates, and if those are few, each one's terms too.
+template <class T>
 __global__ void __launch_bounds__(1024)
-    label_row_kernel(const __grid_constant__ Distances distances, ScoreTable table, int parts,
+    label_row_kernel(const __grid_constant__ Distances<T> distances, ScoreTable table, int parts,
                      ScoreError error) {
-  const Assign& op = distances.op;
+  const AssignOf<T>& op = distances.op;
   const int row = block_id(), warps = block_threads() / warp_size;
   float *const scores = dynamic_shared(), *const center_norms = scores + table.pitch(),
                *const sums = center_norms + table.pitch();
@@ -229,12 +229,14 @@ __global__ void __launch_bounds__(1024)
   if (lane_id() == 0) op.labels[row] = nearest.index < op.k ? nearest.index : 0;
 }
 
-Index tiles_of(const Assign& op) {
+template <class T>
+Index tiles_of(const AssignOf<T>& op) {
   return Index{ceil_div(op.rows.count, tile_side)} * ceil_div(op.k, tile_side);
 }
 
-void launch_scores(Context& context, const Assign& op, const Matrix& centers, Multiplier multiplier,
-                   const DepthSplit& split, const ScoresOutput& output) {
+template <class T>
+void launch_scores(Context& context, const AssignOf<T>& op, const Matrix& centers,
+                   Multiplier multiplier, const DepthSplit& split, const ScoresOutput& output) {
   const auto start = [&]<class Problem>(const Problem& scoring) {
     launch(context, scores_kernel<Problem>,
            {dim3(tiles_of(op), split.parts), ScoreTile::threads, Problem::shared_floats}, scoring,
@@ -243,15 +245,18 @@ void launch_scores(Context& context, const Assign& op, const Matrix& centers, Mu
   if (multiplier == Multiplier::wgmma) return with_scoring<Multiplier::wgmma>(op, centers, start);
   if (multiplier == Multiplier::mma) return with_scoring<Multiplier::mma>(op, centers, start);
   if (multiplier == Multiplier::fma) return with_scoring<Multiplier::fma>(op, centers, start);
-  with_scoring<Multiplier::three_pass>(op, centers, start);
+  if constexpr (!is_bf16<T>) with_scoring<Multiplier::three_pass>(op, centers, start);
 }
 
-DepthSplit split_of(const Context& context, const Assign& op, Multiplier multiplier, Parts parts) {
+template <class T>
+DepthSplit split_of(const Context& context, const AssignOf<T>& op, Multiplier multiplier,
+                    Parts parts) {
   return DepthSplit::of(ceil_div(op.rows.dim, stage_depth_of(multiplier)), tiles_of(op),
                         context.multiprocessors(), parts);
 }
 
-void score_and_label(Context& context, const Assign& op, const Matrix& centers,
+template <class T>
+void score_and_label(Context& context, const AssignOf<T>& op, const Matrix& centers,
                      Multiplier multiplier, Parts parts) {
   const Rows& rows = op.rows;
   DepthSplit split = split_of(context, op, multiplier, parts);
@@ -265,9 +270,10 @@ void score_and_label(Context& context, const Assign& op, const Matrix& centers,
                                    Index{rows.count} * ceil_div(op.k, tile_side) * 4);
     launch_scores(context, op, centers, multiplier, split, {{}, lists.data(), error});
     const int lanes = rows.dim <= 512 ? 8 : warp_size;
-    return launch(context,
-                  lanes == 8 ? label_shortlisted_kernel<8> : label_shortlisted_kernel<warp_size>,
-                  {dim3(ceil_div(rows.count, usual_threads / lanes))}, Distances{op}, lists.data());
+    return launch(
+        context,
+        lanes == 8 ? label_shortlisted_kernel<8, T> : label_shortlisted_kernel<warp_size, T>,
+        {dim3(ceil_div(rows.count, usual_threads / lanes))}, Distances<T>{op}, lists.data());
   }
   ScoreTable table{rows.count, op.k};
   const Scratch<float> values(context.workspace(), split.parts * table.part_size());
@@ -275,18 +281,20 @@ void score_and_label(Context& context, const Assign& op, const Matrix& centers,
   launch_scores(context, op, centers, multiplier, split, {table, nullptr, error});
   const int threads = rows.count <= 2 * context.multiprocessors() && rows.dim >= 2048 ? 1024 : 128;
   launch(
-      context, label_row_kernel,
+      context, label_row_kernel<T>,
       {dim3(rows.count), threads, static_cast<std::size_t>(2 * table.pitch() + 4 * threads + op.k)},
-      Distances{op}, table, split.parts, error);
+      Distances<T>{op}, table, split.parts, error);
 }
 
 // Channel rows move 16 bytes at a time whatever their length, and padded centres can too.
-bool pads_centers(const Assign& op) {
+template <class T>
+bool pads_centers(const AssignOf<T>& op) {
   return op.rows.interleave > 1 && op.rows.dim % 4 != 0 &&
          Index{op.k} * round_up(op.rows.dim, 4) <= max_tensor_elements;
 }
 
-Fit if_scores(Multiplier multiplier, Parts parts, Context& context, const Assign& op) {
+template <class T>
+Fit if_scores(Multiplier multiplier, Parts parts, Context& context, const AssignOf<T>& op) {
   const Rows& rows = op.rows;
   const bool whole_vectors = (pads_centers(op) || packs_of_four(rows.dim, op.centers)) &&
                              packs_of_four(rows.interleave > 1 ? rows.interleave : rows.dim, op.x);
@@ -314,7 +322,8 @@ void store_scores(Context& context, const Assign& op, const ScoreTable& table) {
       [=] __device__(Index i, float sum) { table.values[i] = sum; });
 }
 
-void assign_by_scores(Multiplier multiplier, Parts parts, Context& context, const Assign& op) {
+template <class T>
+void assign_by_scores(Multiplier multiplier, Parts parts, Context& context, const AssignOf<T>& op) {
   const int dim = op.rows.dim, pitch = round_up(dim, 4);
   if (!pads_centers(op))
     return score_and_label(context, op, Matrix::of(op.centers, op.k, dim, dim), multiplier, parts);
@@ -327,21 +336,27 @@ void assign_by_scores(Multiplier multiplier, Parts parts, Context& context, cons
   score_and_label(context, op, Matrix::of(padded.data(), op.k, pitch, pitch), multiplier, parts);
 }
 
-Candidates<Assign> candidates(const Context&, const Assign&) {
-  Candidates<Assign> list = small_assign_candidates();
+template <class T>
+Candidates<AssignOf<T>> ways_to_assign() {
+  Candidates<AssignOf<T>> list = small_assign_candidates<T>();
   for (const Multiplier multiplier :
        {Multiplier::wgmma, Multiplier::mma, Multiplier::three_pass, Multiplier::fma}) {
+    if (is_bf16<T> && multiplier == Multiplier::three_pass) continue;
     for (const Parts parts : {Parts::more, Parts::estimated})
       list.push_back({name_of(multiplier) + suffix_of(parts),
-                      std::bind_front(if_scores, multiplier, parts),
-                      std::bind_front(assign_by_scores, multiplier, parts)});
+                      std::bind_front(if_scores<T>, multiplier, parts),
+                      std::bind_front(assign_by_scores<T>, multiplier, parts)});
   }
   return list;
 }
 
-void run(Context& context, const Assign& op) {
+PARSIMONY_CHOOSE_AMONG(Assign, ways_to_assign)
+
+template <class T>
+void compute(Context& context, const AssignOf<T>& op) {
   const CanWait while_the_forward_pass_goes_on(context, op.rows.size() > 100000);
   run_chosen(context, op);
 }
+PARSIMONY_RUN_TYPED(Assign, compute)
 
 }  // namespace parsimony::cuda

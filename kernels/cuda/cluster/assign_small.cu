@@ -5,9 +5,10 @@ namespace parsimony::cuda {
 namespace {
 
 // A block takes a row, and 8 lanes measure each centre directly. There is nothing to recheck.
+template <class T>
 __global__ void __launch_bounds__(1024)
-    few_rows_kernel(const __grid_constant__ Distances distances) {
-  const Assign& op = distances.op;
+    few_rows_kernel(const __grid_constant__ Distances<T> distances) {
+  const AssignOf<T>& op = distances.op;
   Least best{INFINITY, 0};
   for (int first = 0; first < op.k; first += block_threads() / 8) {
     const int k = first + thread_id() / 8;
@@ -47,16 +48,18 @@ struct Halves {
 };
 
 // Rows of at most Dim values, taken as padded with zeros.
+template <class T>
 struct ShortRows {
-  Distances distances;
+  Distances<T> distances;
   Divisor by_interleave{distances.op.rows.interleave};
 
-  __device__ Pack<4> four(const float* values, int step, int first) const {
+  template <class Value>
+  __device__ Pack<4> four(const Value* values, int step, int first) const {
     const int dim = distances.op.rows.dim;
-    if (distances.packs) return first < dim ? load<Pack<4>>(values + first) : Pack<4>{};
+    if (distances.packs) return first < dim ? load_floats<4>(values + first) : Pack<4>{};
     Pack<4> pack;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) pack[i] = first + i < dim ? values[(first + i) * step] : 0;
+    for (int i = 0; i < 4; ++i) pack[i] = first + i < dim ? float{values[(first + i) * step]} : 0;
     return pack;
   }
   __device__ Pack<4> of_row(int row, int first) const {
@@ -76,8 +79,9 @@ struct SharedCenters {
   __device__ float* line(int k) const { return dynamic_shared() + k * pitch; }
   __device__ float* norms() const { return line(count); }
 
-  __device__ void fill(const ShortRows& source) const {
-    const Assign& op = source.distances.op;
+  template <class T>
+  __device__ void fill(const ShortRows<T>& source) const {
+    const AssignOf<T>& op = source.distances.op;
 #pragma unroll 4
     for (int i = thread_id(); i < count * Dim / 4; i += block_threads()) {
       const int k = i / (Dim / 4), first = 4 * i % Dim;
@@ -92,7 +96,8 @@ struct SharedCenters {
   }
 
   // The whole warp measures a row against every centre, Dim / 4 lanes to a centre.
-  __device__ int nearest(const ShortRows& source, int row) const {
+  template <class T>
+  __device__ int nearest(const ShortRows<T>& source, int row) const {
     constexpr int lanes = Dim / 4;
     const int first = lane_id() % lanes * 4;
     const Pack<4> x = source.of_row(row, first);
@@ -123,12 +128,12 @@ struct Leaders {
 
 // A warp keeps 32 rows in registers and runs the centres past them. Three passes give scores with
 // nearly float32 accuracy, so a close call is rare, and that row is then measured directly.
-template <int Dim>
+template <int Dim, class T>
 __global__ void __launch_bounds__(usual_threads, resident_blocks(Dim <= 32 ? 2 : 1))
-    short_rows_kernel(const __grid_constant__ ShortRows source) {
+    short_rows_kernel(const __grid_constant__ ShortRows<T> source) {
   constexpr int chunks = Dim / 16;
   constexpr float error = 0x1p-18F;  // what the halves leave out, and the sums' own
-  const Assign& op = source.distances.op;
+  const AssignOf<T>& op = source.distances.op;
   const int g = lane_id() / 4, t = lane_id() % 4, blocks = static_cast<int>(gridDim.x);
   const SharedCenters<Dim> centers{round_up(op.k, 8)};
   centers.fill(source);
@@ -161,7 +166,7 @@ __global__ void __launch_bounds__(usual_threads, resident_blocks(Dim <= 32 ? 2 :
             mma(sum, {(top.*of_a)[d], (bottom.*of_a)[d], (top.*of_a)[d + 1], (bottom.*of_a)[d + 1]},
                 {(b.*of_b)[d], (b.*of_b)[d + 1]});
           };
-          multiply(small[m], &Halves::low, &Halves::high);
+          if (!is_bf16<T>) multiply(small[m], &Halves::low, &Halves::high);
           multiply(large[m], &Halves::high, &Halves::high);
           multiply(small[m], &Halves::high, &Halves::low);
         }
@@ -195,45 +200,51 @@ __global__ void __launch_bounds__(usual_threads, resident_blocks(Dim <= 32 ? 2 :
   }
 }
 
-template <int Dim>
-Index shared_center_floats(const Assign& op) {
+template <int Dim, class T>
+Index shared_center_floats(const AssignOf<T>& op) {
   return Index{round_up(op.k, 8)} * (SharedCenters<Dim>::pitch + 1);
 }
 
-template <int Dim>
-Fit if_short_rows(Context& context, const Assign& op) {
+template <int Dim, class T>
+Fit if_short_rows(Context& context, const AssignOf<T>& op) {
   return fit_if(context.has_mma() && op.rows.dim <= Dim && (Dim == 16 || op.rows.dim > Dim / 2) &&
                 shared_center_floats<Dim>(op) <= context.shared_floats());
 }
 
-template <int Dim>
-void assign_short_rows(Context& context, const Assign& op) {
+template <int Dim, class T>
+void assign_short_rows(Context& context, const AssignOf<T>& op) {
   const int blocks = std::min(ceil_div(op.rows.count, 2 * warp_size),
                               (Dim <= 32 ? 2 : 1) * context.multiprocessors());
-  launch(context, short_rows_kernel<Dim>,
+  launch(context, short_rows_kernel<Dim, T>,
          {dim3(blocks), usual_threads, static_cast<std::size_t>(shared_center_floats<Dim>(op))},
-         ShortRows{{op}});
+         ShortRows<T>{{op}});
 }
 
 // A block reads every centre, at about 100 kB a microsecond.
-Fit if_few_rows(Context& context, const Assign& op) {
+template <class T>
+Fit if_few_rows(Context& context, const AssignOf<T>& op) {
   const Index values = Index{op.k} * op.rows.dim;
   return fit_if(op.rows.interleave == 1 && values <= 1 << 20 && op.rows.count <= 1024,
                 values <= 1 << 17 && op.rows.count <= 2 * context.multiprocessors());
 }
 
-void assign_few_rows(Context& context, const Assign& op) {
-  launch(context, few_rows_kernel,
-         {dim3(op.rows.count), round_up(8 * std::min(op.k, 128), warp_size)}, Distances{op});
+template <class T>
+void assign_few_rows(Context& context, const AssignOf<T>& op) {
+  launch(context, few_rows_kernel<T>,
+         {dim3(op.rows.count), round_up(8 * std::min(op.k, 128), warp_size)}, Distances<T>{op});
 }
 
 }  // namespace
 
-Candidates<Assign> small_assign_candidates() {
-  return {{"assign-few-rows", if_few_rows, assign_few_rows},
-          {"assign-rows-of-16", if_short_rows<16>, assign_short_rows<16>},
-          {"assign-rows-of-32", if_short_rows<32>, assign_short_rows<32>},
-          {"assign-rows-of-64", if_short_rows<64>, assign_short_rows<64>}};
+template <class T>
+Candidates<AssignOf<T>> small_assign_candidates() {
+  return {{"assign-few-rows", if_few_rows<T>, assign_few_rows<T>},
+          {"assign-rows-of-16", if_short_rows<16, T>, assign_short_rows<16, T>},
+          {"assign-rows-of-32", if_short_rows<32, T>, assign_short_rows<32, T>},
+          {"assign-rows-of-64", if_short_rows<64, T>, assign_short_rows<64, T>}};
 }
+
+template Candidates<Assign> small_assign_candidates();
+template Candidates<AssignOf<Bf16>> small_assign_candidates();
 
 }  // namespace parsimony::cuda

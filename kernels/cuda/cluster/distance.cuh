@@ -5,25 +5,27 @@
 
 namespace parsimony::cuda {
 
-// Values `step` floats apart: a row, or a centre.
+// Values `step` apart: a row, or a centre.
+template <class T = float>
 struct Strided {
-  const float* values;
+  const T* values;
   int step = 1;
 
-  PARSIMONY_HD static Strided row(const Rows& rows, const float* x, int row) {
+  PARSIMONY_HD static Strided row(const Rows& rows, const T* x, int row) {
     return {x + rows.start(row), rows.interleave};
   }
 };
 
 // One thread's terms, when `threads` share them. With `packs` both are contiguous, in aligned
 // fours. Equal distances come out equal, since every pair of vectors has the same order of sums.
-__device__ inline float distance_terms(Strided a, Strided b, int dim, bool packs, int thread,
-                                       int threads) {
+template <class T>
+__device__ float distance_terms(Strided<T> a, Strided<> b, int dim, bool packs, int thread,
+                                int threads) {
   float sum = 0;
   if (packs) {
 #pragma unroll 4
     for (int d = 4 * thread; d < dim; d += 4 * threads) {
-      const auto x = load<Pack<4>>(a.values + d), y = load<Pack<4>>(b.values + d);
+      const auto x = load_floats<4>(a.values + d), y = load_floats<4>(b.values + d);
       sum += squared_norm({{x[0] - y[0], x[1] - y[1], x[2] - y[2], x[3] - y[3]}});
     }
     return sum;
@@ -36,22 +38,25 @@ __device__ inline float distance_terms(Strided a, Strided b, int dim, bool packs
   return sum;
 }
 
-inline bool measured_in_packs(const Rows& rows, const float* x, const float* centers) {
+template <class T>
+bool measured_in_packs(const Rows& rows, const T* x, const float* centers) {
   return rows.interleave == 1 && packs_of_four(rows.dim, x, centers);
 }
 
 // An assignment's distances.
+template <class T>
 struct Distances {
-  Assign op;
+  AssignOf<T> op;
   bool packs = measured_in_packs(op.rows, op.x, op.centers);
 
   __device__ float terms(int row, int center, int thread, int threads) const {
-    return distance_terms(Strided::row(op.rows, op.x, row), {op.centers + center * op.rows.dim},
+    return distance_terms(Strided<T>::row(op.rows, op.x, row), {op.centers + center * op.rows.dim},
                           op.rows.dim, packs, thread, threads);
   }
 };
 
 // In assign_small.cu.
-Candidates<Assign> small_assign_candidates();
+template <class T>
+Candidates<AssignOf<T>> small_assign_candidates();
 
 }  // namespace parsimony::cuda

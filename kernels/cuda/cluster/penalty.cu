@@ -1,16 +1,16 @@
-// The penalty and its gradient at the new centres. A thread takes four neighbouring elements
+// The penalty and its gradient at the new centres. A thread takes 16 bytes of elements
 // (penalty.cuh), and of a large tensor several such packs at once.
 #include "kernels/cuda/cluster/penalty.cuh"
 
 namespace parsimony::cuda {
 
 // A label must arrive before its centre can be asked for, so `Packs` of those waits overlap.
-template <int Width, int Packs>
-void run_penalty(Context& context, const ClusterPenalty& op) {
-  const Penalty penalty(op);
+template <int Width, int Packs, class T>
+void run_penalty(Context& context, const ClusterPenaltyOf<T>& op) {
+  const Penalty<T> penalty(op);
   const int packs = static_cast<int>(op.rows.size() / Width),
             apart = round_up(ceil_div(packs, Packs), warp_size);
-  sum_over<double, (Packs > 1 ? 3 : usual_blocks)>(
+  sum_over<double, (Packs > 1 ? 3 - Width / 8 : usual_blocks)>(
       context, apart,
       [=] __device__(Index first) {
         const auto offset = [&](int n) { return (static_cast<int>(first) + n * apart) * Width; };
@@ -20,38 +20,35 @@ void run_penalty(Context& context, const ClusterPenalty& op) {
 #pragma unroll
         for (int n = 0; n < Packs; ++n) {
           const int at = exists(n) ? offset(n) : 0;
-          if (op.write == Write::accumulate) gradients[n] = load<Pack<Width>>(op.dx + at);
-          const float more = penalty.add(at, load<Pack<Width>>(op.x + at), gradients[n]);
+          if (op.write == Write::accumulate) gradients[n] = load_floats<Width>(op.dx + at);
+          const float more = penalty.add(at, load_floats<Width>(op.x + at), gradients[n]);
           squares += exists(n) ? more : 0;
         }
 #pragma unroll
         for (int n = 0; n < Packs; ++n) {
-          if (exists(n)) store(op.dx + offset(n), gradients[n]);
+          if (exists(n)) store_floats(op.dx + offset(n), gradients[n]);
         }
         return squares;
       },
       penalty);
 }
 
-template <int Packs>
-Fit if_penalty_in_packs(Context& context, const ClusterPenalty& op) {
-  const bool large =
-      op.rows.size() / 4 > Index{usual_blocks} * usual_threads * context.multiprocessors();
-  return fit_if(Penalty::suits_packs(op), Packs == 1 || large);
+template <int Packs, class T>
+Fit if_penalty_in_packs(Context& context, const ClusterPenaltyOf<T>& op) {
+  const bool large = op.rows.size() / full_width<T> >
+                     Index{usual_blocks} * usual_threads * context.multiprocessors();
+  return fit_if(Penalty<T>::suits_packs(op), Packs == 1 || large);
 }
 
-Candidates<ClusterPenalty> candidates(const Context&, const ClusterPenalty&) {
-  return {{"packs-four-at-once", if_penalty_in_packs<4>, run_penalty<4, 4>},
-          {"packs", if_penalty_in_packs<1>, run_penalty<4, 1>},
-          {"general", always, run_penalty<1, 1>}};
+template <class T>
+Candidates<ClusterPenaltyOf<T>> ways_to_pull() {
+  return {{"packs-four-at-once", if_penalty_in_packs<4, T>, run_penalty<full_width<T>, 4, T>},
+          {"packs", if_penalty_in_packs<1, T>, run_penalty<full_width<T>, 1, T>},
+          {"general", always, run_penalty<1, 1, T>}};
 }
 
-void run(Context& context, const ClusterPenalty& op) { run_chosen(context, op); }
-
-void run(Context& context, const ClusterLoss& op) {
-  run(context, op.assign);
-  run(context, op.update);
-  run(context, op.pull);
-}
+PARSIMONY_CHOOSE_AMONG(ClusterPenalty, ways_to_pull)
+PARSIMONY_RUN_TYPED(ClusterPenalty, run_chosen)
+PARSIMONY_RUN_TYPED(ClusterLoss, run_stages)
 
 }  // namespace parsimony::cuda

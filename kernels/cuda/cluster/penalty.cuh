@@ -5,15 +5,16 @@
 
 namespace parsimony::cuda {
 
+template <class T>
 class Penalty {
  public:
-  explicit Penalty(const ClusterPenalty& op)
+  explicit Penalty(const ClusterPenaltyOf<T>& op)
       : op_(op), by_dim_(op.rows.dim), by_interleave_(op.rows.interleave) {}
 
-  // Whether four neighbouring elements are always one row's, or one column of four rows.
-  static bool suits_packs(const ClusterPenalty& op) {
-    return packs_of_four(op.rows.interleave > 1 ? op.rows.interleave : op.rows.dim, op.x,
-                         op.centers, op.dx) &&
+  // Whether a pack of neighbouring elements is always one row's, or one column of as many rows.
+  static bool suits_packs(const ClusterPenaltyOf<T>& op) {
+    return packs_of<full_width<T>>(op.rows.interleave > 1 ? op.rows.interleave : op.rows.dim, op.x,
+                                   op.centers, op.dx) &&
            (op.rows.interleave == 1 || packs_of_four(4, op.labels));
   }
 
@@ -43,15 +44,20 @@ class Penalty {
     const auto [group, column] = by_dim_.divide(position);
     const int* labels = op_.labels + (group * op_.rows.interleave + channel);
     if (op_.rows.interleave == 1)
-      return load<Pack<Width>>(op_.centers + (*labels * op_.rows.dim + column));
-    const auto owners = load<Pack<Width, int>>(labels);
+      return load_floats<Width>(op_.centers + (*labels * op_.rows.dim + column));
+    constexpr int step = std::min(Width, 4);
     Pack<Width> centers;
 #pragma unroll
-    for (int i = 0; i < Width; ++i) centers[i] = op_.centers[owners[i] * op_.rows.dim + column];
+    for (int first = 0; first < Width; first += step) {
+      const auto owners = load<Pack<step, int>>(labels + first);
+#pragma unroll
+      for (int i = 0; i < step; ++i)
+        centers[first + i] = op_.centers[owners[i] * op_.rows.dim + column];
+    }
     return centers;
   }
 
-  ClusterPenalty op_;
+  ClusterPenaltyOf<T> op_;
   Divisor by_dim_, by_interleave_;
 };
 

@@ -18,7 +18,9 @@ PARSIMONY_HD constexpr int stage_depth_of(Multiplier multiplier) {
 }
 
 // Channel rows, where they lie: lines are positions in the map, and cells are rows.
-struct InterleavedRows : SeparableSource {
+template <class T>
+struct InterleavedRows : SeparableSource<T> {
+  using Place = int;
   Rows rows;
   Divisor by_interleave;
 
@@ -38,21 +40,22 @@ struct Scoring {
       M == Multiplier::wgmma
           ? warpgroup_shared_floats<WarpgroupScoreTile, RowOperand>
           : stages<M> * stage_floats<ScoreTile, RowOperand, SumOverCells<Matrix>>;
-  Assign op;
+  int row_count, k;
   RowOperand rows;
   SumOverCells<Matrix> centers;
 };
 
 // Calls body(scoring) with the operands that suit op's rows.
-template <Multiplier M, class Body>
-void with_scoring(const Assign& op, const Matrix& centers, const Body& body) {
+template <Multiplier M, class T, class Body>
+void with_scoring(const AssignOf<T>& op, const Matrix& centers, const Body& body) {
   const Rows& rows = op.rows;
   if (rows.interleave == 1) {
-    return body(Scoring<M, SumOverCells<Matrix>>{
-        op, {Matrix::of(op.x, rows.count, rows.dim, rows.dim)}, {centers}});
+    return body(Scoring<M, SumOverCells<MatrixOf<T>>>{
+        rows.count, op.k, {MatrixOf<T>::of(op.x, rows.count, rows.dim, rows.dim)}, {centers}});
   }
-  body(Scoring<M, SumOverLines<InterleavedRows>>{
-      op,
+  body(Scoring<M, SumOverLines<InterleavedRows<T>>>{
+      rows.count,
+      op.k,
       {{{op.x, packs_of_four(rows.interleave, op.x)}, rows, Divisor(rows.interleave)}},
       {centers}});
 }
@@ -109,8 +112,7 @@ __device__ __forceinline__ Scores score_tile(const Scoring<M, RowOperand>& scori
     scores.row_norms[i] = warp_total<4>(norms.of_row[i]);
     const float norm = warp_total<4>(norms.of_center[i]);
     const int center = ScoreTile::row(i);
-    if (lane_id() % 4 == 0)
-      center_norms[center] = at.column + center < scoring.op.k ? norm : INFINITY;
+    if (lane_id() % 4 == 0) center_norms[center] = at.column + center < scoring.k ? norm : INFINITY;
   }
   __syncthreads();
   scores.center_norms = center_norms;

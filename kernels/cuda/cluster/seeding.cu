@@ -32,16 +32,16 @@ __global__ void __launch_bounds__(Lanes > 0 ? usual_threads : 1024)
     seeding_kernel(const __grid_constant__ SeedingStep step, GridTotal<BestDraw> draws) {
   const NearestDistance& op = step.measure;
   const int lanes = Lanes > 0 ? Lanes : block_threads(), lane = thread_id() % lanes;
-  const Strided center =
-      step.center_row ? Strided::row(op.rows, op.x, *step.center_row) : Strided{op.center};
+  const Strided<> center =
+      step.center_row ? Strided<>::row(op.rows, op.x, *step.center_row) : Strided<>{op.center};
   BestDraw best;
   for (Index first = Index{block_id()} * (block_threads() / lanes); first < op.rows.count;
        first += item_stride() / lanes) {
     const int row = static_cast<int>(first) + thread_id() / lanes;
     const bool exists = row < op.rows.count;
     const float before = exists && lane == 0 && !op.first ? op.distances[row] : 0;
-    float distance = exists ? distance_terms(Strided::row(op.rows, op.x, row), center, op.rows.dim,
-                                             step.packs, lane, lanes)
+    float distance = exists ? distance_terms(Strided<>::row(op.rows, op.x, row), center,
+                                             op.rows.dim, step.packs, lane, lanes)
                             : 0;
     distance = Lanes > 0 ? warp_total<Lanes>(distance) : block_total(distance);
     if (!exists || lane > 0) continue;

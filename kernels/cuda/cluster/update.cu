@@ -42,20 +42,20 @@ struct Membership {
 };
 
 // Neighbouring lanes read neighbouring addresses: along a row, or across interleaved rows.
-__device__ void start_tile(const UpdateCenters& op, const Divisor& by_interleave, int first_row,
-                           int count, float* tile) {
+template <class T>
+__device__ void start_tile(const UpdateCentersOf<T>& op, const Divisor& by_interleave,
+                           int first_row, int count, float* tile) {
   const Rows& rows = op.rows;
   const int first_column = block_id() * warp_size,
             columns = min(warp_size, rows.dim - first_column);
   if (rows.interleave == 1) {
-    const float* const from = op.x + first_column + lane_id();
+    const T* const from = op.x + first_column + lane_id();
 #pragma unroll 4
     for (int row = warp_id(); lane_id() < columns && row < count; row += update_warps)
       copy_async<1>(tile + row * tile_pitch + lane_id(), from + (first_row + row) * rows.dim, true);
   } else if (thread_id() < count) {
     const auto [image, channel] = by_interleave.divide(first_row + thread_id());
-    const float* const from =
-        op.x + ((image * rows.dim + first_column) * rows.interleave + channel);
+    const T* const from = op.x + ((image * rows.dim + first_column) * rows.interleave + channel);
 #pragma unroll 4
     for (int i = 0; i < columns; ++i)
       copy_async<1>(tile + thread_id() * tile_pitch + i, from + i * rows.interleave, true);
@@ -72,10 +72,10 @@ __device__ double sum_of_members(const float* column, const int* rows, int count
   return double{first} * count + differences;
 }
 
-template <int Owned>
+template <int Owned, class T>
 __global__ void __launch_bounds__(tile_rows, resident_blocks(Owned <= 16 ? 3 : 2))
-    update_kernel(const __grid_constant__ UpdatePlan plan, Divisor by_interleave) {
-  const UpdateCenters& op = plan.op;
+    update_kernel(const __grid_constant__ UpdatePlan<T> plan, Divisor by_interleave) {
+  const UpdateCentersOf<T>& op = plan.op;
   Membership& membership = block_shared<Membership>();
   float* const tile = dynamic_shared();
   const int column = block_id() * warp_size + lane_id(), end = plan.end_row();
@@ -132,64 +132,38 @@ __global__ void __launch_bounds__(tile_rows, resident_blocks(Owned <= 16 ? 3 : 2
 
 }  // namespace
 
-void run_update(Context& context, UpdatePlan plan,
-                const std::function<void(const UpdatePlan&, int)>& start) {
-  const UpdateCenters& op = plan.op;
-  const Index size = Index{op.k} * op.rows.dim, stored_parts = plan.parts > 1 ? plan.parts : 0;
-  const Scratch<float> sums(context.workspace(), stored_parts * size);
-  const Scratch<int> members(context.workspace(), stored_parts * op.k);
-  plan.sums = sums.data();
-  plan.members = members.data();
-  start(plan, ceil_div(op.rows.dim, warp_size));
-  if (plan.parts == 1) return;
-
-  const Divisor by_dim(op.rows.dim);
-  sum_columns<Pair>(
-      context, plan.parts, size,
-      [=] __device__(int part, Index i) {
-        const int cluster = by_dim.divide(static_cast<int>(i)).quotient;
-        return Pair{plan.sums[part * size + i],
-                    static_cast<double>(plan.members[Index{part} * plan.op.k + cluster])};
-      },
-      [=] __device__(Index i, Pair total) {
-        const auto [cluster, column] = by_dim.divide(static_cast<int>(i));
-        const int rows = static_cast<int>(total.second);
-        const float old = plan.op.centers[i];
-        if (column == 0) {
-          plan.op.hits[cluster] += rows;
-          plan.op.counts[cluster] = rows;
-        }
-        if (plan.op.smoothing.moves(rows))
-          plan.op.centers[i] = plan.smoothed(old, total.first * per_member(rows));
-      });
-}
-
-void update_in_registers(Context& context, const UpdateCenters& op) {
+template <class T>
+void update_in_registers(Context& context, const UpdateCentersOf<T>& op) {
   const Rows& rows = op.rows;
   const bool few = op.k <= 16 * update_warps;
   const int wanted_parts =
       std::max((few ? 3 : 2) * context.multiprocessors() / ceil_div(rows.dim, warp_size), 1);
   const int rows_per_part = round_up(ceil_div(rows.count, wanted_parts), tile_rows);
-  run_update(context, {op, rows_per_part, ceil_div(rows.count, rows_per_part)},
-             [&](const UpdatePlan& plan, int slabs) {
-               launch(context, few ? update_kernel<16> : update_kernel<32>,
-                      {dim3(slabs, plan.parts), tile_rows,
-                       std::size_t{tile_pitch} * std::min(rows.count, tile_rows)},
-                      plan, Divisor(rows.interleave));
-             });
+  run_update<T>(context, {op, rows_per_part, ceil_div(rows.count, rows_per_part)},
+                [&](const UpdatePlan<T>& plan, int slabs) {
+                  launch(context, few ? update_kernel<16, T> : update_kernel<32, T>,
+                         {dim3(slabs, plan.parts), tile_rows,
+                          std::size_t{tile_pitch} * std::min(rows.count, tile_rows)},
+                         plan, Divisor(rows.interleave));
+                });
 }
 
-Candidates<UpdateCenters> candidates(const Context&, const UpdateCenters&) {
-  const auto if_few_clusters = [](Context&, const UpdateCenters& op) {
+template <class T>
+Candidates<UpdateCentersOf<T>> ways_to_update() {
+  const auto if_few_clusters = [](Context&, const UpdateCentersOf<T>& op) {
     return fit_if(op.k <= tile_rows);
   };
-  return {{"update-in-registers", if_few_clusters, update_in_registers},
-          {"general", always, run_general_update}};
+  return {{"update-in-registers", if_few_clusters, update_in_registers<T>},
+          {"general", always, run_general_update<T>}};
 }
 
-void run(Context& context, const UpdateCenters& op) {
+PARSIMONY_CHOOSE_AMONG(UpdateCenters, ways_to_update)
+
+template <class T>
+void compute(Context& context, const UpdateCentersOf<T>& op) {
   const CanWait while_the_forward_pass_goes_on(context, op.rows.size() > 100000);
   run_chosen(context, op);
 }
+PARSIMONY_RUN_TYPED(UpdateCenters, compute)
 
 }  // namespace parsimony::cuda

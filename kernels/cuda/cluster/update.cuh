@@ -10,8 +10,9 @@
 
 namespace parsimony::cuda {
 
+template <class T>
 struct UpdatePlan {
-  UpdateCenters op;
+  UpdateCentersOf<T> op;
   int rows_per_part, parts;
   float* sums = nullptr;   // parts x k x dim
   int* members = nullptr;  // parts x k
@@ -45,9 +46,40 @@ struct UpdatePlan {
 __device__ inline double per_member(int members) { return members > 0 ? 1.0 / members : 0; }
 
 // `plan` has no memory yet. start(plan, slabs) launches the kernel.
-void run_update(Context& context, UpdatePlan plan,
-                const std::function<void(const UpdatePlan&, int)>& start);
+template <class T>
+void run_update(Context& context, UpdatePlan<T> plan,
+                const std::function<void(const UpdatePlan<T>&, int)>& start) {
+  const UpdateCentersOf<T>& op = plan.op;
+  const Index size = Index{op.k} * op.rows.dim, stored_parts = plan.parts > 1 ? plan.parts : 0;
+  const Scratch<float> sums(context.workspace(), stored_parts * size);
+  const Scratch<int> members(context.workspace(), stored_parts * op.k);
+  plan.sums = sums.data();
+  plan.members = members.data();
+  start(plan, ceil_div(op.rows.dim, warp_size));
+  if (plan.parts == 1) return;
 
-void run_general_update(Context& context, const UpdateCenters& op);
+  const Divisor by_dim(op.rows.dim);
+  sum_columns<Pair>(
+      context, plan.parts, size,
+      [=] __device__(int part, Index i) {
+        const int cluster = by_dim.divide(static_cast<int>(i)).quotient;
+        return Pair{plan.sums[part * size + i],
+                    static_cast<double>(plan.members[Index{part} * plan.op.k + cluster])};
+      },
+      [=] __device__(Index i, Pair total) {
+        const auto [cluster, column] = by_dim.divide(static_cast<int>(i));
+        const int rows = static_cast<int>(total.second);
+        const float old = plan.op.centers[i];
+        if (column == 0) {
+          plan.op.hits[cluster] += rows;
+          plan.op.counts[cluster] = rows;
+        }
+        if (plan.op.smoothing.moves(rows))
+          plan.op.centers[i] = plan.smoothed(old, total.first * per_member(rows));
+      });
+}
+
+template <class T>
+void run_general_update(Context& context, const UpdateCentersOf<T>& op);
 
 }  // namespace parsimony::cuda

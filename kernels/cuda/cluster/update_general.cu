@@ -9,10 +9,11 @@ namespace {
 
 constexpr int slab_threads = 64, run_length = 112, rows_at_once = 16;
 
+template <class T>
 __global__ void __launch_bounds__(slab_threads)
-    general_update_kernel(const __grid_constant__ UpdatePlan plan) {
+    general_update_kernel(const __grid_constant__ UpdatePlan<T> plan) {
   constexpr int warps = slab_threads / warp_size;
-  const UpdateCenters& op = plan.op;
+  const UpdateCentersOf<T>& op = plan.op;
   const int first_cluster = static_cast<int>(blockIdx.z) * run_length,
             clusters = min(run_length, op.k - first_cluster), end = plan.end_row(),
             column = block_id() * warp_size + lane_id();
@@ -33,7 +34,7 @@ __global__ void __launch_bounds__(slab_threads)
     int owners[rows_at_once];
 #pragma unroll
     for (int i = 0; i < rows_at_once; ++i) {
-      values[i] = row + i < end ? op.x[op.rows.offset(row + i, column)] : 0;
+      values[i] = row + i < end ? float{op.x[op.rows.offset(row + i, column)]} : 0;
       owners[i] = cluster_of(row + i);
     }
 #pragma unroll
@@ -58,19 +59,23 @@ __global__ void __launch_bounds__(slab_threads)
 
 }  // namespace
 
-void run_general_update(Context& context, const UpdateCenters& op) {
+template <class T>
+void run_general_update(Context& context, const UpdateCentersOf<T>& op) {
   // A part writes k sums, which should be less than the rows that it reads.
   const int parts =
       std::clamp(ceil_div(2 * context.multiprocessors(), ceil_div(op.rows.dim, warp_size)), 1,
                  std::max(op.rows.count / (2 * op.k), 1));
   const int rows_per_part = round_up(ceil_div(op.rows.count, parts), rows_at_once);
-  run_update(context, {op, rows_per_part, ceil_div(op.rows.count, rows_per_part)},
-             [&](const UpdatePlan& plan, int slabs) {
-               launch(context, general_update_kernel,
-                      {dim3(slabs, plan.parts, ceil_div(op.k, run_length)), slab_threads,
-                       std::size_t{2 * slab_threads + 1} * std::min(op.k, run_length)},
-                      plan);
-             });
+  run_update<T>(context, {op, rows_per_part, ceil_div(op.rows.count, rows_per_part)},
+                [&](const UpdatePlan<T>& plan, int slabs) {
+                  launch(context, general_update_kernel<T>,
+                         {dim3(slabs, plan.parts, ceil_div(op.k, run_length)), slab_threads,
+                          std::size_t{2 * slab_threads + 1} * std::min(op.k, run_length)},
+                         plan);
+                });
 }
+
+template void run_general_update(Context&, const UpdateCenters&);
+template void run_general_update(Context&, const UpdateCentersOf<Bf16>&);
 
 }  // namespace parsimony::cuda

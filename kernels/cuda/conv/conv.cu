@@ -44,23 +44,40 @@ void weights_with_four_channels(Context& context, const ConvWeightGradient& op) 
            });
 }
 
+// For a kernel that can only overwrite the input's gradient: to add to that, it writes aside.
 template <class Op>
-Candidate<Context, Op> cudnn_candidate(int way) {
-  const auto fit = [way](Context& context, const Op& op) {
-    Cudnn* const cudnn = context.cudnn_if_usable();
-    return fit_if(cudnn && cudnn->has_way(ConvCall::of(op), way), context.cudnn() != nullptr);
+Candidate<Context, Op> overwriting(Candidate<Context, Op> candidate) {
+  return candidate;
+}
+template <class T>
+Candidate<Context, ConvInputGradientOf<T>> overwriting(
+    Candidate<Context, ConvInputGradientOf<T>> candidate) {
+  candidate.run = [overwrite = candidate.run](Context& context, const ConvInputGradientOf<T>& op) {
+    if (op.write == Write::overwrite) return overwrite(context, op);
+    const Scratch<T> aside(context.workspace(), op.shape.input_size());
+    overwrite(context, {op.shape, op.dy, op.weight, aside.data()});
+    run(context, ScaleOf<T>{op.shape.input_size(), 1, aside.data(), op.dx, op.write});
   };
-  const auto run = [way](Context& context, const Op& op) {
-    context.cudnn_if_usable()->run(ConvCall::of(op), way);
-  };
-  return {Cudnn::name_of_way(way), fit, run};
+  return candidate;
 }
 
 template <class Op>
-Candidate<Context, Op> tiled_candidate(const Tiling& tiling) {
-  return {tiling.name(),
-          [tiling](Context& context, const Op& op) { return fit_of(tiling, context, op); },
-          [tiling](Context& context, const Op& op) { run_tiled(tiling, context, op); }};
+void add_cudnn_candidates(Candidates<Op>& list) {
+  for (int way = 0; cudnn_version() > 0 && way < Cudnn::ways; ++way) {
+    const auto fit = [way](Context& context, const Op& op) {
+      Cudnn* const cudnn = context.cudnn_if_usable();
+      return fit_if(cudnn && cudnn->has_way(ConvCall::of(op), way), context.cudnn() != nullptr);
+    };
+    const auto run = [way](Context& context, const Op& op) {
+      context.cudnn_if_usable()->run(ConvCall::of(op), way);
+    };
+    list.push_back(overwriting(Candidate<Context, Op>{Cudnn::name_of_way(way), fit, run}));
+  }
+}
+
+template <class Op>
+auto by_tiles(const Tiling& tiling) {
+  return [tiling](Context& context, const Op& op) { run_tiled(tiling, context, op); };
 }
 
 // When cuDNN is the provider, only the general kernel stays beside it.
@@ -68,9 +85,35 @@ template <class Op>
 Candidates<Op> conv_candidates(const Context& context, Candidates<Op> list) {
   std::vector<Tiling> tilings = conv_tilings();
   if (context.cudnn()) list.clear(), tilings = {{general_tile}};
-  for (int way = 0; cudnn_version() > 0 && way < Cudnn::ways; ++way)
-    list.push_back(cudnn_candidate<Op>(way));
-  for (const Tiling& tiling : tilings) list.push_back(tiled_candidate<Op>(tiling));
+  add_cudnn_candidates(list);
+  for (const Tiling& tiling : tilings) {
+    const auto fit = [tiling](Context& in, const Op& op) { return fit_of(tiling, in, op); };
+    list.push_back(overwriting(Candidate<Context, Op>{tiling.name(), fit, by_tiles<Op>(tiling)}));
+  }
+  return list;
+}
+
+template <class Op>
+Candidates<Op> bf16_candidates(const Context& context, bool with_splits) {
+  std::vector<Tiling> tilings = bf16_tilings(with_splits);
+  Candidates<Op> list;
+  // It is best at dense layers, which have too few pixels for our tiles to fill the GPU.
+  const auto if_pointwise = [](Context&, const Op& op) {
+    return fit_if(op.shape.is_pointwise(), op.shape.height * op.shape.width == 1);
+  };
+  if (context.cudnn()) {
+    tilings = {tilings.back()};
+  } else {
+    list.push_back(
+        {"cublas", if_pointwise, [](Context& in, const Op& op) { run_by_cublas(in, op); }});
+  }
+  add_cudnn_candidates(list);
+  for (const Tiling& tiling : tilings) {
+    const auto fit = [=](Context& in, const Op& op) {
+      return fit_in_bf16(tiling, in, product_size(op), with_splits);
+    };
+    list.push_back({tiling.name(), fit, by_tiles<Op>(tiling)});
+  }
   return list;
 }
 
@@ -83,7 +126,7 @@ Candidates<ConvForward> candidates(const Context& context, const ConvForward&) {
 }
 
 Candidates<ConvInputGradient> candidates(const Context& context, const ConvInputGradient&) {
-  return conv_candidates<ConvInputGradient>(context, {direct_input_gradient()});
+  return conv_candidates<ConvInputGradient>(context, {overwriting(direct_input_gradient())});
 }
 
 Candidates<ConvWeightGradient> candidates(const Context& context, const ConvWeightGradient&) {
@@ -94,12 +137,26 @@ Candidates<ConvWeightGradient> candidates(const Context& context, const ConvWeig
                  weights_with_four_channels}});
 }
 
-void run(Context& context, const ConvForward& op) { run_chosen(context, op); }
-void run(Context& context, const ConvInputGradient& op) { run_chosen(context, op); }
+Candidates<ConvForwardOf<Bf16>> candidates(const Context& context, const ConvForwardOf<Bf16>&) {
+  return bf16_candidates<ConvForwardOf<Bf16>>(context, false);
+}
+Candidates<ConvInputGradientOf<Bf16>> candidates(const Context& context,
+                                                 const ConvInputGradientOf<Bf16>&) {
+  return bf16_candidates<ConvInputGradientOf<Bf16>>(context, false);
+}
+Candidates<ConvWeightGradientOf<Bf16>> candidates(const Context& context,
+                                                  const ConvWeightGradientOf<Bf16>&) {
+  return bf16_candidates<ConvWeightGradientOf<Bf16>>(context, true);
+}
 
-void run(Context& context, const ConvWeightGradient& op) {
+template <class T>
+void compute(Context& context, const ConvWeightGradientOf<T>& op) {
   const CanWait until_the_optimizer(context);
   run_chosen(context, op);
 }
+
+PARSIMONY_RUN_TYPED(ConvForward, run_chosen)
+PARSIMONY_RUN_TYPED(ConvInputGradient, run_chosen)
+PARSIMONY_RUN_TYPED(ConvWeightGradient, compute)
 
 }  // namespace parsimony::cuda

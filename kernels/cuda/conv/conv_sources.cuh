@@ -20,28 +20,24 @@ struct TripleDivisor {
   }
 };
 
-// A window sliding along one axis of an image: at position i it starts at first + i * stride.
-struct Sliding {
-  int size, positions, taps, stride, first;
-};
-
 // Lines are the window's positions and cells are taps (r, s, c). Given `ones`, there is one more
 // tap that always reads 1, whose weight gradient is the bias's gradient.
-struct Patches {
+template <class T>
+struct PatchesOf {
   // A position's or a tap's share of an element's offset and of its place in the image.
   struct Place {
     int offset, y, x;
   };
   static constexpr int far_outside = -(1 << 28);
 
-  const float *data, *ones;
+  const T *data, *ones;
   bool vectors;
   Sliding down, across;
   int channels, group_channels, pixel_count, tap_count;
   TripleDivisor pixels, taps;
 
-  Patches(const float* x, int batch, Sliding down, Sliding across, int channels, int groups,
-          const float* ones = nullptr)
+  PatchesOf(const T* x, int batch, Sliding down, Sliding across, int channels, int groups,
+            const T* ones = nullptr)
       : data(x),
         ones(ones),
         vectors(packs_of_four(channels / groups, x)),
@@ -54,9 +50,8 @@ struct Patches {
         pixels(down.positions, across.positions),
         taps(std::max(across.taps, 1), group_channels) {}
 
-  Patches(const ConvShape& s, const float* x, const float* ones = nullptr)
-      : Patches(x, s.batch, {s.height, s.out_height(), s.kernel, s.stride, -s.pad},
-                {s.width, s.out_width(), s.kernel, s.stride, -s.pad}, s.channels, s.groups, ones) {}
+  PatchesOf(const ConvShape& s, const T* x, const T* ones = nullptr)
+      : PatchesOf(x, s.batch, Sliding::down(s), Sliding::across(s), s.channels, s.groups, ones) {}
 
   __device__ Place line(int group, int pixel) const {
     if (pixel >= pixel_count) return {0, far_outside, 0};
@@ -69,12 +64,36 @@ struct Patches {
     const auto [r, c, channel] = taps.split(tap);
     return {(r * across.size + c) * channels + channel, r, c};
   }
-  __device__ const float* at(const Place& pixel, const Place& tap) const {
+  __device__ const T* at(const Place& pixel, const Place& tap) const {
     if (within(pixel.y + tap.y, down.size) && within(pixel.x + tap.x, across.size))
       return data + (pixel.offset + tap.offset);
     return tap.y == far_outside ? ones : nullptr;
   }
 };
+using Patches = PatchesOf<float>;
+
+// turned[channel, r, s, f], for a phase's taps and each group's filters, which zeros pad to
+// `filters`.
+template <class T>
+void turn_weights(Context& context, const ConvShape& s, const float* weight, const Phase& down,
+                  const Phase& across, int filters, T* turned) {
+  const int channels = s.group_channels(), real_filters = s.group_filters(),
+            taps = down.over_dy.taps * across.over_dy.taps;
+  if (taps == 0) return;
+  const TripleDivisor by_tap(taps, filters);
+  const Divisor by_channels(channels), by_columns(across.over_dy.taps);
+  for_each(context, Index{s.channels} * taps * filters, [=] __device__(Index i) {
+    const auto [line, tap, filter] = by_tap.split(static_cast<int>(i));
+    const auto [group, channel] = by_channels.divide(line);
+    const auto [r, c] = by_columns.divide(tap);
+    const int cell = (down.last_tap - r * s.stride) * s.kernel + across.last_tap - c * s.stride;
+    turned[i] =
+        T(filter < real_filters
+              ? weight[((group * real_filters + filter) * s.kernel * s.kernel + cell) * channels +
+                       channel]
+              : 0);
+  });
+}
 
 // Rows are pixels (image, i, j), these many floats apart. Each group fills its share of channels.
 struct ImageOutput {

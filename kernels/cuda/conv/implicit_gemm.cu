@@ -47,8 +47,7 @@ void correlate(Context& context, const Tiling& tiling, const Patches& patches, c
 Fit fit_of(const Tiling& tiling, const Context& context, const ConvForward& op) {
   const ConvShape& s = op.shape;
   if (on_wgmma(tiling) && !packs_of_four(s.group_channels(), op.x, op.weight)) return Fit::no;
-  return fit_of(tiling, context,
-                ProductSize{s.groups, s.output_pixels(), s.group_filters(), s.patch()});
+  return fit_of(tiling, context, product_size(op));
 }
 
 void run_tiled(const Tiling& tiling, Context& context, const ConvForward& op) {
@@ -62,49 +61,10 @@ void run_tiled(const Tiling& tiling, Context& context, const ConvForward& op) {
              .group_channels = s.group_filters()});
 }
 
-// Along one axis, the inputs phase, phase + stride, ... are reached only by every stride-th tap.
-// For them the input gradient is a correlation of dy with those taps, last first. Taking the phases
-// one by one multiplies no zeros.
-struct Phase {
-  int last_tap;
-  Sliding over_dy;
-
-  Phase(const ConvShape& s, int phase, int inputs, int outputs) {
-    const int first_tap = (phase + s.pad) % s.stride,
-              taps = std::max(ceil_div(s.kernel - first_tap, s.stride), 0);
-    last_tap = first_tap + (taps - 1) * s.stride;
-    over_dy = {outputs, ceil_div(inputs - phase, s.stride), taps, 1,
-               (phase + s.pad) / s.stride - (taps - 1)};
-  }
-};
-
-// turned[channel, r, s, f], for a phase's taps and each group's filters.
-void turn_weights(Context& context, const ConvShape& s, const float* weight, const Phase& down,
-                  const Phase& across, float* turned) {
-  const int filters = s.group_filters(), channels = s.group_channels(),
-            taps = down.over_dy.taps * across.over_dy.taps;
-  if (taps == 0) return;
-  const TripleDivisor by_tap(taps, filters);
-  const Divisor by_channels(channels), by_columns(across.over_dy.taps);
-  for_each(context, Index{s.channels} * taps * filters, [=] __device__(Index i) {
-    const auto [line, tap, filter] = by_tap.split(static_cast<int>(i));
-    const auto [group, channel] = by_channels.divide(line);
-    const auto [r, c] = by_columns.divide(tap);
-    const int row = down.last_tap - r * s.stride, column = across.last_tap - c * s.stride;
-    turned[i] =
-        weight[(((group * filters + filter) * s.kernel + row) * s.kernel + column) * channels +
-               channel];
-  });
-}
-
-// It goes by the phase with the most taps.
 Fit fit_of(const Tiling& tiling, const Context& context, const ConvInputGradient& op) {
   const ConvShape& s = op.shape;
   if (on_wgmma(tiling) && !packs_of_four(s.group_filters(), op.dy)) return Fit::no;
-  const int pixels = s.batch * ceil_div(s.height, s.stride) * ceil_div(s.width, s.stride),
-            taps = ceil_div(s.kernel, s.stride);
-  return fit_of(tiling, context,
-                ProductSize{s.groups, pixels, s.group_channels(), taps * taps * s.group_filters()});
+  return fit_of(tiling, context, product_size(op));
 }
 
 void run_tiled(const Tiling& tiling, Context& context, const ConvInputGradient& op) {
@@ -113,8 +73,8 @@ void run_tiled(const Tiling& tiling, Context& context, const ConvInputGradient& 
   const int line = s.width * s.channels;
   for (int y = 0; y < std::min(s.stride, s.height); ++y) {
     for (int x = 0; x < std::min(s.stride, s.width); ++x) {
-      const Phase down(s, y, s.height, s.out_height()), across(s, x, s.width, s.out_width());
-      turn_weights(context, s, op.weight, down, across, turned.data());
+      const Phase down(Sliding::down(s), y), across(Sliding::across(s), x);
+      turn_weights(context, s, op.weight, down, across, s.group_filters(), turned.data());
       correlate(context, tiling,
                 Patches(op.dy, s.batch, down.over_dy, across.over_dy, s.filters, s.groups),
                 turned.data(), s.groups,
@@ -125,11 +85,6 @@ void run_tiled(const Tiling& tiling, Context& context, const ConvInputGradient& 
                  s.group_channels()});
     }
   }
-}
-
-inline ProductSize product_size(const ConvWeightGradient& op) {
-  const ConvShape& s = op.shape;
-  return {s.groups, s.patch() + (op.dbias ? 1 : 0), s.group_filters(), s.output_pixels()};
 }
 
 Fit fit_of(const Tiling& tiling, const Context& context, const ConvWeightGradient& op) {

@@ -1,12 +1,12 @@
-// Operations on each element alone, and sums along an axis. A thread takes four elements where
+// Operations on each element alone, and sums along an axis. A thread takes 16 bytes where
 // alignment allows.
 #include "kernels/cuda/reduce.cuh"
 
 namespace parsimony::cuda {
 
-template <int Width, class Function, class... Floats>
+template <int Width, class Function, class To, class... Floats>
 __global__ void __launch_bounds__(usual_threads)
-    map_kernel(Index count, Function function, float* y, Write write, const Floats*... inputs) {
+    map_kernel(Index count, Function function, To* y, Write write, const Floats*... inputs) {
   for (Index at = first_item() * Width; at < count; at += item_stride() * Width) {
     const auto apply = [&](const auto&... packs) {
       Pack<Width> result;
@@ -14,21 +14,25 @@ __global__ void __launch_bounds__(usual_threads)
       for (int i = 0; i < Width; ++i) result[i] = function(at + i, packs[i]...);
       return result;
     };
-    store(y + at, apply(load<Pack<Width>>(inputs + at)...), write);
+    store(y + at, apply(load_floats<Width>(inputs + at)...), write);
   }
 }
 
 // y[i] = function(i, inputs[i]...).
-template <class Function, class... Floats>
-void map(Context& context, Index count, float* y, Write write, const Function& function,
+template <class Function, class To, class... Floats>
+void map(Context& context, Index count, To* y, Write write, const Function& function,
          const Floats*... inputs) {
-  const bool packs = packs_of_four(count, y, inputs...);
-  launch(context, packs ? map_kernel<4, Function, Floats...> : map_kernel<1, Function, Floats...>,
-         {dim3(blocks_for(context, packs ? count / 4 : count))}, count, function, y, write,
-         inputs...);
+  constexpr int width = std::max({full_width<To>, full_width<Floats>...});
+  const bool packs = packs_of<width>(count, y, inputs...);
+  launch(
+      context,
+      packs ? map_kernel<width, Function, To, Floats...> : map_kernel<1, Function, To, Floats...>,
+      {dim3(blocks_for(context, packs ? count / width : count))}, count, function, y, write,
+      inputs...);
 }
 
-void run(Context& context, const Activate& op) {
+template <class T>
+void compute(Context& context, const ActivateOf<T>& op) {
   map(
       context, op.count, op.y, Write::overwrite,
       [=] __device__(Index, float x) {
@@ -38,8 +42,10 @@ void run(Context& context, const Activate& op) {
       },
       op.x);
 }
+PARSIMONY_RUN_TYPED(Activate, compute)
 
-void run(Context& context, const ActivateBackward& op) {
+template <class T>
+void compute(Context& context, const ActivateBackwardOf<T>& op) {
   map(
       context, op.count, op.dx, Write::overwrite,
       [=] __device__(Index, float y, float dy) {
@@ -49,25 +55,33 @@ void run(Context& context, const ActivateBackward& op) {
       },
       op.y, op.dy);
 }
+PARSIMONY_RUN_TYPED(ActivateBackward, compute)
 
-void run(Context& context, const Dropout& op) {
+template <class T>
+void compute(Context& context, const DropoutOf<T>& op) {
   map(
       context, op.count, op.y, Write::overwrite,
       [=] __device__(Index i, float x) { return x * op.factor(op.random.fork(*op.step), i); },
       op.x);
 }
+PARSIMONY_RUN_TYPED(Dropout, compute)
 
-void run(Context& context, const Scale& op) {
+template <class T, class To>
+void compute(Context& context, const ScaleOf<T, To>& op) {
   map(
       context, op.count, op.y, op.write, [=] __device__(Index, float x) { return op.scale * x; },
       op.x);
 }
+PARSIMONY_RUN_TYPED(Scale, compute)
+void run(Context& context, const Widen& op) { compute(context, op); }
+void run(Context& context, const Narrow& op) { compute(context, op); }
 
 void run(Context& context, const Fill& op) {
   for_each(context, op.count, [=] __device__(Index i) { op.y[i] = op.value; });
 }
 
-void run(Context& context, const Combine& op) {
+template <class T>
+void compute(Context& context, const CombineOf<T>& op) {
   if (op.period == op.count) {
     return map(
         context, op.count, op.y, op.write,
@@ -77,16 +91,18 @@ void run(Context& context, const Combine& op) {
   map(
       context, op.count, op.y, op.write,
       [=] __device__(Index i, float a) {
-        return op.of(a, op.b[by_period.divide(static_cast<int>(i)).remainder]);
+        return op.of(a, float{op.b[by_period.divide(static_cast<int>(i)).remainder]});
       },
       op.a);
 }
+PARSIMONY_RUN_TYPED(Combine, compute)
 
-void run(Context& context, const Reduce& op) {
+template <class T>
+void compute(Context& context, const ReduceOf<T>& op) {
   const Axes axes = op.axes;
   if (axes.reduced_size() == 1) {
     return sum_over(
-        context, axes.middle, [=] __device__(Index i) { return double{op.x[i]}; },
+        context, axes.middle, [=] __device__(Index i) { return static_cast<double>(op.x[i]); },
         [=] __device__(double sum) { put(*op.y, static_cast<float>(op.scale * sum), op.write); });
   }
   const Divisor by_inner(axes.inner);
@@ -94,18 +110,21 @@ void run(Context& context, const Reduce& op) {
       context, axes.middle, axes.reduced_size(),
       [=] __device__(int middle, Index column) {
         const auto [outer, inner] = by_inner.divide(static_cast<int>(column));
-        return op.x[(Index{outer} * axes.middle + middle) * axes.inner + inner];
+        return float{op.x[(Index{outer} * axes.middle + middle) * axes.inner + inner]};
       },
       [=] __device__(Index column, float sum) { put(op.y[column], op.scale * sum, op.write); });
 }
+PARSIMONY_RUN_TYPED(Reduce, compute)
 
-void run(Context& context, const Broadcast& op) {
+template <class T>
+void compute(Context& context, const BroadcastOf<T>& op) {
   const Divisor by_inner(op.axes.inner), by_middle(op.axes.middle);
-  for_each(context, op.axes.size(), [=] __device__(Index i) {
+  map(context, op.axes.size(), op.y, op.write, [=] __device__(Index i) {
     const auto [row, inner] = by_inner.divide(static_cast<int>(i));
-    put(op.y[i], op.scale * op.x[by_middle.divide(row).quotient * op.axes.inner + inner], op.write);
+    return op.scale * op.x[by_middle.divide(row).quotient * op.axes.inner + inner];
   });
 }
+PARSIMONY_RUN_TYPED(Broadcast, compute)
 
 void run(Context& context, const Compare& op) {
   sum_over<Compare::Largest>(

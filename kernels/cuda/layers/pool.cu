@@ -1,6 +1,7 @@
-// Max and average pooling in NHWC. A thread takes four channels: of one output pixel going forward,
-// and going backward of the input pixels, where it gathers from the windows that cover them. The
-// ReLU before the pool and the clustering gradient ride along, so neither needs a pass of its own.
+// Max and average pooling in NHWC. A thread takes 16 bytes of channels: of one output pixel going
+// forward, and going backward of the input pixels, where it gathers from the windows that cover
+// them. The ReLU before the pool and the clustering gradient ride along, so neither needs a pass of
+// its own.
 //
 // The usual window, 3 x 3 at stride 2, is unrolled so that a thread's loads are in flight together.
 #include "kernels/cuda/cluster/penalty.cuh"
@@ -29,9 +30,9 @@ class PoolGrid {
 };
 
 // A `Window` of 0 stands for any.
-template <int Width, int Window>
+template <class T, int Width, int Window>
 struct PoolForwardBody {
-  PoolForward op;
+  PoolForwardOf<T> op;
   PoolGrid outputs{op.shape, op.shape.out_height(), op.shape.out_width()};
 
   __device__ float rectified(float x) const { return op.shape.relu && x < 0 ? 0 : x; }
@@ -42,7 +43,7 @@ struct PoolForwardBody {
     const Element at = outputs.locate(offset);
     const int top = s.skipped(at.y), left = s.skipped(at.x), rows = s.extent(at.y, s.height),
               columns = s.extent(at.x, s.width);
-    const float* corner =
+    const T* corner =
         op.x + (((at.image * s.height + s.start(at.y) + top) * s.width + s.start(at.x) + left) *
                     s.channels +
                 at.channel);
@@ -58,7 +59,7 @@ struct PoolForwardBody {
 #pragma unroll
       for (int c = 0; c < (Window > 0 ? Window : columns); ++c) {
         const bool inside = r < rows && c < columns;
-        const auto x = load<Pack<Width>>(corner + (inside ? (r * s.width + c) * s.channels : 0));
+        const auto x = load_floats<Width>(corner + (inside ? (r * s.width + c) * s.channels : 0));
 #pragma unroll
         for (int i = 0; i < Width; ++i) {
           const bool wins = is_max && inside && (x[i] > result[i] || isnan(x[i]));
@@ -70,7 +71,7 @@ struct PoolForwardBody {
     const float share = 1.0F / static_cast<float>(rows * columns);
 #pragma unroll
     for (int i = 0; i < Width; ++i) result[i] = is_max ? rectified(result[i]) : result[i] * share;
-    store(op.y + offset, result);
+    store_floats(op.y + offset, result);
     if (is_max) store(op.winners + offset, winners);
   }
 };
@@ -89,31 +90,31 @@ struct FromWindow {
 };
 
 // Each kind of thread below returns the clustering penalty's terms, if there is one.
-template <int Width, bool Clustered>
+template <class T, int Width, bool Clustered>
 struct PoolGradient {
   PoolShape s;
-  const float *x, *dy;
+  const T *x, *dy;
   const std::uint8_t* winners;
-  float* dx;
-  Penalty penalty;
+  T* dx;
+  Penalty<T> penalty;
   int out_height = s.out_height(), out_width = s.out_width();
   Divisor by_stride{s.stride};
 
-  explicit PoolGradient(const PoolBackward& op)
+  explicit PoolGradient(const PoolBackwardOf<T>& op)
       : s(op.shape),
         x(op.x),
         dy(op.dy),
         winners(op.winners),
         dx(op.dx),
         penalty(op.pull.value_or(
-            ClusterPenalty{{1, 1}, nullptr, nullptr, nullptr, 0, nullptr, nullptr})) {}
+            ClusterPenaltyOf<T>{{1, 1}, nullptr, nullptr, nullptr, 0, nullptr, nullptr})) {}
 
   // Zeros for a window that does not exist.
   __device__ FromWindow<Width> window(const Element& in, int i, int j) const {
     FromWindow<Width> from;
     if (!within(i, out_height) || !within(j, out_width)) return from;
     const int output = ((in.image * out_height + i) * out_width + j) * s.channels + in.channel;
-    from.dy = load<Pack<Width>>(dy + output);
+    from.dy = load_floats<Width>(dy + output);
     if (s.kind == Pooling::max) from.winners = load<Pack<Width, std::uint8_t>>(winners + output);
     return from;
   }
@@ -125,7 +126,7 @@ struct PoolGradient {
     for (int c = 0; c < Width; ++c) from.dy[c] *= share;
   }
   __device__ Pack<Width> input(int offset) const {
-    return Clustered || s.relu ? load<Pack<Width>>(x + offset) : Pack<Width>{};
+    return Clustered || s.relu ? load_floats<Width>(x + offset) : Pack<Width>{};
   }
   __device__ float finish(int offset, const Pack<Width>& values, Pack<Width>& gradient) const {
 #pragma unroll
@@ -135,10 +136,10 @@ struct PoolGradient {
 };
 
 // A thread takes one pixel.
-template <int Width, bool Clustered>
-struct AnyWindowGradient : PoolGradient<Width, Clustered> {
-  using PoolGradient<Width, Clustered>::PoolGradient;
-  static constexpr int blocks = usual_blocks;
+template <class T, int Width, bool Clustered>
+struct AnyWindowGradient : PoolGradient<T, Width, Clustered> {
+  using PoolGradient<T, Width, Clustered>::PoolGradient;
+  static constexpr int blocks = Width > 4 ? 3 : usual_blocks;
   PoolGrid inputs{this->s, this->s.height, this->s.width};
 
   Index items() const { return this->s.input_size() / Width; }
@@ -160,27 +161,27 @@ struct AnyWindowGradient : PoolGradient<Width, Clustered> {
       }
     }
     const float squares = this->finish(offset, values, gradient);
-    store(this->dx + offset, gradient);
+    store_floats(this->dx + offset, gradient);
     return squares;
   }
 };
 
 // A thread takes the first 2 x 2 pixels of a window. Only that window and the three above it and
 // to its left reach them.
-template <bool Clustered>
-struct ThreeByTwoGradient : PoolGradient<4, Clustered> {
-  using PoolGradient<4, Clustered>::PoolGradient;
-  static constexpr int blocks = Clustered ? 2 : 3;
+template <class T, bool Clustered>
+struct ThreeByTwoGradient : PoolGradient<T, full_width<T>, Clustered> {
+  using PoolGradient<T, full_width<T>, Clustered>::PoolGradient;
+  static constexpr int width = full_width<T>, blocks = (Clustered ? 2 : 3) - (is_bf16<T> ? 1 : 0);
   int down = ceil_div(this->s.height + this->s.pad, 2),
       across = ceil_div(this->s.width + this->s.pad, 2);
   PoolGrid squares_of{this->s, down, across};
 
-  Index items() const { return Index{this->s.batch} * down * across * this->s.channels / 4; }
+  Index items() const { return Index{this->s.batch} * down * across * this->s.channels / width; }
   __device__ float operator()(Index item) const {
     const PoolShape& s = this->s;
-    const Element at = squares_of.locate(4 * static_cast<int>(item));
-    FromWindow<4> windows[4];
-    Pack<4> values[4], gradients[4] = {};
+    const Element at = squares_of.locate(width * static_cast<int>(item));
+    FromWindow<width> windows[4];
+    Pack<width> values[4], gradients[4] = {};
     int offsets[4];  // negative outside the input
 #pragma unroll
     for (int n = 0; n < 4; ++n) {
@@ -208,54 +209,60 @@ struct ThreeByTwoGradient : PoolGradient<4, Clustered> {
     }
 #pragma unroll
     for (int n = 0; n < 4; ++n) {
-      if (offsets[n] >= 0) store(this->dx + offsets[n], gradients[n]);
+      if (offsets[n] >= 0) store_floats(this->dx + offsets[n], gradients[n]);
     }
     return squares;
   }
 };
 
-template <class Plain, class Clustered>
-void pool_backward(Context& context, const PoolBackward& op) {
+template <class Plain, class Clustered, class T>
+void pool_backward(Context& context, const PoolBackwardOf<T>& op) {
   if (!op.pull) return for_each<Plain::blocks>(context, Plain(op).items(), Plain(op));
   const Clustered gradient(op);
   sum_over<double, Clustered::blocks>(context, gradient.items(), gradient, gradient.penalty);
 }
 
-template <int Width, int Window>
-void pool_forward(Context& context, const PoolForward& op) {
-  for_each<Window == 3 ? 3 : usual_blocks>(context, op.shape.output_size() / Width,
-                                           PoolForwardBody<Width, Window>{op});
+template <int Width, int Window, class T>
+void pool_forward(Context& context, const PoolForwardOf<T>& op) {
+  for_each<(Window == 3 ? 3 : usual_blocks) - Width / 8>(context, op.shape.output_size() / Width,
+                                                         PoolForwardBody<T, Width, Window>{op});
 }
 
-template <int Window>
-Fit if_pools_in_packs(Context&, const PoolForward& op) {
-  return fit_if(packs_of_four(op.shape.channels, op.x, op.y, op.winners) &&
+template <int Window, class T>
+Fit if_pools_in_packs(Context&, const PoolForwardOf<T>& op) {
+  return fit_if(packs_of<full_width<T>>(op.shape.channels, op.x, op.y, op.winners) &&
                 (Window == 0 || op.shape.window == Window));
 }
 
-template <bool ThreeByTwo>
-Fit if_gathers_in_packs(Context&, const PoolBackward& op) {
-  return fit_if(packs_of_four(op.shape.channels, op.x, op.dy, op.winners, op.dx) &&
-                (!op.pull || Penalty::suits_packs(*op.pull)) &&
+template <bool ThreeByTwo, class T>
+Fit if_gathers_in_packs(Context&, const PoolBackwardOf<T>& op) {
+  return fit_if(packs_of<full_width<T>>(op.shape.channels, op.x, op.dy, op.winners, op.dx) &&
+                (!op.pull || Penalty<T>::suits_packs(*op.pull)) &&
                 (!ThreeByTwo || (op.shape.window == 3 && op.shape.stride == 2)));
 }
 
-Candidates<PoolForward> candidates(const Context&, const PoolForward&) {
-  return {{"pool-3x3", if_pools_in_packs<3>, pool_forward<4, 3>},
-          {"packs", if_pools_in_packs<0>, pool_forward<4, 0>},
-          {"general", always, pool_forward<1, 0>}};
+template <class T>
+Candidates<PoolForwardOf<T>> ways_to_pool() {
+  return {{"pool-3x3", if_pools_in_packs<3, T>, pool_forward<full_width<T>, 3, T>},
+          {"packs", if_pools_in_packs<0, T>, pool_forward<full_width<T>, 0, T>},
+          {"general", always, pool_forward<1, 0, T>}};
 }
 
-Candidates<PoolBackward> candidates(const Context&, const PoolBackward&) {
-  return {
-      {"pool-3x3", if_gathers_in_packs<true>,
-       pool_backward<ThreeByTwoGradient<false>, ThreeByTwoGradient<true>>},
-      {"packs", if_gathers_in_packs<false>,
-       pool_backward<AnyWindowGradient<4, false>, AnyWindowGradient<4, true>>},
-      {"general", always, pool_backward<AnyWindowGradient<1, false>, AnyWindowGradient<1, true>>}};
+template <class T, int Width>
+constexpr auto for_any_window =
+    pool_backward<AnyWindowGradient<T, Width, false>, AnyWindowGradient<T, Width, true>, T>;
+
+template <class T>
+Candidates<PoolBackwardOf<T>> ways_to_unpool() {
+  return {{"pool-3x3", if_gathers_in_packs<true, T>,
+           pool_backward<ThreeByTwoGradient<T, false>, ThreeByTwoGradient<T, true>, T>},
+          {"packs", if_gathers_in_packs<false, T>, for_any_window<T, full_width<T>>},
+          {"general", always, for_any_window<T, 1>}};
 }
 
-void run(Context& context, const PoolForward& op) { run_chosen(context, op); }
-void run(Context& context, const PoolBackward& op) { run_chosen(context, op); }
+PARSIMONY_CHOOSE_AMONG(PoolForward, ways_to_pool)
+PARSIMONY_RUN_TYPED(PoolForward, run_chosen)
+PARSIMONY_CHOOSE_AMONG(PoolBackward, ways_to_unpool)
+PARSIMONY_RUN_TYPED(PoolBackward, run_chosen)
 
 }  // namespace parsimony::cuda

@@ -28,12 +28,15 @@ __global__ void __launch_bounds__(usual_threads) transpose_kernel(Transpose op) 
 
 }  // namespace
 
-void run(Context& context, const ColumnSum& op) {
+template <class T>
+void compute(Context& context, const ColumnSumOf<T>& op) {
   constexpr int fold = 64;
   if (op.rows < fold * fold) {
     return sum_columns(
         context, op.rows, op.columns,
-        [=] __device__(int row, Index column) { return op.x[Index{row} * op.columns + column]; },
+        [=] __device__(int row, Index column) {
+          return float{op.x[Index{row} * op.columns + column]};
+        },
         [=] __device__(Index column, float sum) { put(op.sums[column], sum, op.write); });
   }
   // A tall matrix has too few columns to fill the GPU, so 64 of its rows are first read as one.
@@ -43,11 +46,12 @@ void run(Context& context, const ColumnSum& op) {
   sum_columns(
       context, ceil_div(op.rows, fold), width,
       [=] __device__(int row, Index column) {
-        return row * width + column < size ? op.x[row * width + column] : 0;
+        return row * width + column < size ? float{op.x[row * width + column]} : 0;
       },
       [=] __device__(Index column, float sum) { folded[column] = sum; });
   run(context, ColumnSum{fold, op.columns, folded, op.sums, op.write});
 }
+PARSIMONY_RUN_TYPED(ColumnSum, compute)
 
 void run(Context& context, const ScaleRows& op) {
   const Divisor by_columns(op.columns);

@@ -137,9 +137,9 @@ TileKernel<Problem> tile_kernel_for(const TileKind& kind) {
   return tile_kernel<Kinds[I].multiplier, Kinds[I].rows, Kinds[I].columns, Problem>();
 }
 
-template <const auto& Kinds, class Problem>
-void multiply(Context& context, const Problem& p, const Tiling& tiling) {
-  const TileKernel<Problem> kernel = tile_kernel_for<Kinds, Problem>(tiling.tile);
+template <class Problem>
+void multiply_by(const TileKernel<Problem>& kernel, Context& context, const Problem& p,
+                 const Tiling& tiling) {
   const Index tiles = p.tiles(tiling.tile);
   const DepthSplit split = DepthSplit::of(
       ceil_div(p.depth, kernel.stage_depth), tiles,
@@ -148,6 +148,11 @@ void multiply(Context& context, const Problem& p, const Tiling& tiling) {
   launch(context, kernel.function, {dim3(tiles, split.parts), kernel.threads, kernel.shared_floats},
          p, split, partial.data());
   if (split.parts > 1) add_parts(context, p, partial.data(), split.parts);
+}
+
+template <const auto& Kinds, class Problem>
+void multiply(Context& context, const Problem& p, const Tiling& tiling) {
+  multiply_by(tile_kernel_for<Kinds, Problem>(tiling.tile), context, p, tiling);
 }
 
 }  // namespace parsimony::cuda

@@ -8,8 +8,8 @@
 // the half that stays the same through the loop is worked out once:
 //
 //   Place line(group, i), Place cell(j)     j is the contiguous index
-//   const float* at(Place, Place)           null for a zero
-//   const float* data                       any valid address
+//   const T* at(Place, Place)               null for a zero
+//   const T* data                           any valid address
 //   bool vectors                            cells come in aligned fours
 #pragma once
 
@@ -72,20 +72,23 @@ template <class Source>
 using SumOverLines = Operand<Source, Contiguous::outer>;
 
 // A source whose element is at the sum of two offsets, each negative when out of range.
+template <class T>
 struct SeparableSource {
   using Place = int;
-  const float* data;
+  const T* data;
   bool vectors;
 
-  __device__ const float* at(Place line, Place cell) const {
+  __device__ const T* at(Place line, Place cell) const {
     return (line | cell) < 0 ? nullptr : data + line + cell;
   }
 };
 
-struct Matrix : SeparableSource {
+template <class T>
+struct MatrixOf : SeparableSource<T> {
+  using Place = int;
   int lines, cells, line_stride, group_stride;
 
-  static Matrix of(const float* data, int lines, int cells, int line_stride, int group_stride = 0) {
+  static MatrixOf of(const T* data, int lines, int cells, int line_stride, int group_stride = 0) {
     return {{data, packs_of_four(cells | line_stride | group_stride, data)},
             lines,
             cells,
@@ -97,6 +100,7 @@ struct Matrix : SeparableSource {
   }
   __device__ Place cell(int j) const { return j < cells ? j : -1; }
 };
+using Matrix = MatrixOf<float>;
 
 // Copies one operand's stages. A thread moves the same four cells of every few lines.
 template <class Source, int Extent, int Threads>
@@ -134,7 +138,7 @@ class StageLoader {
   __device__ void copy(float* stage, int first_depth, int cell) const {
 #pragma unroll
     for (int i = 0; i < my_lines; ++i) {
-      const float* from;
+      decltype(source_.data) from;
       if constexpr (Layout::by_depth) {
         from = source_.at(fixed_[i], source_.cell(first_depth + my_cell() + cell));
       } else {

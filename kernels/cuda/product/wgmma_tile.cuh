@@ -55,7 +55,7 @@ class WarpgroupLoader {
     float* const to = stage + (by_depth ? at(my_line(), my_cell()) : at(my_cell(), my_line()));
 #pragma unroll
     for (int i = 0; i < copies; ++i) {
-      const float* from = by_depth ? source_.at(fixed_[i], moving) : source_.at(moving, fixed_[i]);
+      const auto* from = by_depth ? source_.at(fixed_[i], moving) : source_.at(moving, fixed_[i]);
       copy_async<4>(to + at(32 * i, 0), from ? from : source_.data, from != nullptr);
     }
   }

@@ -20,11 +20,13 @@ struct ProfilerRange {
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(const BackendOptions& options) : context_(options) {}
+  explicit CudaBackend(const BackendOptions& options)
+      : context_(options), in_bf16_(options.precision == Precision::bf16) {}
 
   std::string kind() const override { return "cuda"; }
   std::string description() const override {
-    return context_.name() + (precision() == Precision::tf32 ? ", tf32" : ", fp32") +
+    return context_.name() +
+           std::array{", fp32", ", tf32", ", bf16"}[static_cast<int>(precision())] +
            (context_.cudnn() ? ", cuDNN" : "");
   }
   std::string identity() const override {
@@ -32,7 +34,7 @@ class CudaBackend final : public Backend {
            " multiprocessors, " + context_.library_versions();
   }
   Precision precision() const override {
-    return context_.has_tf32_mma() ? Precision::tf32 : Precision::fp32;
+    return in_bf16_ ? Precision::bf16 : context_.has_tf32_mma() ? Precision::tf32 : Precision::fp32;
   }
 
   std::size_t available_bytes() const override {
@@ -130,6 +132,7 @@ class CudaBackend final : public Backend {
 
  private:
   Context context_;
+  bool in_bf16_;
   bool capturing_ = false, open_to_host_ = false;
   std::optional<BranchingCapture> branching_;
 };

@@ -31,11 +31,13 @@ void check(cublasStatus_t status, const char* what) {
 
 Context::Context(const BackendOptions& options)
     : chooser(options),
-      precision_(options.precision),
+      precision_(std::min(options.precision, Precision::tf32)),
       disabled_(options.disabled),
       only_cudnn_(options.conv == ConvProvider::cudnn) {
   const auto turn = exclude_captures();
   open_gpu(options.gpu);
+  if (options.precision == Precision::bf16 && !has_mma())
+    throw NoBf16(name_ + " has no bfloat16, which needs compute capability 8.0; use fp32");
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
   own_stream_.reset(stream_ = stream);
@@ -83,8 +85,9 @@ void Context::open_blas() {
   blas_workspace_.reset(static_cast<char*>(allocate_device(bytes)));
   check(cublasSetStream(blas, stream()), "cublasSetStream");
   check(cublasSetWorkspace(blas, blas_workspace_.get(), bytes), "cublasSetWorkspace");
-  check(cublasSetMathMode(
-            blas, precision_ == Precision::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+  const int math = precision_ == Precision::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH;
+  check(cublasSetMathMode(blas, static_cast<cublasMath_t>(
+                                    math | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)),
         "cublasSetMathMode");
 }
 

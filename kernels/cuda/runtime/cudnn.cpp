@@ -96,7 +96,7 @@ struct Convolution {
             return cudnnGetConvolutionForwardWorkspaceSize(handle, x, weight, conv, y, rest...);
           },
           [this, handle](const ConvCall& a, auto... how) {
-            auto* const out = const_cast<float*>(a.y);
+            auto* const out = const_cast<void*>(a.y);
             require(cudnnConvolutionForward(handle, &one, x, a.x, weight, a.weight, conv, how...,
                                             &zero, y, out));
             return a.bias ? cudnnAddTensor(handle, &one, bias, a.bias, &one, y, out)
@@ -114,7 +114,7 @@ struct Convolution {
           },
           [this, handle](const ConvCall& a, auto... how) {
             return cudnnConvolutionBackwardData(handle, &one, weight, a.weight, y, a.y, conv,
-                                                how..., &zero, x, const_cast<float*>(a.x));
+                                                how..., &zero, x, const_cast<void*>(a.x));
           });
     }
     return legacy_plans<cudnnConvolutionBwdFilterAlgoPerf_t>(
@@ -127,7 +127,7 @@ struct Convolution {
         },
         [this, handle](const ConvCall& a, auto... how) {
           return cudnnConvolutionBackwardFilter(handle, &one, x, a.x, y, a.y, conv, how..., &zero,
-                                                weight, const_cast<float*>(a.weight));
+                                                weight, const_cast<void*>(a.weight));
         });
   }
 };
@@ -154,7 +154,8 @@ class Ways {
   Ways(cudnnHandle_t handle, const ConvCall& call, Precision precision)
       : convolution_(call.shape, precision),
         suggestions_(graph_suggestions(handle, call, precision)),
-        legacy_(convolution_.legacy(handle, call.pass)) {}
+        legacy_(call.element == Element::fp32 ? convolution_.legacy(handle, call.pass)
+                                              : std::vector<ConvPlan>{}) {}
 
   // Null if there is no such way.
   const ConvPlan* plan(int way) {
@@ -183,7 +184,7 @@ class CudnnLibrary final : public Cudnn {
   }
 
   bool has_way(const ConvCall& call, int way) override {
-    const auto aligned = [](const float* array) {
+    const auto aligned = [](const void* array) {
       return reinterpret_cast<std::uintptr_t>(array) % 16 == 0;
     };
     return (way >= graph_ways ||
@@ -196,11 +197,12 @@ class CudnnLibrary final : public Cudnn {
     // The handle has memory of its own, so its calls take turns.
     if (context_.claim) context_.claim(Access().writes(this));
     const Scratch<char> scratch(context_.workspace(), static_cast<Index>(plan.scratch_bytes));
+    if (call.element == Element::bf16) return run_in_bf16(plan, call, scratch.data());
     launched(plan.run(call, scratch.data()));
     // cuDNN's own bias gradient can take longer than the weight's.
     if (call.dbias)
-      cuda::run(context_,
-                ColumnSum{call.shape.output_pixels(), call.shape.filters, call.y, call.dbias});
+      cuda::run(context_, ColumnSum{call.shape.output_pixels(), call.shape.filters,
+                                    static_cast<const float*>(call.y), call.dbias});
   }
 
   void run(const ConvForward& op) override { run_first_way(ConvCall::of(op)); }
@@ -219,15 +221,37 @@ class CudnnLibrary final : public Cudnn {
   }
 
  private:
+  // cuDNN's weights, and their gradient, have the activations' type.
+  void run_in_bf16(const ConvPlan& plan, ConvCall call, void* scratch) {
+    const ConvShape& s = call.shape;
+    const Scratch<Bf16> rounded(context_.workspace(), s.weight_size());
+    auto* const weight =
+        static_cast<float*>(const_cast<void*>(std::exchange(call.weight, rounded.data())));
+    const bool is_result = call.pass == ConvPass::weight_gradient;
+    if (!is_result)
+      cuda::run(context_, Narrow{.count = s.weight_size(), .x = weight, .y = rounded.data()});
+    launched(plan.run(call, scratch));
+    if (is_result)
+      cuda::run(context_, Widen{.count = s.weight_size(), .x = rounded.data(), .y = weight});
+    if (call.dbias)
+      cuda::run(context_, ColumnSumOf<Bf16>{s.output_pixels(), s.filters,
+                                            static_cast<const Bf16*>(call.y), call.dbias});
+  }
+
   Ways& ways_for(const ConvCall& call) {
     const ConvShape& s = call.shape;
-    const std::array key{
-        s.batch,          s.height, s.width, s.channels, s.filters,
-        s.kernel,         s.stride, s.pad,   s.groups,   static_cast<int>(call.pass),
-        call.bias ? 1 : 0};
+    const std::array key{s.batch,           s.height,
+                         s.width,           s.channels,
+                         s.filters,         s.kernel,
+                         s.stride,          s.pad,
+                         s.groups,          static_cast<int>(call.pass),
+                         call.bias ? 1 : 0, static_cast<int>(call.element)};
     if (const auto known = ways_.find(key); known != ways_.end()) return known->second;
     const auto turn = exclude_captures();
-    return ways_.try_emplace(key, handle_, call, context_.precision()).first->second;
+    return ways_
+        .try_emplace(key, handle_, call,
+                     call.element == Element::bf16 ? Precision::bf16 : context_.precision())
+        .first->second;
   }
 
   void run_first_way(const ConvCall& call) {
@@ -244,7 +268,7 @@ class CudnnLibrary final : public Cudnn {
 
   Context& context_;
   Descriptor<cudnnHandle_t, cudnnCreate, cudnnDestroy> handle_;
-  std::map<std::array<int, 11>, Ways> ways_;
+  std::map<std::array<int, 12>, Ways> ways_;
 };
 
 }  // namespace

@@ -72,9 +72,12 @@ class Part {
 
 constexpr Index x_id = 1, weight_id = 2, y_id = 3, bias_id = 4, unstored_id = 5;
 
-Part nhwc(Index id, Index n, Index h, Index w, Index c) {
+// The bias, and the sum that it is added to, are float32 beside either type.
+Part nhwc(const ConvCall& call, Index id, Index n, Index h, Index w, Index c) {
+  const cudnnDataType_t type =
+      id == bias_id || id == unstored_id ? CUDNN_DATA_FLOAT : data_type_of(call.element);
   return Part(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, std::vector{CUDNN_DATA_FLOAT})
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, std::vector{type})
       .numbers(CUDNN_ATTR_TENSOR_DIMENSIONS, {n, c, h, w})
       .numbers(CUDNN_ATTR_TENSOR_STRIDES, {h * w * c, 1, w * c, c})
       .numbers(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
@@ -84,11 +87,13 @@ Part nhwc(Index id, Index n, Index h, Index w, Index c) {
       .finish();
 }
 
-Part output_of(const ConvShape& s, Index id) {
-  return nhwc(id, s.batch, s.out_height(), s.out_width(), s.filters);
+Part output_of(const ConvCall& call, Index id) {
+  const ConvShape& s = call.shape;
+  return nhwc(call, id, s.batch, s.out_height(), s.out_width(), s.filters);
 }
 
-Part convolution_of(const ConvShape& s, ConvPass pass, const Part& y) {
+Part convolution_of(const ConvCall& call, const Part& y) {
+  const ConvShape& s = call.shape;
   struct Names {
     cudnnBackendDescriptorType_t operation;
     cudnnBackendAttributeName_t x, weight, y, geometry, alpha, beta;
@@ -104,7 +109,7 @@ Part convolution_of(const ConvShape& s, ConvPass pass, const Part& y) {
                                  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA, DX, W, DY),
                  PARSIMONY_NAMES(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
                                  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER, X, DW,
-                                 DY)}[static_cast<int>(pass)];
+                                 DY)}[static_cast<int>(call.pass)];
 #undef PARSIMONY_NAMES
   const Part geometry = Part(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
                             .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE,
@@ -118,8 +123,9 @@ Part convolution_of(const ConvShape& s, ConvPass pass, const Part& y) {
                             .numbers(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, {s.stride, s.stride})
                             .finish();
   return Part(names.operation)
-      .parts(names.x, {nhwc(x_id, s.batch, s.height, s.width, s.channels)})
-      .parts(names.weight, {nhwc(weight_id, s.filters, s.kernel, s.kernel, s.group_channels())})
+      .parts(names.x, {nhwc(call, x_id, s.batch, s.height, s.width, s.channels)})
+      .parts(names.weight,
+             {nhwc(call, weight_id, s.filters, s.kernel, s.kernel, s.group_channels())})
       .parts(names.y, {y})
       .parts(names.geometry, {geometry})
       .set(names.alpha, CUDNN_TYPE_FLOAT, std::vector{1.0F})
@@ -127,21 +133,22 @@ Part convolution_of(const ConvShape& s, ConvPass pass, const Part& y) {
       .finish();
 }
 
-std::vector<Part> operations_of(const ConvShape& s, ConvPass pass, bool bias) {
-  if (!bias) return {convolution_of(s, pass, output_of(s, y_id))};
-  const Part product = output_of(s, unstored_id);
+std::vector<Part> operations_of(const ConvCall& call) {
+  if (!call.bias) return {convolution_of(call, output_of(call, y_id))};
+  const Part product = output_of(call, unstored_id);
   const Part add =
       Part(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
           .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE,
                std::vector{CUDNN_POINTWISE_ADD})
           .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, std::vector{CUDNN_DATA_FLOAT})
           .finish();
-  return {convolution_of(s, pass, product),
+  return {convolution_of(call, product),
           Part(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
               .parts(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, {add})
               .parts(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, {product})
-              .parts(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, {nhwc(bias_id, 1, 1, 1, s.filters)})
-              .parts(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {output_of(s, y_id)})
+              .parts(CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
+                     {nhwc(call, bias_id, 1, 1, 1, call.shape.filters)})
+              .parts(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {output_of(call, y_id)})
               .finish()};
 }
 
@@ -156,6 +163,7 @@ bool is_acceptable(const Part& config, Precision precision) {
              [&](cudnnBackendNumericalNote_t note) {
                return note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
                       note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
+                      note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
                       (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && precision == Precision::fp32);
              });
 }
@@ -200,8 +208,7 @@ std::vector<ConvSuggestion> graph_suggestions(cudnnHandle_t handle, const ConvCa
   constexpr int most_suggestions = 64;
   const Part graph =
       Part(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-          .parts(CUDNN_ATTR_OPERATIONGRAPH_OPS,
-                 operations_of(call.shape, call.pass, call.bias != nullptr))
+          .parts(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_of(call))
           .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, std::vector{handle})
           .finish();
   const Part advice =

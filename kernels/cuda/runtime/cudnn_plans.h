@@ -11,6 +11,10 @@
 
 namespace parsimony::cuda {
 
+inline cudnnDataType_t data_type_of(Element element) {
+  return element == Element::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
+}
+
 struct ConvPlan {
   std::size_t scratch_bytes;
   std::function<cudnnStatus_t(const ConvCall&, void* scratch)> run;

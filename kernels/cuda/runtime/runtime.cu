@@ -68,7 +68,7 @@ void Context::select_gpu(int gpu) {
 Context::Context(const BackendOptions& options, cudaStream_t stream,
                  std::function<void*(std::size_t)> lender)
     : chooser(options),
-      precision_(options.precision),
+      precision_(std::min(options.precision, Precision::tf32)),
       disabled_(options.disabled),
       stream_(stream),
       constants_(static_cast<Constants*>(lender(sizeof(Constants)))) {

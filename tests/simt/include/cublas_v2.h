@@ -4,9 +4,15 @@
 
 #include <cuda_runtime.h>
 
+#include "kernels/bfloat16.h"
+
 enum cublasStatus_t { CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_INVALID_VALUE };
 enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T };
-enum cublasMath_t { CUBLAS_DEFAULT_MATH, CUBLAS_TF32_TENSOR_OP_MATH };
+enum cublasMath_t {
+  CUBLAS_DEFAULT_MATH,
+  CUBLAS_TF32_TENSOR_OP_MATH,
+  CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION = 16
+};
 enum cublasPointerMode_t { CUBLAS_POINTER_MODE_HOST, CUBLAS_POINTER_MODE_DEVICE };
 struct cublasContext {
   cudaStream_t stream = nullptr;
@@ -55,10 +61,11 @@ inline cublasStatus_t cublasSdot(cublasHandle_t, int n, const float* x, int x_st
 }
 
 // Column-major: c[m x n] = alpha * op(a)[m x k] * op(b)[k x n] + beta * c.
-inline cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t a_form,
-                                  cublasOperation_t b_form, int m, int n, int k, const float* alpha,
-                                  const float* a, int lda, const float* b, int ldb,
-                                  const float* beta, float* c, int ldc) {
+template <class Factor, class Result>
+cublasStatus_t emulated_gemm(cublasHandle_t handle, cublasOperation_t a_form,
+                             cublasOperation_t b_form, int m, int n, int k, const float* alpha,
+                             const Factor* a, int lda, const Factor* b, int ldb, const float* beta,
+                             Result* c, int ldc) {
   const bool a_plain = a_form == CUBLAS_OP_N, b_plain = b_form == CUBLAS_OP_N;
   if (!handle->stream || lda < (a_plain ? m : k) || ldb < (b_plain ? k : n) || ldc < m)
     return CUBLAS_STATUS_INVALID_VALUE;
@@ -68,10 +75,31 @@ inline cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t a_for
         float sum = 0;
         for (std::int64_t d = 0; d < k; ++d)
           sum += a[a_plain ? i + d * lda : d + i * lda] * b[b_plain ? d + j * ldb : j + d * ldb];
-        c[i + j * ldc] = alpha * sum + (beta == 0 ? 0 : beta * c[i + j * ldc]);
+        c[i + j * ldc] = Result(alpha * sum + (beta == 0 ? 0 : beta * c[i + j * ldc]));
       }
     }
   });
   return CUBLAS_STATUS_SUCCESS;
+}
+inline constexpr auto cublasSgemm = emulated_gemm<float, float>;
+
+enum cudaDataType { CUDA_R_32F, CUDA_R_16BF };
+enum cublasComputeType_t { CUBLAS_COMPUTE_32F };
+enum cublasGemmAlgo_t { CUBLAS_GEMM_DEFAULT };
+
+// The same for factors of bfloat16, and a result of either type.
+inline cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_form,
+                                   cublasOperation_t b_form, int m, int n, int k,
+                                   const float* alpha, const void* a, cudaDataType a_type, int lda,
+                                   const void* b, cudaDataType b_type, int ldb, const float* beta,
+                                   void* c, cudaDataType c_type, int ldc, cublasComputeType_t,
+                                   cublasGemmAlgo_t) {
+  using parsimony::Bf16;
+  if (a_type != CUDA_R_16BF || b_type != CUDA_R_16BF) return CUBLAS_STATUS_INVALID_VALUE;
+  const auto into = [&](auto* result) {
+    return emulated_gemm(handle, a_form, b_form, m, n, k, alpha, static_cast<const Bf16*>(a), lda,
+                         static_cast<const Bf16*>(b), ldb, beta, result, ldc);
+  };
+  return c_type == CUDA_R_32F ? into(static_cast<float*>(c)) : into(static_cast<Bf16*>(c));
 }
 // NOLINTEND(readability-identifier-naming)

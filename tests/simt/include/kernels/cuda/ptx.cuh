@@ -34,6 +34,7 @@ void store(void* to, const Vector& value, simt::Place place = simt::Place()) {
 }
 
 inline bool before_ampere() { return simt::settings.capability < 80; }
+inline bool compiled_with_bf16() { return !before_ampere(); }
 
 template <int Floats>
 void copy_async(float* to, const float* from, bool valid, simt::Place place = simt::Place()) {
@@ -49,6 +50,7 @@ void wait_for_copies() {
   before_ampere() ? fallback::wait_for_copies<Pending>() : simt::wait_for_copies(Pending);
 }
 
+using fallback::to_bf16_pair;
 using fallback::to_tf32;
 
 inline std::uint32_t round_for_mma(float value) {
@@ -58,5 +60,14 @@ inline std::uint32_t round_for_mma(float value) {
 }
 
 void mma(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2]);
+void mma_bf16(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2]);
+
+void load_blocks(std::uint32_t (&to)[4], const void* line, bool turned);
+template <bool Turned>
+void load_blocks(std::uint32_t (&to)[4], const void* line, simt::Place place = simt::Place()) {
+  simt::require_aligned(line, 16);
+  if (simt::settings.audit) simt::note_access(line, 16, false, place);
+  load_blocks(to, line, Turned);
+}
 
 }  // namespace parsimony::cuda
