@@ -12,6 +12,7 @@ struct ModelRequest {
   int classes;
   float dropout, conv_deviation;
   std::span<const float> mean;  // the mean training image, for a reconstruction
+  bool head_on_mean = false;    // for a transformer
 };
 
 struct ModelSpec {

@@ -13,6 +13,13 @@ std::vector<ModelSpec>& models() {
                      .input = torchvision_preprocessing(),
                      .bicubic = true};
   };
+  const auto transformer = [](const char* name, decltype(vit_base)* build, Preprocessing input) {
+    const auto with_head = [build](Request r) {
+      return build(r.image, r.classes,
+                   r.head_on_mean ? TransformerHead::mean : TransformerHead::class_token);
+    };
+    return ModelSpec{.name = name, .build = with_head, .input = std::move(input), .bicubic = true};
+  };
   static std::vector<ModelSpec> all = {
       {"cifarnet",
        [](Request r) {
@@ -27,6 +34,8 @@ std::vector<ModelSpec>& models() {
       resnet("resnet18", resnet18),
       resnet("resnet50", resnet50),
       resnet("resnet20", resnet20),
+      transformer("dinov2-small", dinov2_small, torchvision_preprocessing()),
+      transformer("vit-base", vit_base, {.mean = {127.5F}, .scale = {1 / 127.5F}}),
       {.name = "autoencoder",
        .build = [](Request r) { return autoencoder(r.image, r.mean, r.dropout); },
        .task = Task::reconstruct,

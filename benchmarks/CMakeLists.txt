@@ -2,7 +2,8 @@ find_package(benchmark REQUIRED)
 # An operation that is only asked about needs no arrays.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>")
 
-add_executable(parsimony-bench main.cpp bench.cpp layer_cases.cpp roofline.cpp step_cases.cpp stream_cases.cpp)
+add_executable(parsimony-bench main.cpp bench.cpp layer_cases.cpp roofline.cpp step_cases.cpp stream_cases.cpp
+  transformer_cases.cpp)
 target_link_libraries(parsimony-bench PRIVATE
   parsimony_apps parsimony_cases benchmark::benchmark PkgConfig::parsimony_hwy)
 target_compile_definitions(parsimony-bench PRIVATE $<TARGET_PROPERTY:parsimony_core,INTERFACE_COMPILE_DEFINITIONS>)

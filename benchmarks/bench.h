@@ -116,6 +116,7 @@ class Bench {
 void add_layer_cases(Bench& bench);
 // Batch normalisation, the optimisers, and the other operations that have no products.
 void add_stream_cases(Bench& bench);
+void add_transformer_cases(Bench& bench);
 // `sizes` are the rows, their length, K, and perhaps the interleave.
 void add_custom_clustering(Bench& bench, const std::vector<int>& sizes);
 // `data` is a data set's folder, or empty for the embedded sample.

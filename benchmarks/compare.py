@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytorch_peer
+import transformer_peer
 from pytorch_peer import Form
 
 OURS = "Parsimony"
@@ -36,6 +37,8 @@ Times = dict[str, dict[str, float]]
 
 
 def cases_of(model: str) -> list[str]:
+    if model == "dinov2-small":
+        return transformer_peer.CASES
     if model.startswith("resnet"):
         return [f"step/{model}/none"]
     layers = [layer for layer in pytorch_peer.RECIPES[model].weights if layer.startswith("conv")]
@@ -66,10 +69,14 @@ def contestants(case: str, arguments: argparse.Namespace) -> dict[str, Callable[
 
     def pytorch(form: Form) -> Callable[[], float]:
         form = replace(form, autocast=arguments.precision == "bf16", on_gpu=arguments.device == "cuda")
-        work = pytorch_peer.prepare(case, form, arguments.device)
+        peer = transformer_peer if case in transformer_peer.CASES else pytorch_peer
+        work = peer.prepare(case, form, arguments.device)
+        work = pytorch_peer.as_cuda_graph(work) if form.graph else work
         return lambda: pytorch_peer.median_ms(work, arguments.seconds, arguments.device == "cuda")
 
     def is_wanted(form: Form) -> bool:
+        if case.startswith("attention"):
+            return not form.compiled and not form.graph
         if form.compiled == "loss" and not re.match("step/.*/(?!none)", case):
             return False
         pattern = arguments.autotune if form.autotuned else arguments.compile
@@ -79,6 +86,9 @@ def contestants(case: str, arguments: argparse.Namespace) -> dict[str, Callable[
         import kmeans_peer
 
         return timers | {"scikit-learn": lambda: kmeans_peer.iteration_ms(case)}
+    if case.startswith("features") and arguments.device == "cpu":
+        session = transformer_peer.onnx_features(arguments.threads)
+        timers["ONNX Runtime"] = lambda: pytorch_peer.median_ms(session, arguments.seconds)
     forms = FORMS[arguments.device]
     return timers | {name: pytorch(form) for name, form in forms.items() if is_wanted(form)}
 
@@ -132,7 +142,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--data", default="", help="images for Parsimony's steps")
     parser.add_argument("--filter", default="cifarnet", help="a regular expression on case names")
-    parser.add_argument("--compile", default="step/", help="the cases to compile, likewise")
+    parser.add_argument("--compile", default="step/|features/", help="the cases to compile, likewise")
     parser.add_argument("--autotune", default="step/cifarnet", help="to max-autotune on a GPU")
     parser.add_argument("--seconds", type=float, default=0.7, help="per measurement")
     parser.add_argument("--rounds", type=int, default=3)
@@ -146,13 +156,13 @@ def main() -> None:
     pytorch_peer.configure(arguments.threads, on_gpu and arguments.precision != "fp32")
     cases = [
         case
-        for model in (*pytorch_peer.RECIPES, "resnet20", "resnet18", "resnet50")
+        for model in (*pytorch_peer.RECIPES, "resnet20", "resnet18", "resnet50", "dinov2-small")
         for case in cases_of(model)
         if re.search(arguments.filter, case) and not (on_gpu and "kmeans" in case)
     ]
     if not cases:
         sys.exit(f"no case matches {arguments.filter}")
-    peers = [*FORMS[arguments.device], *([] if on_gpu else ["scikit-learn"])]
+    peers = [*FORMS[arguments.device], *([] if on_gpu else ["scikit-learn", "ONNX Runtime"])]
     print(f"| ms | {OURS} | over the fastest peer | {' | '.join(peers)} |")
     print(f"{'|---' * (len(peers) + 3)}|", flush=True)
     results: Times = {}

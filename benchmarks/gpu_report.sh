@@ -76,14 +76,17 @@ on_gpu() {
   part gpu 5 nvidia-smi
   part ptx-wrappers 10 "${tests[@]}" "[ptx]"
   part wgmma-wrappers 10 "${tests[@]}" "[wgmma]"
-  part tests 150 "${tests[@]}" "[device],[ladder],[general]"
-  for model in cifarnet autoencoder alexnet resnet20 resnet18 resnet50; do
+  part tests 150 "${tests[@]}" "[device]~[bf16],[ladder],[general]"
+  part bf16-tests 60 "${tests[@]}" "[bf16]"
+  for model in cifarnet autoencoder alexnet resnet20 resnet18 resnet50 dinov2-small; do
     tuned_steps $model 70 cuda "^step/$model/(none|sample)/manual"
   done
   local plain='^step/.*/none/manual'
   bench steps-by-rule 60 cuda "$plain" 0.2 --tune off
   bench steps-on-own-kernels 110 cuda "$plain" 0.2 --kernels own
   bench steps-on-cudnn 110 cuda "$plain" 0.2 --conv cudnn
+  bench steps-in-bf16 150 cuda "$plain" 0.2 --precision bf16
+  bench attention 30 cuda '^attention/' 0.001
   timeline timeline-cifarnet 15 step/cifarnet/sample
   timeline timeline-alexnet 40 step/alexnet/channel
   part cudnn-tests 25 "${tests[@]}" "[cudnn]"
@@ -101,6 +104,7 @@ on_gpu() {
   fi
   peers peers 170 --device cuda --filter 'step/cifarnet|cifarnet.*conv1' --autotune 'step/cifarnet/sample'
   peers resnet-peers 150 --device cuda --filter 'resnet(20|18)' --compile resnet
+  peers bf16-peers 200 --device cuda --precision bf16 --filter 'step/resnet50|attention' --compile resnet
 }
 
 if ! $only_cpu; then

@@ -121,6 +121,10 @@ void add_layers(Bench& bench) {
                         rows_of({1, s.out_height(), s.out_width(), s.filters}, mode), model.batch,
                         model.k);
   }
+  for (const auto& [name, inputs, units] :
+       {std::tuple{"query", 384, 384}, {"fc1", 384, 1536}, {"fc2", 1536, 384}})
+    add_convolution<T>(bench, fmt::format("conv/dinov2-small/{}", name),
+                       {16, 1, 257, inputs, units, 1}, false);
   add_convolution<T>(bench, "conv/depthwise/128", {32, 28, 28, 128, 128, 3, 1, 1, 128}, false);
   for (const BenchmarkModel& model : benchmark_models()) {
     const auto name = [&](const char* family, const std::string& layer) {

@@ -39,6 +39,7 @@ void run_benchmarks(const Arguments& arguments, std::vector<std::string> flags) 
   if (arguments.shapes.empty()) {
     add_layer_cases(bench);
     add_stream_cases(bench);
+    add_transformer_cases(bench);
     add_step_cases(bench, arguments.data);
   }
   if (arguments.list_operations) return fmt::print("{}\n", fmt::join(bench.operations(), "\n"));

@@ -25,6 +25,8 @@ std::vector<Implementation> peers_for(Device& device, const AnyOperation& kind) 
   add("cublas-thrust", kind.as<ClusterLoss>(), cuda::run_unfused);
   for (const cuda::Rung& rung : cuda::ladder())
     add(std::string("ladder-") + rung.name, kind.as<Assign>(), rung.run);
+  for (const cuda::AttentionRung& rung : cuda::attention_ladder())
+    add(std::string("ladder-") + rung.name, kind.as<Attend>(), rung.run);
   return peers;
 }
 

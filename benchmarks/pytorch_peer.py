@@ -233,14 +233,10 @@ def prepare(case: str, form: Form, device: str) -> Work:
     """`case` is step/MODEL/MODE or cluster/MODEL/MODE/LAYER/loss."""
     family, model, mode, *rest = case.split("/")
     if model.startswith("resnet"):
-        work = resnet_step(model, form, device)
-        return as_cuda_graph(work) if form.graph else work
+        return resnet_step(model, form, device)
     # A default device puts a Python hook before every operation, so it ends before the timing.
     with torch.device(device):
         training = Training(model)
-    work = (
-        training_step(training, mode, form)
-        if family == "step"
-        else clustering_loss(training, mode, rest[0], form)
-    )
-    return as_cuda_graph(work) if form.graph else work
+    if family == "step":
+        return training_step(training, mode, form)
+    return clustering_loss(training, mode, rest[0], form)

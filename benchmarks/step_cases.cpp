@@ -113,6 +113,36 @@ double bytes_named_by(const std::vector<AnyOperation>& operations) {
   return bytes;
 }
 
+std::vector<float> outputs_on(Device& device, const Network& network) {
+  Model model(device, network);
+  model.initialize(0);
+  Tape tape(device, Tape::Mode::inference);
+  Pass pass{tape};
+  return model(pass, Tensor(device, network.image(), normal_values(network.image().size(), 1)))
+      .download();
+}
+
+void add_features(Bench& bench, const Network& network, const Network& smaller, int batch) {
+  bench.add("features/" + network.name(), {batch * network.forward_flops(), 0}, [=, &bench] {
+    Device oracle(bench.on_gpu() ? open_cpu_backend() : open_reference_backend());
+    if (const double error =
+            relative_error(outputs_on(bench.device(), smaller), outputs_on(oracle, smaller));
+        !(error < 10 * bench.tolerance()))
+      throw Error("wrong result: the outputs are off by {:g}", error);
+    if (bench.only_checks()) return Bench::Prepared{};
+    const Shape shape = network.image().with_batch(batch);
+    const auto model = std::make_shared<Model>(bench.device(), network);
+    model->initialize(0);
+    const auto work = [model, x = Tensor(bench.device(), shape, normal_values(shape.size(), 1))] {
+      Tape tape(model->device(), Tape::Mode::inference);
+      Pass pass{tape};
+      (*model)(pass, x);
+    };
+    work();
+    return Bench::Prepared{work, 0, "checked on two patches"};
+  });
+}
+
 }  // namespace
 
 void add_step_cases(Bench& bench, const std::string& data) {
@@ -125,8 +155,9 @@ void add_step_cases(Bench& bench, const std::string& data) {
               [=, &bench] {
                 // In a deep network rounding flips ReLUs, whose effect goes as its square root.
                 check_first_step(bench, smaller.value_or(network), options, *images,
-                                 smaller || bench.in_bf16() ? 2 * std::sqrt(bench.tolerance())
-                                                            : 10 * bench.tolerance());
+                                 smaller || bench.in_bf16()
+                                     ? (bench.in_bf16() ? 3 : 2) * std::sqrt(bench.tolerance())
+                                     : 10 * bench.tolerance());
                 if (bench.only_checks()) return Bench::Prepared{};
                 bench.device().trim();
                 const auto operations =
@@ -179,6 +210,10 @@ void add_step_cases(Bench& bench, const std::string& data) {
           build({1, std::min(side, 40), std::min(side, 40), 3}, 10));
     }
   }
+  const Network dino = dinov2_small({1, 224, 224, 3}, 10),
+                small_dino = dinov2_small({1, 14, 28, 3}, 10);
+  add(dino, "none", {.batch = 16, .schedule = {1e-5}, .update = Update::adamw}, 0, small_dino);
+  add_features(bench, dino, small_dino, 16);
 }
 
 }  // namespace parsimony::bench

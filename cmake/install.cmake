@@ -6,8 +6,8 @@ set(headers ${CMAKE_INSTALL_INCLUDEDIR}/parsimony)
 # Only the headers that are meant to be used, and compat/'s kept.h in place of the empty one.
 install(DIRECTORY kernels engine models datasets DESTINATION ${headers} FILES_MATCHING
   PATTERN *.h PATTERN launch.cuh PATTERN ptx*.cuh PATTERN reduce.cuh
-  REGEX "/(sample|absent|decode|cuda/(cluster|conv|layers|runtime))$" EXCLUDE
-  REGEX "/((folder_|small_|packed_|wgmma_|winograd_)[a-z_]*|fusion|pool_fusion|readers|framing|image_index|label_table|csv|published|subsets|kept)\\.h$" EXCLUDE)
+  REGEX "/(sample|absent|decode|cpu/conv|cuda/(cluster|conv|layers|runtime))$" EXCLUDE
+  REGEX "/((folder_|small_|packed_|wgmma_)[a-z_]*|fusion|pool_fusion|readers|framing|image_index|label_table|csv|published|subsets|kept)\\.h$" EXCLUDE)
 install(DIRECTORY compat/datasets compat/engine compat/kernels DESTINATION ${headers} FILES_MATCHING PATTERN *.h)
 install(FILES compat/names.h compat/operation.h DESTINATION ${headers}/compat)
 if(PARSIMONY_APPS)

@@ -1,7 +1,7 @@
 # parsimony_core is everything but the CUDA back end and MPI, so that the tests
 # can link it to the emulated device instead.
 file(GLOB core_sources CONFIGURE_DEPENDS
-  kernels/*.cpp kernels/trials/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp
+  kernels/*.cpp kernels/trials/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp kernels/cpu/conv/*.cpp
   engine/*.cpp engine/files/*.cpp engine/ops/*.cpp engine/network/*.cpp engine/clustering/*.cpp engine/training/*.cpp
   engine/tuning/*.cpp engine/distributed/communicator.cpp engine/distributed/center_exchange.cpp
   models/*.cpp datasets/*.cpp datasets/files/*.cpp datasets/decode/*.cpp compat/*.cpp compat/datasets/*.cpp)

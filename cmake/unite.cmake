@@ -20,7 +20,7 @@ function(parsimony_unite target)
       set(group ${CMAKE_MATCH_1}${CMAKE_MATCH_2})
     endif()
     # Highway includes each CPU kernel file in itself, once per instruction set.
-    if(NOT group STREQUAL cpu)
+    if(NOT folder MATCHES "/kernels/cpu")
       set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${group})
     endif()
   endforeach()

@@ -98,7 +98,7 @@ Images Images::select(std::span<const int> indices) const {
     result.labels.push_back(labels[i]);
     if (std::ssize(files) != count()) continue;
     result.files.push_back(files[i]);
-    result.checksums.push_back(checksums[i]);
+    if (!checksums.empty()) result.checksums.push_back(checksums[i]);
   }
   return result;
 }

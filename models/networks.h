@@ -1,4 +1,4 @@
-// The paper's networks and the ResNets, sized from the data.
+// The paper's networks, the ResNets and the vision transformers, sized from the data.
 #pragma once
 
 #include "engine/network/network.h"
@@ -26,6 +26,13 @@ Preprocessing torchvision_preprocessing();
 Network resnet18(Shape image, int classes);
 Network resnet50(Shape image, int classes);
 Network resnet20(Shape image, int classes);
+
+// Their layers are `block1` to `block12` and `tokens`, which hold the patches; `features`, which is
+// the class token or the mean of `tokens`; and `classifier`. DINOv2's input is as torchvision's,
+// and ViT's is from -1 to 1. Patches, of 14 and 16 pixels, must divide the image.
+enum class TransformerHead { class_token, mean };
+Network dinov2_small(Shape image, int classes, TransformerHead head = TransformerHead::class_token);
+Network vit_base(Shape image, int classes, TransformerHead head = TransformerHead::class_token);
 
 // Hinton and Salakhutdinov's deep autoencoder, untied. Its input is pixels / 255, and `mean` is
 // the mean training image in 0..255. Dropout follows each ELU.

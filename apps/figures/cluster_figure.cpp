@@ -29,10 +29,7 @@ Overlay box_round(const View& box, const Images& images) {
   const double top = std::max(box.top, 0.0), left = std::max(box.left, 0.0),
                bottom = std::min<double>(box.top + box.height, images.height),
                right = std::min<double>(box.left + box.width, images.width);
-  return [=](Colour pixel, double row, double column) {
-    const double inside = std::min({row - top, bottom - row, column - left, right - column});
-    return inside >= 0 && inside < pen ? Colour{255, 30, 30} : pixel;
-  };
+  return outline({top, left, bottom - top, right - left}, pen);
 }
 
 // Positions take their cluster's colour, if it has a row, and the image shows through in grey.

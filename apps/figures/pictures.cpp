@@ -55,6 +55,14 @@ Overlay heat_map(const Layer& layer, const std::vector<float>& map) {
 
 }  // namespace
 
+Overlay outline(const View& box, double pen) {
+  return [=](Colour pixel, double row, double column) {
+    const double inside = std::min({row - box.top, box.top + box.height - row, column - box.left,
+                                    box.left + box.width - column});
+    return inside >= 0 && inside < pen ? Colour{255, 30, 30} : pixel;
+  };
+}
+
 Colour heat_colour(float heat) {
   return {255 * std::min(2 * heat, 1.0F), 255 * std::max(2 * heat - 1, 0.0F),
           200 * std::max(1 - 2 * heat, 0.0F)};
@@ -116,6 +124,17 @@ Images draw_view(const Images& images, int image, std::optional<View> view, int 
 
 Images draw_member(const Layer& layer, ClusterMode mode, const Member& member, const Images& images,
                    int side) {
+  if (mode == ClusterMode::spatial && layer.field.size == layer.field.stride &&
+      layer.field.size > 8) {
+    // A transformer's patch says little without what is round it.
+    const View patch = field_of(layer, member.row);
+    const double room =
+                     std::min<double>({5 * patch.height, 1.0 * images.height, 1.0 * images.width}),
+                 margin = (room - patch.height) / 2;
+    const View context{std::clamp(patch.top - margin, 0.0, images.height - room),
+                       std::clamp(patch.left - margin, 0.0, images.width - room), room, room};
+    return draw_view(images, member.image, context, side, outline(patch, 1.5 * room / side));
+  }
   if (mode == ClusterMode::spatial)
     return draw_view(images, member.image, field_of(layer, member.row), side);
   return draw_view(images, member.image, std::nullopt, side,

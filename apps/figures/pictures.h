@@ -25,6 +25,8 @@ Images draw_member(const Layer& layer, ClusterMode mode, const Member& member, c
 View field_of(const Layer& layer, int position);
 // The output of the layer, perhaps between two, whose field is centred on a row or column.
 double position_at(const Layer& layer, double pixel, int outputs);
+// A red line just inside the box.
+Overlay outline(const View& box, double pen);
 // From 0 to 1.
 Colour heat_colour(float heat);
 

@@ -1,6 +1,7 @@
 #include "apps/runs/saved_run.h"
 
 #include "apps/data/advice.h"
+#include "apps/data/frozen_features.h"
 #include "apps/runs/data_identity.h"
 #include "apps/terminal/progress.h"
 #include "engine/training/checkpoint.h"
@@ -23,6 +24,7 @@ SavedRun::SavedRun(RunFolder folder, Device& device, bool best)
       make_network(settings_, record_.image, static_cast<int>(record_.classes.size()), no_mean));
   modes_ = cluster_options(settings_, network()).layer_modes;
   load_weights(*model_, checkpoint);
+  freeze(*model_, settings_);
   std::erase_if(checkpoint.tensors,
                 [](const auto& entry) { return !entry.first.ends_with(".centers"); });
   centers_ = std::move(checkpoint);
@@ -67,6 +69,14 @@ Data SavedRun::read_data(const Moved& moved, bool only_warn) const {
   }
   note("warning: {} is other data than the run's: {}", source.data, change);
   return data;
+}
+
+ImageSet SavedRun::on_device(const Images& images) const {
+  ImageSet set = parsimony::on_device(device(), images, record_.preprocessing);
+  const FrozenFeatures frozen(model(), model().last_frozen_node(), record_.preprocessing,
+                              {.writes_cache = false, .silent = true});
+  if (frozen.are_cached()) frozen.keep_for(set, images);
+  return set;
 }
 
 ReadOptions SavedRun::read_options(const Settings& device_settings) const {

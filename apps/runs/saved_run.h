@@ -33,9 +33,8 @@ class SavedRun {
     std::string data, labels;
   };
   Data read_data(const Moved& moved, bool only_warn = false) const;
-  ImageSet on_device(const Images& images) const {
-    return parsimony::on_device(device(), images, record_.preprocessing);
-  }
+  // With the features that training has left in the cache.
+  ImageSet on_device(const Images& images) const;
   // How the run turns files into its input.
   ReadOptions read_options(const Settings& device_settings) const;
   // A batch whose largest tensor is modest, and that is no larger than `count` images need.

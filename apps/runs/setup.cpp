@@ -38,8 +38,9 @@ void note_device(const Device& device, const Communicator& world) {
 Network make_network(const Settings& settings, const Shape& image, int classes,
                      std::span<const float> mean) {
   const ModelSpec& spec = find_model(settings.model);
-  Network network = spec.build({image, classes, static_cast<float>(settings.dropout),
-                                static_cast<float>(settings.conv_std), mean});
+  Network network =
+      spec.build({image, classes, static_cast<float>(settings.dropout),
+                  static_cast<float>(settings.conv_std), mean, settings.head == "mean"});
   if (network.layers().empty() || network.task() != spec.task)
     throw Error("{} needs a layer, and the task that it was registered with", spec.name);
   return network;
@@ -76,6 +77,19 @@ void freeze(const Model& model, const Settings& settings) {
   model.freeze_through(layer_called(model.network(), settings.freeze, "--freeze"));
   if (std::ranges::all_of(model.parameters(), &Tensor::frozen))
     throw UsageError("--freeze {} leaves nothing to train", settings.freeze);
+}
+
+int node_to_keep(const Model& model, const Settings& settings) {
+  const Network& network = model.network();
+  const ModelSpec& spec = find_model(settings.model);
+  // These may read anything, the images included.
+  if (spec.task != Task::classify || spec.loss || !spec.regularizers.empty()) return 0;
+  int most = settings.decov > 0 ? network.layers()[network.feature_layer()].node : INT32_MAX;
+  const std::vector<float> lambda = lambda_per_layer(network, cluster_options(settings, network));
+  for (int i = 0; i < network.layer_count(); ++i) {
+    if (lambda[i] > 0) most = std::min(most, network.layers()[i].node);
+  }
+  return model.last_frozen_node(most);
 }
 
 TrainingOptions training_options(const Settings& s, const Network& network) {

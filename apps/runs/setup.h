@@ -28,6 +28,8 @@ Settings with_epochs_counted(Settings settings, const Data& data);
 Index steps_per_epoch(const Settings& settings, const Data& data);
 // Applies --freeze.
 void freeze(const Model& model, const Settings& settings);
+// The last frozen node that training can start from, or 0.
+int node_to_keep(const Model& model, const Settings& settings);
 TrainingOptions training_options(const Settings& settings, const Network& network);
 
 // One process's training step on a device that computes nothing.

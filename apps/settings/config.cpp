@@ -64,8 +64,12 @@ Settings resolve_settings(const std::string& model, const Assignments& assignmen
   const Settings asked = with_assignments(start, assignments);
   const ModelSpec& spec = find_model(start.model = asked.model);
   Assignments recipe = parse_config(spec.recipe, spec.name + "'s recipe");
-  // A rate suits one optimiser, so a built-in model may have a recipe for another.
-  for (const std::string& name : {spec.name, spec.name + "-" + asked.optimizer}) {
+  // A rate suits one optimiser and one depth of training, so a built-in model may have other
+  // recipes.
+  const bool thaws = std::ranges::count(assignments, "freeze", &Assignment::name) > 0 &&
+                     asked.freeze != "features" && asked.freeze != "tokens";
+  for (const std::string& name :
+       {spec.name, spec.name + "-" + asked.optimizer, thaws ? spec.name + "-thawed" : ""}) {
     if (spec.recipe.empty() && embedded_app_files().contains(name + ".toml")) recipe = preset(name);
   }
   Settings settings = with_assignments(with_assignments(start, recipe), assignments);

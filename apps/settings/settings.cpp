@@ -77,6 +77,9 @@ std::vector<Setting> make_table() {
        {"init", &S::init, "Start from this safetensors file's weights and centres"},
        {"pretrained", &S::pretrained, "Refuse to start without --init"},
        {"freeze", &S::freeze, "Train nothing up to and including this layer"},
+       one_of("head", &S::head,
+              "A transformer's classifier reads the class token, or the patches' mean",
+              {"token", "mean"}),
        {"conv-std", &S::conv_std, "Deviation of cifarnet's first convolution weights", {0, 1e3}}});
   group("Optimiser",
         {{"steps", &S::steps, "Training steps"},

@@ -17,7 +17,7 @@ struct LayerNumbers {
 // The values here are cifarnet's recipe for CIFAR-10. Other models' are the presets of their names.
 struct Settings {
   std::string data, model = "cifarnet", init, seen_classes, unlabeled, freeze;
-  std::string labels, fit = "stretch";
+  std::string labels, fit = "stretch", head = "token";
   std::int64_t image_size = 0, labeled = 0, crop = 0, split_seed = -1, bit_depth = 0;
   double validation = 0, conv_std = 0.01, resized_crop = 1, test_share = 0.2, rare_margin = 0;
   bool flip = false, shuffle = true, skip_bad_images = false, pretrained = false, balance = false;

@@ -1,6 +1,7 @@
 #include "apps/training/training_run.h"
 
 #include "apps/data/advice.h"
+#include "apps/data/frozen_features.h"
 #include "apps/reports/report.h"
 #include "apps/runs/data_identity.h"
 #include "apps/settings/config.h"
@@ -94,10 +95,6 @@ Json TrainingRun::train() {
   std::optional<InitFile> init;
   if (!saved_ && !settings_.init.empty()) init.emplace(settings_, network_);
   const RunRecord record = saved_ ? *saved_ : new_record(init);
-  const auto place = [&](const Images& images) -> std::optional<ImageSet> {
-    if (images.count() == 0) return std::nullopt;
-    return on_device(device_, images, record.preprocessing, static_cast<int>(settings_.threads));
-  };
   const KernelPlan plan = choose_kernels();
   const double library_seconds = seconds_in_libraries(
       device_,
@@ -105,6 +102,15 @@ Json TrainingRun::train() {
       plan);
   Model model(device_, network_);
   freeze(model, settings_);
+  const int threads = static_cast<int>(settings_.threads);
+  const FrozenFeatures frozen(model, node_to_keep(model, settings_), record.preprocessing,
+                              {.silent = !world_.leads() || request_.progress, .threads = threads});
+  const auto place = [&](const Images& images) -> std::optional<ImageSet> {
+    if (images.count() == 0) return std::nullopt;
+    ImageSet set = on_device(device_, images, record.preprocessing, threads);
+    frozen.keep_for(set, images);
+    return set;
+  };
   const auto train = place(data_.train), validation = place(data_.validation),
              test = place(data_.test), unlabeled = place(data_.unlabeled);
   if (!train) throw Error("no training images are left");
@@ -134,8 +140,8 @@ Json TrainingRun::train() {
         std::pair{"test", &test}}) {
     if (!*images) continue;
     summary[split + std::string("_count")] = (*images)->count();
-    if (constexpr int most = 2000;
-        images == &train && data_.train.streamed() && train->count() > most) {
+    if (constexpr int most = 2000; images == &train && data_.train.streamed() &&
+                                   !trainer.starts_frozen() && train->count() > most) {
       summary["train_scored_on"] = most;  // all of them could take longer than the training did
       summary.update(
           score_of(split, model, *place(random_subset(data_.train, most)), options_.batch, world_));

@@ -7,33 +7,34 @@ namespace parsimony {
 namespace {
 
 // How often each node's value is read, by a node that is needed or from outside.
-std::vector<int> count_reads(const Network& network, const std::vector<int>& wanted) {
+std::vector<int> count_reads(const Network& network, const std::vector<int>& wanted, int last) {
   std::vector<int> reads(network.nodes().size());
   for (const int node : wanted) ++reads[node];
-  ++reads[network.last().index];
+  ++reads[last];
   for (auto node = std::ssize(reads) - 1; node > 0; --node) {
     for (const int input : network.nodes()[node].inputs) reads[input] += reads[node] > 0 ? 1 : 0;
   }
   return reads;
 }
 
-void note_last_reads(const Network& network, std::vector<FusedNode>& plan) {
+void note_last_reads(int last, std::vector<FusedNode>& plan) {
   std::map<int, FusedNode*> last_user;
   for (FusedNode& fused : plan) {
     for (const int input : fused.inputs) last_user[input] = &fused;
     last_user[fused.result] = &fused;
   }
   for (const auto& [value, user] : last_user) {
-    if (value != network.last().index) user->last_reads.push_back(value);
+    if (value != last) user->last_reads.push_back(value);
   }
 }
 
 }  // namespace
 
-std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted) {
+std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted, int first,
+                            int last) {
   using enum Node::Kind;
   const std::vector<Node>& nodes = network.nodes();
-  const std::vector<int> reads = count_reads(network, wanted);
+  const std::vector<int> reads = count_reads(network, wanted, last);
   std::vector<FusedNode> plan;
   // Removes and returns what gives a value, if it is of that kind and only one node reads it.
   const auto absorb = [&](int value, Node::Kind kind,
@@ -47,11 +48,13 @@ std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& want
     return taken;
   };
 
-  for (int i = 1; i < std::ssize(nodes); ++i) {
+  for (int i = first + 1; i < std::ssize(nodes); ++i) {
     if (reads[i] == 0) continue;
     const Node::Kind kind = nodes[i].kind;
     const std::vector<int>& inputs = nodes[i].inputs;
     FusedNode fused{.node = i, .result = i, .inputs = inputs};
+    if (const int more = nodes[i].optional_input; more > first && reads[more] > 0)
+      fused.inputs.push_back(more);
     if (kind == pool || kind == lrn) {
       if (const auto before = absorb(inputs[0], relu, 1))
         fused = {.node = i, .result = i, .inputs = before->inputs, .relu = true};
@@ -66,7 +69,7 @@ std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& want
     }
     plan.push_back(fused);
   }
-  note_last_reads(network, plan);
+  note_last_reads(last, plan);
   return plan;
 }
 

@@ -17,7 +17,8 @@ struct FusedNode {
   std::vector<int> last_reads = {};  // the values that are not needed after it
 };
 
-// In order, for the network's output and the `wanted` nodes' values.
-std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted);
+// In order, from the value of node `first` to those of `last` and the `wanted` ones.
+std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted, int first,
+                            int last);
 
 }  // namespace parsimony

@@ -26,8 +26,9 @@ struct Parameter {
   Shape shape;
   Role role = Role::bias;
   Layout layout = Layout::vector;
-  std::vector<float> start = {0};  // one value, or all of them
-  float deviation = 0;             // of a normal, cut at two deviations, that is added to it
+  std::vector<float> start = {0};        // one value, or all of them
+  float deviation = 0;                   // of a normal, cut at two deviations, that is added to it
+  std::vector<Index> stored_sizes = {};  // of a flat one in a checkpoint, if it has several there
 
   Index trained_values() const { return role == Role::buffer ? 0 : shape.size(); }
 };
@@ -43,7 +44,7 @@ struct Call {
 
 struct Node {
   // The kinds that fusion tells apart.
-  enum class Kind { input, batch_norm, add, relu, pool, lrn, dropout, host, other };
+  enum class Kind { input, batch_norm, add, relu, pool, lrn, dropout, host, custom, other };
 
   Kind kind;
   std::string description;
@@ -52,7 +53,9 @@ struct Node {
   ReceptiveField field;
   std::vector<int> parameters = {};
   std::function<Tensor(const Call&)> forward = {};
-  bool takes_bf16 = true;  // otherwise its inputs are float32 at any precision
+  bool takes_bf16 = true;   // otherwise its inputs are float32 at any precision
+  int optional_input = -1;  // one more, which it gets only if that is computed anyway
+  double flops = 0;         // for one image, beside those of a layer's weights
 };
 
 // A named node, whose output can be clustered, drawn or exported. Convolution, dense and batch

@@ -93,6 +93,22 @@ void Model::freeze_through(int layer) const {
   }
 }
 
+int Model::last_frozen_node(int most) const {
+  using enum Node::Kind;
+  const std::vector<Node>& nodes = network_.nodes();
+  const auto varies = [&](const Node& node) {
+    return node.kind == dropout || node.kind == host || node.kind == custom ||
+           std::ranges::any_of(node.parameters, [&](int i) { return !parameters_[i].frozen(); });
+  };
+  int node = static_cast<int>(std::find_if(nodes.begin(), nodes.end(), varies) - nodes.begin()) - 1;
+  const auto is_bypassed = [&](int at) {
+    return std::any_of(nodes.begin() + at + 1, nodes.end(),
+                       [&](const Node& later) { return std::ranges::min(later.inputs) < at; });
+  };
+  for (node = std::min({node, most, network_.last().index}); node > 0 && is_bypassed(node);) --node;
+  return node;
+}
+
 void Model::clear_gradients() const {
   for (const Tensor& parameter : parameters_) parameter.clear_gradient();
 }
@@ -104,15 +120,17 @@ Tensor Model::forward(Pass& pass, Tensor x) const {
 
 Tensor Model::operator()(Pass& pass, Tensor x) const {
   const int batch = x.shape().n;
-  if (x.shape().with_batch(1) != network_.image()) {
-    throw Error("{} takes images of {}, not {}", network_.name(), to_string(network_.image()),
+  const int first = pass.first_node, last = pass.last_node.value_or(network_.last().index);
+  if (const Shape& expected = network_.nodes().at(first).output;
+      x.shape().with_batch(1) != expected) {
+    throw Error("{} takes images of {}, not {}", network_.name(), to_string(expected),
                 to_string(x.shape()));
   }
   std::vector<Tensor> values(network_.nodes().size());
-  values[0] = x;
-  show(network_, pass, 0, values[0]);
+  values[first] = x;
+  show(network_, pass, first, values[first]);
   const bool in_bf16 = device_.backend().precision() == Precision::bf16;
-  for (const FusedNode& fused : fuse(network_, wanted_nodes(network_, pass))) {
+  for (const FusedNode& fused : fuse(network_, wanted_nodes(network_, pass), first, last)) {
     if (pass.finished) break;
     const Node& node = network_.nodes()[fused.node];
     Call call{.pass = pass, .tape = pass.tape, .inputs = {}, .parameters = {}, .relu = fused.relu};
@@ -131,7 +149,7 @@ Tensor Model::operator()(Pass& pass, Tensor x) const {
     values[fused.result] = x;
     for (const int value : fused.last_reads) values[value] = {};
   }
-  return ops::cast(pass.tape, pass.finished ? x : values[network_.last().index], Element::fp32);
+  return ops::cast(pass.tape, pass.finished ? x : values[last], Element::fp32);
 }
 
 }  // namespace parsimony

@@ -24,6 +24,9 @@ class Model {
   const Tensor& parameter(std::string_view name) const;
   // Freezes the parameters of every node up to and including a layer.
   void freeze_through(int layer) const;
+  // The last node, up to `most`, that training cannot change and that all later ones hang on. It is
+  // 0, the input, if nothing is frozen.
+  int last_frozen_node(int most = INT32_MAX) const;
 
   Device& device() const { return device_; }
   const Network& network() const { return network_; }

@@ -199,10 +199,13 @@ Network& Network::add(NodeId other) {
 }
 
 Network& Network::apply(CustomNode custom) {
-  Node node = next(Kind::other, std::move(custom.description));
+  Node node = next(custom.repeatable ? Kind::other : Kind::custom, std::move(custom.description));
   for (const NodeId input : custom.more_inputs) node.inputs.push_back(index_of(input));
   node.output = custom.output.value_or(output()).with_batch(1);
   node.takes_bf16 = custom.takes_bf16;
+  if (custom.optional_input) node.optional_input = index_of(*custom.optional_input);
+  node.field = custom.field.value_or(node.field);
+  node.flops = custom.flops;
   return append(node, std::move(custom.forward), std::move(custom.parameters));
 }
 
@@ -242,6 +245,7 @@ Index Network::parameter_count() const {
 
 double Network::forward_flops() const {
   double flops = 0;
+  for (const Node& node : nodes_) flops += node.flops;
   for (const Layer& layer : layers_)
     flops += 2.0 * layer.weight.size() * layer.output.h * layer.output.w;
   return flops;

@@ -41,6 +41,11 @@ struct CustomNode {
   std::vector<Parameter> parameters = {};
   std::optional<Shape> output = std::nullopt;  // for one image; by default the last node's
   bool takes_bf16 = false;  // at that precision; otherwise its inputs are always float32
+  // Whether an image always gives the same result, in training or not. It may then be kept.
+  bool repeatable = false;
+  std::optional<NodeId> optional_input = std::nullopt;  // the last, if it is computed anyway
+  std::optional<ReceptiveField> field = std::nullopt;   // by default the last node's
+  double flops = 0;                                     // for one image
 };
 
 class Network {

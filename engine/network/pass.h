@@ -17,6 +17,9 @@ struct Pass {
   PARSIMONY_KEPT(Pass)
   Regularizers regularizers = {};
   Communicator* world = &Communicator::solo();
+  // A pass may take one node's value in place of the images, and give another's as its result.
+  int first_node = 0;
+  std::optional<int> last_node = std::nullopt;
 
   bool wants(int layer) const { return observe && (!observed || observed(layer)); }
 };

@@ -36,18 +36,26 @@ BatchSource::BatchSource(const ImageSet& images, const TrainingState& state,
   };
   add_part(&images, 0, labeled_);
   add_part(unlabeled, labeled_, options.size);
+  const auto& [flip, crop, least_area] = options.augmentation;
+  if (options.from_frozen && !flip && crop == 0 && least_area == 1 &&
+      (!unlabeled || unlabeled->frozen().node == images.frozen().node))
+    node_ = images.frozen().node;
 }
 
 void BatchSource::fetch() const {
-  for (const Part& part : parts_) part.images->fetch(part.sampling, state_.steps_done, part.count);
+  for (const Part& part : parts_)
+    node_ > 0 ? part.images->fetch_frozen()
+              : part.images->fetch(part.sampling, state_.steps_done, part.count);
 }
 
 Batch BatchSource::next() const {
   const ImageSet& any = *parts_.front().images;
-  const Tensor x(any.device(), any.image().with_batch(mine_.count));
+  const Shape one = node_ > 0 ? any.frozen().output : any.image();
+  const auto gather = node_ > 0 ? &ImageSet::gather_frozen : &ImageSet::gather;
+  const Tensor x(any.device(), one.with_batch(mine_.count));
   for (const Part& part : parts_)
-    part.images->gather(part.sampling, part.count, x.data() + part.first * any.image().size(),
-                        labels_.data() + part.first);
+    (part.images->*gather)(part.sampling, part.count, x.data() + part.first * one.size(),
+                           labels_.data() + part.first);
   return {x, labels_.data(), labeled_};
 }
 

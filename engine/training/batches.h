@@ -12,6 +12,8 @@ struct BatchOptions {
   bool shuffle = true;
   Augmentation augmentation = {};
   bool balance = false;
+  bool from_frozen =
+      false;  // take the sets' frozen values, if they have them and nothing is augmented
 };
 
 // This process's share.
@@ -34,6 +36,8 @@ class BatchSource {
   // Call this before each step, and outside it. It does nothing unless the images are streamed.
   void fetch() const;
   Batch next() const;
+  // Whose values a batch has, for its Pass: 0 for the images.
+  int node() const { return node_; }
   // The key of this process's dropout masks, for its Pass.
   ops::DropoutKey dropout_key() const;
 
@@ -48,7 +52,7 @@ class BatchSource {
   const TrainingState& state_;
   std::uint64_t seed_;
   Communicator::Share mine_;
-  int labeled_;
+  int labeled_, node_ = 0;
   std::vector<Part> parts_;
   Buffer<int> labels_;
 };

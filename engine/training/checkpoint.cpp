@@ -56,7 +56,8 @@ std::vector<StoredParameter> parameters_of(const Model& model) {
                       .shape = p.layout == Parameter::Layout::vector
                                    ? Shape{.c = static_cast<int>(s.size())}
                                    : s,
-                      .stored_shape = by_layout[static_cast<int>(p.layout)]});
+                      .stored_shape = p.stored_sizes.empty() ? by_layout[static_cast<int>(p.layout)]
+                                                             : p.stored_sizes});
   }
   return stored;
 }

@@ -13,6 +13,16 @@ int end_of(const ImageSet& images, const Inference& inference) {
                              : std::min(images.count(), inference.first + inference.count);
 }
 
+// The images' frozen node, unless something before it is to be seen.
+int first_node_for(const Network& network, const ImageSet& images, const Inference& inference) {
+  for (int i = 0; inference.observe && i < network.layer_count(); ++i) {
+    if (network.layers()[i].node < images.frozen().node &&
+        (!inference.observed || inference.observed(i)))
+      return 0;
+  }
+  return images.frozen().node;
+}
+
 class Tally {
  public:
   Tally(const Network& network, const std::vector<int>& labels)
@@ -84,15 +94,24 @@ class Tally {
 void infer(const Model& model, const ImageSet& images, const Inference& inference,
            const std::function<void(const Tensor&, const Tensor&, BatchRange)>& consume) {
   Device& device = model.device();
-  const int end = end_of(images, inference);
+  const int end = end_of(images, inference),
+            node = first_node_for(model.network(), images, inference);
   for (int first = inference.first; first < end; first += inference.batch) {
     const BatchRange range{first, std::min(inference.batch, end - first)};
-    const Tensor x(device, images.image().with_batch(inference.batch));
+    const Tensor x(
+        device, (node > 0 ? images.frozen().output : images.image()).with_batch(inference.batch));
     const Buffer<int> labels(device, inference.batch);
-    images.fetch({.per_step = inference.batch, .first = first}, 0, inference.batch);
-    images.gather({.first = first}, inference.batch, x.data(), labels.data());
+    if (node > 0) {
+      images.gather_frozen({.first = first}, inference.batch, x.data(), labels.data());
+    } else {
+      images.fetch({.per_step = inference.batch, .first = first}, 0, inference.batch);
+      images.gather({.first = first}, inference.batch, x.data(), labels.data());
+    }
     Tape tape(device, Tape::Mode::inference);
-    Pass pass{.tape = tape, .observed = inference.observed};
+    Pass pass{.tape = tape,
+              .observed = inference.observed,
+              .first_node = node,
+              .last_node = inference.last_node};
     if (inference.observe)
       pass.observe = [&](int layer, const Tensor& y) {
         pass.finished = !inference.observe(layer, y, range);

@@ -19,6 +19,7 @@ struct Inference {
   std::function<bool(int layer, const Tensor& y, BatchRange range)> observe = {};
   // Narrows those layers, so that the others can be fused.
   std::function<bool(int layer)> observed = {};
+  std::optional<int> last_node = std::nullopt;  // whose value is the output
 };
 
 // Calls consume(input, output, range) for each batch.

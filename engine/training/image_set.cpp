@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/error.h"
+#include "kernels/gather_rows.h"
 
 namespace parsimony {
 namespace {
@@ -149,6 +150,18 @@ void ImageSet::gather(const Sampling& sampling, int batch, float* x, int* labels
   if (stream_) op.pixels = stream_->windows.at(batch).data();
   op.x = x;
   op.batch_labels = labels;
+  device_.run(op);
+}
+
+void ImageSet::fetch_frozen() const {
+  if (!rows_) rows_ = frozen_.compute();
+}
+
+void ImageSet::gather_frozen(const Sampling& sampling, int batch, float* x, int* labels) const {
+  fetch_frozen();
+  GatherRows op{operation(sampling, batch), static_cast<int>(frozen_.output.size()), rows_.data()};
+  op.order.x = x;
+  op.order.batch_labels = labels;
   device_.run(op);
 }
 

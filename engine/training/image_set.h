@@ -49,6 +49,19 @@ class ImageSet {
   // Writes `batch` images to x and their labels to `labels`.
   void gather(const Sampling& sampling, int batch, float* x, int* labels) const;
 
+  // What a frozen network makes of each image at one node. Training without augmentation, and
+  // inference, then start from there. compute() is called once, when it is first needed.
+  struct Frozen {
+    int node = 0;
+    Shape output = {};
+    std::function<Buffer<float>()> compute = {};
+  };
+  void keep(Frozen frozen) { frozen_ = std::move(frozen), rows_ = {}; }
+  const Frozen& frozen() const { return frozen_; }
+  // Like fetch() and gather(), for that node's values.
+  void fetch_frozen() const;
+  void gather_frozen(const Sampling& sampling, int batch, float* x, int* labels) const;
+
  private:
   struct Stream {
     Loader load;
@@ -72,6 +85,8 @@ class ImageSet {
   Buffer<float> mean_, scale_;
   bool bgr_;
   std::unique_ptr<Stream> stream_;
+  Frozen frozen_;
+  mutable Buffer<float> rows_;
 };
 
 }  // namespace parsimony

@@ -36,7 +36,7 @@ Trainer::Trainer(Model& model, const ImageSet& images, TrainingOptions options,
       state_(State::of(model)),
       batches_(images, state_,
                {options_.batch, options_.seed, options_.shuffle, options_.augmentation,
-                options_.balance},
+                options_.balance, true},
                unlabeled, world),
       optimizer_(model, state_,
                  {options_.update, options_.schedule, options_.momentum, options_.weight_decay},
@@ -55,7 +55,8 @@ void Trainer::run_step() {
   Pass pass{.tape = tape,
             .noise = batches_.dropout_key(),
             .regularizers = regularizers(),
-            .world = &world_};
+            .world = &world_,
+            .first_node = batches_.node()};
   const Batch batch = batches_.next();
   tape.add(task_loss_of(tape, model_.forward(pass, batch.x), batch), 1,
            state_.metrics.data() + task_loss);
@@ -94,6 +95,9 @@ void Trainer::make_regularizers() {
     for (Regularizer::Term& term : regularizer->terms()) {
       if (term.weight != 0 && (term.layer < 0 || term.layer >= network.layer_count()))
         throw Error("{}: {} has no layer {}", regularizer->name(), network.name(), term.layer);
+      if (term.weight != 0 && network.layers()[term.layer].node < batches_.node())
+        throw Error("{} needs {}, which comes before the images' frozen values",
+                    regularizer->name(), network.layers()[term.layer].name);
       terms.push_back(&term);
     }
   }

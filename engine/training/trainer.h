@@ -66,6 +66,8 @@ class Trainer {
   void check_divergence() const { state_.check_divergence(); }
   Metrics take_metrics();
 
+  // Whether steps start from the images' frozen values.
+  bool starts_frozen() const { return batches_.node() > 0; }
   Model& model() const { return model_; }
   Communicator& world() const { return world_; }
   State& state() { return state_; }

@@ -6,6 +6,9 @@
 #include <stdexcept>
 
 #include "kernels/backend.h"
+#include "kernels/gather_rows.h"
+#include "kernels/transformer/attention.h"
+#include "kernels/transformer/tokens.h"
 
 namespace parsimony {
 

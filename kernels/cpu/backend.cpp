@@ -4,8 +4,8 @@
 #include <fstream>
 
 #include "kernels/cpu/context.h"
-#include "kernels/cpu/conv_kernels.h"
 #include "kernels/cpu/in_process_backend.h"
+#include "kernels/cpu/product.h"
 
 namespace parsimony {
 namespace {
@@ -52,6 +52,15 @@ class CpuBackend final : public InProcessBackend {
 };
 
 }  // namespace
+
+bool cpu::has_pair_products() {
+#if HWY_ARCH_X86
+  return __builtin_cpu_supports("avx512bf16") &&
+         (hwy::SupportedTargets() & HWY_TARGETS & HWY_AVX3) != 0;
+#else
+  return false;
+#endif
+}
 
 std::unique_ptr<Backend> open_cpu_backend(const BackendOptions& options) {
   return std::make_unique<CpuBackend>(options);

@@ -6,6 +6,7 @@
 #include "kernels/batch.h"
 #include "kernels/cpu/simd.h"
 #include "kernels/elementwise.h"
+#include "kernels/gather_rows.h"
 #include "kernels/optimizer.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -173,6 +174,7 @@ PARSIMONY_DISPATCH(GatherBatch, gather_batch)
 PARSIMONY_DISPATCH(SgdStep, sgd_step)
 PARSIMONY_DISPATCH(AdamWStep, adamw_step)
 
+void run(Context&, const GatherRows& op) { reference::run(op); }  // a few copies
 void run(Context&, const FinishStep& op) { reference::run(op); }  // a dozen scalars
 }  // namespace parsimony::cpu
 #endif

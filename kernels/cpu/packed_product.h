@@ -61,11 +61,10 @@ class Lookahead {
   void clear() { count_ = taken_ = 0; }
   template <class T>
   HWY_INLINE void add(const T* first, Index count) {
-    const auto* at = reinterpret_cast<const char*>(first);
-    int filled = count_;
-    for (const char* const end = at + count * sizeof(T); at < end && filled < room; at += 64)
-      lines_[filled++] = at;
-    count_ = filled;
+    const Index added = std::min<Index>(ceil_div<Index>(count * sizeof(T), 64), room - count_);
+    const char** const to = lines_ + count_;
+    for (Index i = 0; i < added; ++i) to[i] = reinterpret_cast<const char*>(first) + 64 * i;
+    count_ += static_cast<int>(added);
   }
   // The first of `shares` equal parts of those that are left.
   std::span<const char* const> take(int shares) {

@@ -30,4 +30,8 @@ struct Product {
   Index c_row;
 };
 
+// For packed_product.h. `pairs` is for bfloat16, whose products a processor may add two at a time.
+enum class Factors { floats, pairs };
+bool has_pair_products();
+
 }  // namespace parsimony::cpu

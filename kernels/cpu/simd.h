@@ -16,7 +16,6 @@
 
 #include "kernels/cluster.h"
 #include "kernels/cpu/context.h"
-#include "kernels/cpu/conv_kernels.h"
 #include "kernels/cpu/product.h"
 
 // Defines cpu::run for an operation as `kernel`, compiled for the best instruction set at hand.
@@ -82,6 +81,17 @@ HWY_INLINE Vec relu(Vec x) { return hn::IfThenZeroElse(x < zeros(), x); }
 HWY_INLINE Vec exp(Vec x) {
   const Vec in_range = hn::Min(hn::Max(x, splat(-104)), splat(88));
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(Floats{}, in_range));
+}
+
+// exp(x) for x <= 0, or a little above. NaN stays NaN. It takes half of exp()'s instructions.
+HWY_INLINE Vec decay(Vec x) {
+  x = hn::IfThenElse(x < splat(-87), splat(-87), x) * splat(1.44269504F);
+  const Vec shifted = x + splat(0x1.8p23F), rest = x - (shifted - splat(0x1.8p23F));
+  Vec power = splat(1.32764719e-3F);
+  for (const float term :
+       {9.67554133e-3F, 5.55071327e-2F, 2.40221197e-1F, 6.93146967e-1F, 1.00000007F})
+    power = hn::MulAdd(power, rest, splat(term));
+  return power * hn::BitCast(Floats{}, hn::ShiftLeft<23>(bits_of(shifted)) + bits_of(splat(1)));
 }
 
 // Memory access for a whole vector. Bytes and bfloat16 travel as floats.

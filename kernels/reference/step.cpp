@@ -1,9 +1,17 @@
 // The two ends of a training step: the batch and the optimiser.
-#include "kernels/batch.h"
+#include "kernels/gather_rows.h"
 #include "kernels/optimizer.h"
 #include "kernels/reference/store.h"
 
 namespace parsimony::reference {
+
+void run(const GatherRows& op) {
+  for (int slot = 0; slot < op.order.batch; ++slot) {
+    op.order.batch_labels[slot] = op.order.labels[op.image_for(slot)];
+    std::copy_n(op.rows + Index{op.image_for(slot)} * op.width, op.width,
+                op.order.x + Index{slot} * op.width);
+  }
+}
 
 void run(const GatherBatch& op) {
   float* x = op.x;

@@ -3,6 +3,7 @@
 #include "kernels/dense.h"
 #include "kernels/lrn.h"
 #include "kernels/pool.h"
+#include "kernels/transformer/attention.h"
 
 namespace parsimony {
 namespace {
@@ -34,6 +35,10 @@ std::string text_of(const PoolShape& s) {
 
 std::string text_of(const LrnShape& s) {
   return by({s.pixels, s.channels}) + with("size", s.size) + also("ReLU", s.relu);
+}
+
+std::string text_of(const AttentionShape& s) {
+  return by({s.batch, s.tokens, s.heads, s.head_size});
 }
 
 std::string text_of(const Rows& rows) {
@@ -75,6 +80,8 @@ PARSIMONY_SHAPE(UpdateCenters, text_of(op.rows) + with("K", op.k))
 PARSIMONY_SHAPE(ClusterPenalty, text_of(op))
 PARSIMONY_SHAPE(PoolForward, text_of(op.shape))
 PARSIMONY_SHAPE(PoolBackward, text_of(op))
+PARSIMONY_SHAPE(Attend, text_of(op.shape))
+PARSIMONY_SHAPE(AttendBackward, text_of(op.shape))
 PARSIMONY_SHAPE(LrnForward, text_of(op.shape))
 PARSIMONY_SHAPE(LrnBackward, text_of(op.shape))
 

@@ -1,4 +1,5 @@
 // Each operation that has candidates, on a trial's arrays.
+#include "kernels/transformer/attention.h"
 #include "kernels/trials/trial.h"
 
 namespace parsimony {
@@ -119,6 +120,32 @@ LrnBackwardOf<T> made_up(Trial& trial, const LrnBackwardOf<T>& op) {
   return {op.shape, trial.input<T>(count, 50), trial.input<T>(count), trial.output<T>(count)};
 }
 
+template <class T>
+AttendOf<T> made_up(Trial& trial, const AttendOf<T>& op) {
+  const Index size = op.shape.size();
+  return {op.shape,
+          trial.input<T>(size),
+          trial.input<T>(size),
+          trial.input<T>(size),
+          trial.output<T>(size),
+          trial.output(op.shape.queries())};
+}
+
+template <class T>
+AttendBackwardOf<T> made_up(Trial& trial, const AttendBackwardOf<T>& op) {
+  const Index size = op.shape.size();
+  return {.shape = op.shape,
+          .q = trial.input<T>(size),
+          .k = trial.input<T>(size),
+          .v = trial.input<T>(size),
+          .y = trial.input<T>(size, 0.1F),
+          .dy = trial.input<T>(size),
+          .log_sums = trial.input(op.shape.queries(), 0.1F, 6),
+          .dq = trial.output<T>(size),
+          .dk = trial.output<T>(size),
+          .dv = trial.output<T>(size)};
+}
+
 }  // namespace
 
 Matmul on_trial(Trial& trial, const Matmul& op) {
@@ -143,6 +170,8 @@ PARSIMONY_ON_TRIAL(UpdateCenters)
 PARSIMONY_ON_TRIAL(ClusterPenalty)
 PARSIMONY_ON_TRIAL(PoolForward)
 PARSIMONY_ON_TRIAL(PoolBackward)
+PARSIMONY_ON_TRIAL(Attend)
+PARSIMONY_ON_TRIAL(AttendBackward)
 PARSIMONY_ON_TRIAL(LrnForward)
 PARSIMONY_ON_TRIAL(LrnBackward)
 

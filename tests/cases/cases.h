@@ -1,6 +1,9 @@
 // The operations that training spends its time in, on inputs like those it gives them.
 #pragma once
 
+#include "kernels/gather_rows.h"
+#include "kernels/transformer/attention.h"
+#include "kernels/transformer/tokens.h"
 #include "tests/cases/operands.h"
 
 namespace parsimony::cases {
@@ -92,5 +95,17 @@ Case soft_assign(const Clustering& clustering, float temperature);
 Case soft_assign_backward(const Clustering& clustering);
 Case soft_update(const Clustering& clustering);
 Case soft_update_backward(const Clustering& clustering, bool last);
+
+// In transformer_cases.cpp.
+Case attend(const AttentionShape& shape, float deviation = 1);
+Case attend_backward(const AttentionShape& shape);
+Case layer_norm(int rows, int width);
+Case layer_norm_backward(int rows, int width, Write write = Write::accumulate);
+Case gelu(Index count, bool backward);
+Case scaled_sum(int rows, int width);
+Case scaled_sum_backward(int rows, int width);
+Case copy_runs(int runs, int length, Write write = Write::overwrite);
+Case resizing_matrix(int from_side, int height, int width);
+Case gather_rows(int batch, int width);
 
 }  // namespace parsimony::cases

@@ -1,7 +1,14 @@
 """These tests run the binaries as a user would. PARSIMONY_BIN is their folder."""
 
+import os
+
 import pytest
 from helpers import BIN, ODD_NAMES, classify, execute, write_cifar, write_classes
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")

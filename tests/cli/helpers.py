@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 ROOT = Path(__file__).parents[2]
@@ -52,6 +53,16 @@ def refusal(*arguments, status=1, name="classify", **options):
     messages = [line for line in lines if line.startswith(f"parsimony-{name}: ")]
     assert messages == lines[-1:]
     return messages[0]
+
+
+def weights_of(model):
+    download = subprocess.run(
+        [ROOT / "datasets/download.sh", model, BIN.parent / "weights"], capture_output=True, text=True
+    )
+    if "cannot download" in download.stderr:
+        pytest.skip("the weights cannot be downloaded here")
+    assert download.returncode == 0, download.stderr
+    return BIN.parent / "weights" / f"{model}.safetensors"
 
 
 def limited(kind, amount):

@@ -20,6 +20,7 @@ from helpers import (
     refusal,
     run,
     summary,
+    weights_of,
     write_classes,
 )
 
@@ -49,19 +50,12 @@ def test_the_real_weights_give_torchvisions_logits(tmp_path, photos, model):
     torch, torchvision = pytest.importorskip("torch"), pytest.importorskip("torchvision")
     from examples.to_onnx import pixels_of
 
-    download = subprocess.run(
-        [ROOT / "datasets/download.sh", model, BIN.parent / "weights"],
-        capture_output=True,
-        text=True,
-    )
-    if "cannot download" in download.stderr:
-        pytest.skip("the weights cannot be downloaded here")
-    weights = load_tensors(BIN.parent / "weights" / f"{model}.safetensors")[0]
+    weights = load_tensors(weights_of(model))[0]
     classify(
         "--model",
         model,
         "--steps 0 --batch 2 --init",
-        download.stdout.strip(),
+        weights_of(model),
         "--data",
         photos,
         "--out",

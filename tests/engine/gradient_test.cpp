@@ -4,6 +4,7 @@
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/losses.h"
+#include "engine/ops/transformer.h"
 #include "tests/engine/training.h"
 
 namespace parsimony {
@@ -92,6 +93,28 @@ TEST_CASE("the gradient check notices a wrong derivative", "[device]") {
     return y;
   };
   CHECK(gradient_error({{.c = 20}}, weighted(doubled_by_stealth), true) > 0.4);
+}
+
+TEST_CASE("gradients of a transformer's operations", "[device]") {
+  const Shape tokens{2, 1, 5, 6}, channels{.c = 6};
+  const auto check = [](const std::vector<Shape>& shapes, const Function& function) {
+    CHECK(gradient_error(shapes, weighted(function)) < allowed);
+  };
+  check({tokens, channels, channels}, [](Tape& tape, const Tensors& in) {
+    return ops::layer_norm(tape, in[0], in[1], in[2], 1e-3F);
+  });
+  check({tokens}, [](Tape& tape, const Tensors& in) { return ops::gelu(tape, in[0]); });
+  check({tokens, tokens, tokens},
+        [](Tape& tape, const Tensors& in) { return ops::attention(tape, in[0], in[1], in[2], 2); });
+  check({tokens},
+        [](Tape& tape, const Tensors& in) { return ops::attention(tape, in[0], in[0], in[0], 3); });
+  check({tokens, tokens, channels},
+        [](Tape& tape, const Tensors& in) { return ops::scaled_sum(tape, in[0], in[1], in[2]); });
+  check({tokens, channels}, [](Tape& tape, const Tensors& in) {
+    return ops::prepend_tokens(tape, in[1], ops::take_tokens(tape, in[0], 1, {1, 2, 2, 6}));
+  });
+  check({{1, 1, 10, 2}},
+        [](Tape& tape, const Tensors& in) { return ops::resize_positions(tape, in[0], 2, 5); });
 }
 
 TEST_CASE("gradients of convolution and dense layers", "[device]") {

@@ -35,7 +35,7 @@ std::vector<float> gradient_after(const Model& model, int passes, bool observe_a
 }  // namespace
 
 TEST_CASE("fusion saves operations and changes no gradient", "[device]") {
-  CHECK(fuse(tiny_residual(), {}).size() == 6);
+  CHECK(fuse(tiny_residual(), {}, 0, tiny_residual().last().index).size() == 6);
   Device device = test_device();
   Model fused(device, tiny_residual()), apart(device, tiny_residual(true));
   fused.initialize(0);

@@ -39,8 +39,8 @@ TEST_CASE("a plan is followed only where its choice applies") {
   CHECK(chosen({}, "winograd-2") == "winograd-2");
   CHECK(chosen({}, "pointwise") == "winograd-4");
   CHECK(chosen({}, "no such kernel") == "winograd-4");
-  CHECK(chosen({.conv = ConvProvider::gemm}, "winograd-2") == "direct");
-  CHECK(chosen({.disabled_families = {"winograd", "direct"}}, "winograd-2") == "direct");
+  CHECK(chosen({.conv = ConvProvider::gemm}, "winograd-2") == "packed");
+  CHECK(chosen({.disabled_families = {"winograd", "packed", "direct"}}, "winograd-2") == "direct");
   CHECK(chosen({.disabled = FastPaths().set()}, "") == "winograd-4");
 }
 

@@ -25,6 +25,13 @@ TEST_CASE("each rung of the ladder, and the unfused peer, matches the reference"
           rung.run(context, *op.as<Assign>());
         }) == "");
   }
+  for (const cuda::AttentionRung& rung : cuda::attention_ladder()) {
+    CAPTURE(rung.name);
+    CHECK(difference(cases::attend({2, clustering.k / 4, 2, 40}),
+                     [&](cuda::Context& context, const AnyOperation& op) {
+                       rung.run(context, *op.as<Attend>());
+                     }) == "");
+  }
   CHECK(difference(cases::cluster_loss(clustering),
                    [](cuda::Context& context, const AnyOperation& op) {
                      cuda::run_unfused(context, *op.as<ClusterLoss>());

@@ -14,6 +14,7 @@ struct Row {
   Case make;
   bool has_products = false;  // so that TF32 changes it
   bool only_chosen = false;
+  bool rounds_inside = false;  // a result of one product is a factor of the next
 };
 using Table = std::vector<Row>;
 
@@ -27,12 +28,19 @@ struct Coverage {
   }
 };
 
+// The emulator is slow, so its runs in further orders, and under sanitizers, take a part of the
+// rows.
+inline int rows_apart() {
+  return std::max(std::atoi(environment("PARSIMONY_TEST_EVERY").c_str()), 1);
+}
+
 // Runs each row with every candidate that applies.
 inline void check_table(const Table& table, const BackendOptions& options, int shift,
                         Coverage* coverage = nullptr) {
   Coverage unused;
   auto& reached = (coverage ? *coverage : unused).reached;
   for (const Row& row : table) {
+    if ((&row - table.data()) % rows_apart() != 0) continue;
     if (options.precision == Precision::tf32 && !row.has_products) continue;
     const bool in_bf16 = options.precision == Precision::bf16;
     if (in_bf16 && !row.make.is_typed()) continue;
@@ -52,7 +60,8 @@ inline void check_table(const Table& table, const BackendOptions& options, int s
       reached[prefix + candidate] = true;
       INFO(prefix << candidate << ": " << row.name << ", " << device.backend().description()
                   << ", shift " << shift);
-      CHECK(actual.difference_from(expected, in_bf16 ? tolerance_in_bf16(candidate)
+      CHECK(actual.difference_from(expected, in_bf16 ? tolerance_in_bf16(candidate) +
+                                                           (row.rounds_inside ? Bf16::spacing : 0)
                                                      : tolerance_of(options.precision)) == "");
     }
   }

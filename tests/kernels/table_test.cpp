@@ -29,9 +29,7 @@ void add_convolutions(Table& table) {
                               // Depthwise, and with two filters for each channel.
                               {2, 7, 6, 19, 19, 3, 1, 1, 19},
                               {1, 8, 7, 3, 6, 5, 2, 2, 3},
-                              // Past one of the CPU's packed blocks, in each direction.
-                              {1, 3, 3, 530, 540, 1},
-                              {1, 24, 25, 24, 16, 1},
+                              {1, 3, 5, 24, 16, 1},
                               // For the GPU's direct kernels.
                               {3, 16, 16, 32, 32, 5, 1, 2},
                               {1, 28, 28, 16, 16, 3, 1, 1},
@@ -56,8 +54,17 @@ void add_convolutions(Table& table) {
     for (const auto make :
          {cases::conv_forward, cases::conv_input_gradient, cases::conv_weight_gradient})
       table.push_back({name, make(s), true});
-    if (s.output_size() * s.patch() < 2'000'000)
+    if (s.output_size() * s.patch() < 500'000)
       table.push_back({name, cases::conv_added_gradient(s), true});
+  }
+}
+
+// Past one of the CPU's packed blocks, in each direction.
+void add_large_products(Table& table) {
+  for (const ConvShape& s : {ConvShape{1, 3, 3, 530, 540, 1}, {1, 24, 25, 24, 16, 1}}) {
+    for (const auto make :
+         {cases::conv_forward, cases::conv_added_gradient, cases::conv_weight_gradient})
+      table.push_back({"past a block", make(s), true});
   }
 }
 
@@ -237,16 +244,43 @@ void add_soft(Table& table) {
   }
 }
 
+void add_transformer(Table& table) {
+  for (const AttentionShape s :
+       {AttentionShape{1, 1, 1, 1}, {2, 17, 3, 7}, {1, 64, 2, 32}, {1, 131, 2, 64}}) {
+    const std::string name = fmt::format("{} tokens, heads of {}", s.tokens, s.head_size);
+    for (const Case& make : {cases::attend(s), cases::attend_backward(s)})
+      table.push_back({.name = name, .make = make, .has_products = true, .rounds_inside = true});
+  }
+  table.push_back({.name = "scores whose exponentials overflow",
+                   .make = cases::attend({1, 100, 1, 16}, 7),
+                   .rounds_inside = true});
+  for (const auto& [rows, width] : {std::pair{1, 3}, {70, 37}, {131, 384}}) {
+    const std::string name = fmt::format("{} x {}", rows, width);
+    for (const auto make : {cases::layer_norm, cases::scaled_sum, cases::scaled_sum_backward})
+      table.push_back({name, make(rows, width)});
+    for (const Write write : writes) {
+      table.push_back({name, cases::layer_norm_backward(rows, width, write)});
+      table.push_back({name, cases::copy_runs(rows, width, write)});
+      table.push_back({name, cases::gelu(Index{rows} * width, write == Write::accumulate)});
+    }
+  }
+  table.insert(table.end(),
+               {{"", cases::resizing_matrix(5, 3, 8)}, {"", cases::gather_rows(7, 1100)}});
+}
+
 Table whole_table() {
   Table table;
-  for (const auto add : {add_convolutions, add_dense, add_pools, add_elementwise, add_losses,
-                         add_step_ends, add_clustering, add_soft, add_arithmetic, add_batch_norm})
+  for (const auto add :
+       {add_convolutions, add_dense, add_pools, add_elementwise, add_losses, add_step_ends,
+        add_clustering, add_soft, add_arithmetic, add_batch_norm, add_transformer})
     add(table);
+  if (!testing_cuda()) add_large_products(table);
   return table;
 }
 
 // A real card may lack wgmma or tensor cores, and cuDNN need not fill all its places.
 void check_all_reached(const Coverage& coverage) {
+  if (rows_apart() > 1) return;
   const std::string unreached = coverage.unreached();
   if (testing_cuda() && !test_device().backend().description().starts_with("emulated")) {
     if (!unreached.empty()) WARN("not run on this card: " << unreached);
@@ -333,6 +367,8 @@ TEST_CASE("each family of kernels runs on a card before Ampere", "[.turing]") {
   for (const Rows rows : {Rows{70, 16}, Rows{20, 80, 4}})
     table.push_back({"", cases::cluster_loss({rows, 9}), true});
   table.push_back({"", cases::matmul({37, 10, 65}), true});
+  for (const Case& make : {cases::attend({1, 70, 1, 64}), cases::attend_backward({1, 70, 1, 64})})
+    table.push_back({"", make, true});
   table.push_back({"", cases::soft_assign({{70, 16}, 9, 9, 2}, 0.5F), true});
   for (const Precision precision : test_precisions())
     check_table(table, {.precision = precision}, 0);

@@ -1,8 +1,21 @@
 // The two ends of a training step. Both read the step count from the device, so that one graph
 // serves every step.
 #include "kernels/cuda/launch.cuh"
+#include "kernels/gather_rows.h"
 
 namespace parsimony::cuda {
+
+// A warp takes up to 1,024 values of a row, so that finding the row is a small part of its work.
+void run(Context& context, const GatherRows& op) {
+  const int pieces = ceil_div(op.width, 1024);
+  for_each<2>(context, Index{op.order.batch} * pieces * warp_size, [=] __device__(Index item) {
+    const int piece = static_cast<int>(item / warp_size), slot = piece / pieces,
+              first = piece % pieces * 1024 + lane_id(), image = op.image_for(slot);
+    if (first == 0) op.order.batch_labels[slot] = op.order.labels[image];
+    for (int i = first; i < min(first + 1024, op.width); i += warp_size)
+      op.order.x[Index{slot} * op.width + i] = op.rows[Index{image} * op.width + i];
+  });
+}
 namespace {
 
 // The grid is (images, parts of an image). A thread loads four elements before it stores any, and

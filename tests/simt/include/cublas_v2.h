@@ -83,6 +83,19 @@ cublasStatus_t emulated_gemm(cublasHandle_t handle, cublasOperation_t a_form,
 }
 inline constexpr auto cublasSgemm = emulated_gemm<float, float>;
 
+inline cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t a_form,
+                                                cublasOperation_t b_form, int m, int n, int k,
+                                                const float* alpha, const float* a, int lda,
+                                                std::int64_t a_stride, const float* b, int ldb,
+                                                std::int64_t b_stride, const float* beta, float* c,
+                                                int ldc, std::int64_t c_stride, int count) {
+  cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+  for (int i = 0; i < count; ++i)
+    status = cublasSgemm(handle, a_form, b_form, m, n, k, alpha, a + i * a_stride, lda,
+                         b + i * b_stride, ldb, beta, c + i * c_stride, ldc);
+  return status;
+}
+
 enum cudaDataType { CUDA_R_32F, CUDA_R_16BF };
 enum cublasComputeType_t { CUBLAS_COMPUTE_32F };
 enum cublasGemmAlgo_t { CUBLAS_GEMM_DEFAULT };

@@ -28,6 +28,7 @@ using std::isnan;
 inline int min(int a, int b) { return std::min(a, b); }
 inline int max(int a, int b) { return std::max(a, b); }
 inline float __powf(float base, float exponent) { return std::pow(base, exponent); }
+#define __expf expf  // glibc declares that name, and does not define it
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __popc(unsigned bits) { return std::popcount(bits); }

@@ -4,9 +4,10 @@
 // contiguous, so the tile product reads patches in place. Kernel rows that meet only padding are
 // skipped.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/conv.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/conv/direct.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/conv/kernels.h"
 #include "kernels/cpu/simd.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -1,6 +1,6 @@
 // The ways in which the CPU can run each pass of a convolution.
 #include "kernels/cpu/context.h"
-#include "kernels/cpu/conv_kernels.h"
+#include "kernels/cpu/conv/kernels.h"
 #include "kernels/dense.h"
 
 namespace parsimony::cpu {

@@ -6,10 +6,11 @@
 // channels, one for each pair of points, so that the sum over channels (or tiles) is a tile product
 // per plane. Planes are float32 for either element type.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/winograd.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/conv/winograd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/winograd_transforms.h"
+#include "kernels/cpu/conv/kernels.h"
+#include "kernels/cpu/conv/winograd_transforms.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace parsimony::cpu::HWY_NAMESPACE {

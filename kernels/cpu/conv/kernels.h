@@ -1,12 +1,13 @@
-// The CPU's convolution kernels, which conv_candidates.cpp chooses among. Only the direct one gives
+// The CPU's convolution kernels, which candidates.cpp chooses among. Only the direct one gives
 // the bias's gradient.
 #pragma once
 
 #include "kernels/cpu/correlation.h"
+#include "kernels/cpu/product.h"
 
 namespace parsimony::cpu {
 
-// In conv.cpp.
+// In direct.cpp.
 void correlate_directly(Context& context, const Correlation& op);
 void sum_patches_directly(Context& context, const ConvWeightGradient& op);
 
@@ -22,9 +23,7 @@ using WinogradOf = Done<CorrelationOf<T>, int>;
 template <class T>
 using WinogradSumsOf = Done<ConvWeightGradientOf<T>, int>;
 
-// In packed_conv.cpp. `pairs` is for bfloat16, whose products the processor may add two at a time.
-enum class Factors { floats, pairs };
-bool has_pair_products();
+// In packed.cpp.
 template <class T>
 using PackedOf = Done<CorrelationOf<T>, Factors>;
 template <class T>

@@ -6,12 +6,13 @@
 // A work item is a block of the result, which it keeps in float32 while the depth passes in
 // stages. Packing a stage also gathers its patches, and widens or pairs their values.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/packed_conv.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/conv/packed.cpp"
 #include <hwy/foreach_target.h>
 
 #include <numeric>
+#include "kernels/cpu/conv/kernels.h"
 
-#include "kernels/cpu/packed_patches.h"
+#include "kernels/cpu/conv/patches.h"
 #include "kernels/cpu/packed_product.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -58,25 +59,40 @@ class PatchReader {
 
   template <class To>
   HWY_INLINE void read_line(To* to) {
-    for (const PatchMatrix::Run& run : runs_) {
-      const auto [offset, place, count] = matrix_.inside(at_, run);
-      if (count < run.end - run.begin) std::fill_n(to + run.place, run.end - run.begin, To{});
-      move(images_ + offset, count, to + place);
+    const PatchMatrix::Window window = next_window();
+    for (const PatchMatrix::Run run : runs_) {
+      const Index first = window.corner + run.offset;
+      if (window.whole) {
+        move(images_ + first, run.end - run.begin, to + run.place);
+        continue;
+      }
+      const Range part = matrix_.inside(window, run);
+      if (part.size() < run.end - run.begin)
+        std::memset(to + run.place, 0, (run.end - run.begin) * sizeof(To));
+      if (part.size() > 0)
+        move(images_ + (first + part.begin), part.size(), to + run.place + part.begin);
     }
-    matrix_.advance(at_);
   }
   // Neighbouring patches of a few channels share their cache lines, so asking would gain nothing.
   HWY_INLINE void ask_for(Index lines, Lookahead& ahead) {
     for (; lines > 0 && matrix_.group_channels >= 16 && at_.image < matrix_.batch; --lines) {
-      for (const PatchMatrix::Run& run : runs_) {
-        const PatchMatrix::Inside part = matrix_.inside(at_, run);
-        ahead.add(images_ + part.offset, part.count);
+      const PatchMatrix::Window window = next_window();
+      for (const PatchMatrix::Run run : runs_) {
+        const Range part =
+            window.whole ? Range{0, run.end - run.begin} : matrix_.inside(window, run);
+        if (part.size() > 0)
+          ahead.add(images_ + (window.corner + run.offset + part.begin), part.size());
       }
-      matrix_.advance(at_);
     }
   }
 
  private:
+  HWY_INLINE PatchMatrix::Window next_window() {
+    const PatchMatrix::Window window = matrix_.window(at_);
+    matrix_.advance(at_);
+    return window;
+  }
+
   PatchMatrix matrix_;
   const T* images_;
   std::vector<PatchMatrix::Run> runs_;
@@ -192,10 +208,13 @@ class PackedCorrelation {
   void pack_patches(const Block& block, Range steps, float* lines) const {
     const Range taps = taps_of(steps);
     PatchReader<T> reader(patches_, op_.input, block.group, block.pixels.begin, taps);
+    const auto padding = static_cast<int>(steps.size() * per_word<Factor> - taps.size());
     for (Index i = 0; i < block.pixels.size(); ++i) {
       auto* const line = reinterpret_cast<Factor*>(lines + i * word_pitch);
       reader.read_line(line);
-      std::fill(line + taps.size(), line + steps.size() * per_word<Factor>, Factor{});
+      for (int j = 0; j < 3; ++j) {
+        if (j < padding) line[taps.size() + j] = Factor{};
+      }
     }
   }
 
@@ -429,14 +448,5 @@ HWY_AFTER_NAMESPACE();
 namespace parsimony::cpu {
 PARSIMONY_DISPATCH_AS(by_packing, Packed, correlate_packed)
 PARSIMONY_DISPATCH_AS(by_packing, PackedSums, sum_packed)
-
-bool has_pair_products() {
-#if HWY_ARCH_X86
-  return __builtin_cpu_supports("avx512bf16") &&
-         (hwy::SupportedTargets() & HWY_TARGETS & HWY_AVX3) != 0;
-#else
-  return false;
-#endif
-}
 }  // namespace parsimony::cpu
 #endif

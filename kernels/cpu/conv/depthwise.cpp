@@ -3,9 +3,10 @@
 //
 // Where a channel has several filters, the input is first repeated to match them.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/depthwise.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/conv/depthwise.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/conv/kernels.h"
 #include "kernels/cpu/simd.h"
 
 HWY_BEFORE_NAMESPACE();

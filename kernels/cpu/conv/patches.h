@@ -31,36 +31,41 @@ struct PatchMatrix {
   }
 
   // Taps that are contiguous in the image: values `begin` to `end`, counted from the window's cell
-  // (r, s). They go to `place`.
+  // (r, s). They lie `offset` past the window's corner, and go to `place`.
   struct Run {
-    int r, s, begin, end, place;
+    int r, s, begin, end, offset, place;
   };
   std::vector<Run> runs_of(Range some) const {
     const int cells = group_channels == channels ? across.taps : 1, length = cells * group_channels;
     std::vector<Run> runs;
     for (auto tap = static_cast<int>(some.begin); tap < some.end;
          tap = (tap / length + 1) * length) {
-      const int cell = tap / length * cells, begin = tap % length;
-      runs.push_back({cell / across.taps, cell % across.taps, begin,
-                      static_cast<int>(std::min<Index>(length, begin + some.end - tap)),
-                      static_cast<int>(tap - some.begin)});
+      const int r = tap / length * cells / across.taps, s = tap / length * cells % across.taps,
+                begin = tap % length;
+      runs.push_back(
+          {r, s, begin, static_cast<int>(std::min<Index>(length, begin + some.end - tap)),
+           (r * across.size + s) * channels + begin, static_cast<int>(tap - some.begin)});
     }
     return runs;
   }
 
-  // The part of a run that lies inside the image. It may be empty.
-  struct Inside {
-    Index offset;
-    int place, count;
+  struct Window {
+    Index corner;
+    int top, left;
+    bool whole;  // it meets no padding
   };
-  Inside inside(const Position& at, const Run& run) const {
-    const int y = down.first + at.i * down.stride + run.r,
-              x = across.first + at.j * across.stride + run.s;
-    const int begin = std::max(run.begin, -x * group_channels),
-              end = std::min(run.end, (across.size - x) * group_channels);
-    if (y < 0 || y >= down.size || end <= begin) return {0, 0, 0};
-    return {((Index{at.image} * down.size + y) * across.size + x) * channels + begin,
-            run.place + begin - run.begin, end - begin};
+  Window window(const Position& at) const {
+    const int top = down.first + at.i * down.stride, left = across.first + at.j * across.stride;
+    return {
+        ((Index{at.image} * down.size + top) * across.size + left) * channels, top, left,
+        top >= 0 && left >= 0 && top + down.taps <= down.size && left + across.taps <= across.size};
+  }
+  // The part of a run that lies inside the image, counted from the run's start. It may be empty.
+  Range inside(const Window& at, const Run& run) const {
+    if (at.top + run.r < 0 || at.top + run.r >= down.size) return {0, 0};
+    const int begin = std::max(run.begin, -(at.left + run.s) * group_channels),
+              end = std::min(run.end, (across.size - at.left - run.s) * group_channels);
+    return {begin - run.begin, std::max(begin, end) - run.begin};
   }
 };
 

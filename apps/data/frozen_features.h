@@ -1,0 +1,43 @@
+// What a model's frozen part makes of images. Small outputs are kept in a file under the cache, by
+// the weights and by each image's contents, so no command computes them a second time.
+#pragma once
+
+#include "apps/data/data.h"
+#include "engine/network/model.h"
+
+namespace parsimony {
+
+class FrozenFeatures {
+ public:
+  struct Options {
+    bool writes_cache = true, silent = false;
+    int threads = 0;
+  };
+
+  // The model must have its weights by the first call of compute().
+  FrozenFeatures(const Model& model, int node, Preprocessing preprocessing, Options options);
+
+  // Calls take(image, its values) in no fixed order. Files that `images` only lists are decoded if
+  // they are needed. With `problems`, one that cannot be is left out and gets a line there.
+  using Take = std::function<void(int image, std::span<const float> values)>;
+  void compute(const Images& images, const Take& take,
+               std::vector<std::string>* problems = nullptr) const;
+
+  bool are_cached() const;
+  // Has `set`, which holds `images`, start from these values, unless they would take too much
+  // memory.
+  void keep_for(ImageSet& set, const Images& images) const;
+
+ private:
+  std::filesystem::path cache_file(const Images& images) const;
+  void run_network(const Images& images,
+                   const std::function<void(int, std::span<const float>)>& take) const;
+
+  const Model& model_;
+  int node_;
+  Index width_;
+  Preprocessing preprocessing_;
+  Options options_;
+};
+
+}  // namespace parsimony
