@@ -3,7 +3,7 @@ include(../cmake/app_dependencies.cmake)
 
 file(GLOB shared_sources CONFIGURE_DEPENDS *.cpp */*.cpp ${PROJECT_SOURCE_DIR}/compat/apps/*.cpp)
 list(FILTER shared_sources EXCLUDE REGEX "/apps/programs/[a-z]+\\.cpp$")
-file(GLOB embedded CONFIGURE_DEPENDS presets/*.toml figures/*.css)
+file(GLOB embedded CONFIGURE_DEPENDS presets/*.toml */*.css */*.js)
 add_library(parsimony_apps STATIC ${shared_sources})
 parsimony_unite(parsimony_apps ${shared_sources})
 parsimony_embed(parsimony_apps embedded_app_files ${embedded})
@@ -13,7 +13,7 @@ target_link_libraries(parsimony_apps PUBLIC parsimony $<BUILD_INTERFACE:CLI11::C
 target_link_libraries(parsimony_apps PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB tomlplusplus::tomlplusplus PkgConfig::parsimony_cairo)
 target_compile_definitions(parsimony_apps PUBLIC $<BUILD_INTERFACE:PARSIMONY_VERSION="${PROJECT_VERSION}">)
 
-foreach(name classify autoencoder zeroshot inspect)
+foreach(name classify autoencoder zeroshot inspect group)
   add_executable(parsimony-${name} programs/${name}.cpp)
   target_link_libraries(parsimony-${name} PRIVATE parsimony_apps)
   set_target_properties(parsimony-${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

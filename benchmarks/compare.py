@@ -68,7 +68,9 @@ def contestants(case: str, arguments: argparse.Namespace) -> dict[str, Callable[
     timers = {OURS: lambda: our_ms(case, arguments)}
 
     def pytorch(form: Form) -> Callable[[], float]:
-        form = replace(form, autocast=arguments.precision == "bf16", on_gpu=arguments.device == "cuda")
+        form = replace(
+            form, autocast=arguments.precision == "bf16", on_gpu=arguments.device == "cuda"
+        )
         peer = transformer_peer if case in transformer_peer.CASES else pytorch_peer
         work = peer.prepare(case, form, arguments.device)
         work = pytorch_peer.as_cuda_graph(work) if form.graph else work
@@ -138,11 +140,18 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, default=Path(__file__).parents[1] / "build/release/bin")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--precision", choices=("fp32", "tf32", "bf16"), default="tf32", help="bf16 meets autocast; a CPU takes tf32 as fp32")
+    parser.add_argument(
+        "--precision",
+        choices=("fp32", "tf32", "bf16"),
+        default="tf32",
+        help="bf16 meets autocast; a CPU takes tf32 as fp32",
+    )
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--data", default="", help="images for Parsimony's steps")
     parser.add_argument("--filter", default="cifarnet", help="a regular expression on case names")
-    parser.add_argument("--compile", default="step/|features/", help="the cases to compile, likewise")
+    parser.add_argument(
+        "--compile", default="step/|features/", help="the cases to compile, likewise"
+    )
     parser.add_argument("--autotune", default="step/cifarnet", help="to max-autotune on a GPU")
     parser.add_argument("--seconds", type=float, default=0.7, help="per measurement")
     parser.add_argument("--rounds", type=int, default=3)
@@ -172,7 +181,9 @@ def main() -> None:
     draw(
         results,
         peers,
-        f"GPU, {arguments.precision}" if on_gpu else f"CPU, {arguments.threads} threads, {arguments.precision.replace('tf32', 'fp32')}",
+        f"GPU, {arguments.precision}"
+        if on_gpu
+        else f"CPU, {arguments.threads} threads, {arguments.precision.replace('tf32', 'fp32')}",
         arguments.chart,
     )
 

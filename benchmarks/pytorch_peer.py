@@ -28,7 +28,9 @@ class Form:
 
     def compile(self, function: Callable[..., Tensor], part: str) -> Callable[..., Tensor]:
         if self.autocast and part == "all":
-            function = torch.autocast("cuda" if self.on_gpu else "cpu", torch.bfloat16, cache_enabled=False)(function)
+            function = torch.autocast(
+                "cuda" if self.on_gpu else "cpu", torch.bfloat16, cache_enabled=False
+            )(function)
         if self.compiled != part:
             return function
         mode = "max-autotune-no-cudagraphs" if self.autotuned else None

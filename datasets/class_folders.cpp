@@ -35,8 +35,11 @@ void draw_test_images(Dataset& data, std::uint64_t seed, double share) {
 
 Dataset read_class_folders(const fs::path& folder, const ReadOptions& options) {
   const bool by_table = !options.labels.empty();
-  FolderLayout layout = by_table ? layout_by_table(folder, options.labels)
+  const TableKind kind = options.labels_are_partial ? TableKind::partial : TableKind::whole;
+  FolderLayout layout = by_table ? layout_by_table(folder, options.labels, {}, kind)
                                  : readers_of(options.decoding).layout(folder);
+  if (by_table && layout.classes.empty())
+    fail("{}: has no labels yet; fill in its label column", options.labels.string());
   if (by_table && layout.classes.size() < 2)
     fail("{}: has only the label '{}', and a classifier needs two", options.labels.string(),
          layout.classes[0]);

@@ -82,6 +82,7 @@ struct ReadOptions {
   double test_share = 0.2;              // of each class, where there is no test set
   std::filesystem::path labels = {};    // a table, in place of class folders
   std::function<void(const std::string&)> warn = {};  // about files that are not part of a Dataset
+  bool labels_are_partial = false;                    // see TableKind
 
   int side() const { return image_size > 0 ? image_size : default_image_size; }
 };

@@ -86,8 +86,10 @@ std::vector<LabelRow> label_rows(const std::string& text) {
 
 class TableLayout {
  public:
-  TableLayout(const fs::path& folder, const fs::path& table, const std::vector<std::string>& known)
-      : tree_(FolderTree::scan(folder)),
+  TableLayout(const fs::path& folder, const fs::path& table, const std::vector<std::string>& known,
+              TableKind kind)
+      : whole_(kind == TableKind::whole),
+        tree_(FolderTree::scan(folder)),
         images_(tree_.all_images()),
         known_(known),
         index_(images_, {folder, absolute(table).parent_path(), "."}) {}
@@ -105,16 +107,17 @@ class TableLayout {
       }
     }
     if (!problems.empty()) fail("{}", fmt::join(problems, "; "));
-    if (labelled_.empty()) fail("has no labels");
+    if (whole_ && labelled_.empty()) fail("has no labels");
     if (first_rows_.size() > max_classes)
       fail("has more than the limit of {} classes", max_classes);
     divide();
-    describe();
+    if (whole_) describe();
     return std::move(layout_);
   }
 
  private:
   void add(const LabelRow& row) {
+    if (!whole_ && folded(row.label).empty()) return;
     if (row.path.empty()) fail("it has no path");
     const fs::path file = index_.find(row.path);
     if (folded(row.label).empty()) return;
@@ -176,7 +179,7 @@ class TableLayout {
     for (const ImageFile& file : all)
       splits[split_of(file.path, layout_.classes[file.label])].push_back(file);
     layout_.has_splits =
-        splits.size() > 1 && splits.contains(Role::train) && !splits.contains(Role::none);
+        whole_ && splits.size() > 1 && splits.contains(Role::train) && !splits.contains(Role::none);
     if (!layout_.has_splits) return void(layout_.train = std::move(all));
     layout_.train = splits[Role::train];
     layout_.test = splits[Role::test];
@@ -201,6 +204,7 @@ class TableLayout {
                                           list_of(unused)));
   }
 
+  bool whole_;
   FolderTree tree_;
   std::vector<ImageFile> images_;
   const std::vector<std::string>& known_;
@@ -216,10 +220,10 @@ class TableLayout {
 }  // namespace
 
 FolderLayout layout_by_table(const fs::path& folder, const fs::path& table,
-                             const std::vector<std::string>& known) {
+                             const std::vector<std::string>& known, TableKind kind) {
   return naming(table, [&] {
     const std::vector<LabelRow> rows = label_rows(read_table_text(table));
-    return TableLayout(canonical(folder), table, known).read(rows);
+    return TableLayout(canonical(folder), table, known, kind).read(rows);
   });
 }
 

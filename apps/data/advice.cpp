@@ -14,7 +14,7 @@ std::vector<std::string> advice_on(const Data& selected, const Settings& setting
   const auto [fewest, most] =
       std::ranges::minmax_element(sizes, {}, [](const auto& entry) { return entry.second; });
   if (!sizes.empty() && most->second >= skewed_ratio * fewest->second && !settings.balance &&
-      find_model(settings.model).task == Task::classify) {
+      !settings.spread && find_model(settings.model).task == Task::classify) {
     lines.push_back(
         fmt::format("the classes are unbalanced, from {} training images ('{}') to {} ('{}'); "
                     "--balance draws them equally",

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "apps/app.h"
+#include "apps/similarity/points.h"
 #include "apps/terminal/progress.h"
 #include "datasets/cub.h"
 #include "datasets/folder_tree.h"
@@ -14,18 +15,44 @@
 namespace parsimony {
 namespace {
 
-void add_unlabeled(Data& data, const std::filesystem::path& folder, ReadOptions options) {
-  if (!is_directory(folder)) throw Error("--unlabeled {}: no such folder", folder.string());
-  const FolderTree tree = FolderTree::scan(folder);
-  const std::vector<ImageFile> files = tree.all_images();
-  if (files.empty()) throw Error("--unlabeled {}: holds no images", folder.string());
-  std::ranges::copy(tree.notes(), std::back_inserter(data.notes));
+void add_unlabeled(Data& data, const std::vector<ImageFile>& files, ReadOptions options) {
+  ProgressBar bar("decoding");
+  options.progress = [&](int done, int total) { bar.show(done, total); };
   options.decoding = data.train.decoding;
   std::vector<std::string> problems;
   data.unlabeled.append(options.skip_bad_images
                             ? decode_good_images(files, data.train, options, problems)
                             : decode_images(files, data.train, options));
-  for (const std::string& problem : problems) data.notes.push_back("skipped " + problem);
+  for (const std::string& problem : problems) {
+    if (std::ranges::count(data.notes, "skipped " + problem) == 0)
+      data.notes.push_back("skipped " + problem);
+  }
+}
+
+std::vector<ImageFile> images_under(const std::filesystem::path& folder, Data& data) {
+  if (!is_directory(folder)) throw Error("--unlabeled {}: no such folder", folder.string());
+  const FolderTree tree = FolderTree::scan(folder);
+  std::ranges::copy(tree.notes(), std::back_inserter(data.notes));
+  std::vector<ImageFile> files = tree.all_images();
+  if (files.empty()) throw Error("--unlabeled {}: holds no images", folder.string());
+  return files;
+}
+
+// Those of --data and of --unlabeled that are in none of the splits.
+std::vector<ImageFile> files_without_labels(Data& data, const Settings& settings) {
+  std::vector<ImageFile> files;
+  if (data.is_of_folders()) {
+    std::erase_if(data.notes, [](const std::string& line) { return line.starts_with("not used"); });
+    files = images_under(std::filesystem::canonical(settings.data), data);
+  }
+  if (!settings.unlabeled.empty())
+    std::ranges::copy(images_under(settings.unlabeled, data), std::back_inserter(files));
+  std::set<std::string> taken;
+  for (const Images* images : {&data.train, &data.validation, &data.test}) {
+    for (const ImageFile& file : images->files) taken.insert(file.path);
+  }
+  std::erase_if(files, [&](const ImageFile& file) { return !taken.insert(file.path).second; });
+  return files;
 }
 
 Json identity_of(const Data& as_read) {
@@ -73,7 +100,8 @@ ReadOptions read_options(const Settings& settings, const Device& device) {
                               : std::min(room, worth_keeping),
           .test_share = settings.test_share,
           .labels = settings.labels,
-          .warn = [](const std::string& line) { note("{}", line); }};
+          .warn = [](const std::string& line) { note("{}", line); },
+          .labels_are_partial = settings.spread};
 }
 
 static Dataset read_set(const Settings& settings, const Device& device, int revision, bool silent) {
@@ -107,7 +135,7 @@ Data read_data(const Settings& settings, const Device& device, int revision, boo
 Data DataCache::read(const Settings& s, const Device& device, int revision) {
   const std::string key =
       to_text({s.data, s.labels, s.image_size, s.fit, s.bit_depth, s.skip_bad_images,
-               find_model(s.model).bicubic, revision, s.test_share > 0});
+               find_model(s.model).bicubic, revision, s.test_share > 0, s.spread});
   std::unique_lock lock(mutex_);
   if (!sets_.contains(key)) sets_[key] = read_set(s, device, revision, false);
   Dataset set = sets_[key];
@@ -117,11 +145,8 @@ Data DataCache::read(const Settings& s, const Device& device, int revision) {
 }
 
 Images random_subset(const Images& images, Index count, std::uint64_t seed) {
-  std::vector<int> indices;
-  for (Index i = 0; i < std::min<Index>(count, images.count()); ++i)
-    indices.push_back(static_cast<int>(Random{seed}.permute(i, images.count())));
-  std::ranges::sort(indices);
-  return images.select(indices);
+  return images.select(
+      some_indices(images.count(), static_cast<int>(std::min<Index>(count, images.count())), seed));
 }
 
 ImageSet on_device(Device& device, const Images& images, const Preprocessing& preprocessing,
@@ -140,6 +165,10 @@ ImageSet on_device(Device& device, const Images& images, const Preprocessing& pr
 }
 
 Data select_data(Data data, const Settings& settings, const Device& device) {
+  const std::vector<ImageFile> more = settings.spread ? files_without_labels(data, settings)
+                                      : settings.unlabeled.empty()
+                                          ? std::vector<ImageFile>()
+                                          : images_under(settings.unlabeled, data);
   if (!settings.seen_classes.empty()) {
     const ClassSplit split =
         read_class_split(settings.seen_classes == "paper" ? "" : settings.seen_classes,
@@ -165,13 +194,21 @@ Data select_data(Data data, const Settings& settings, const Device& device) {
                        settings.labeled, classes, data.train.count());
     const Partition split =
         balanced_subset(data.train.labels, settings.labeled, settings.seed_of_splits());
-    if (settings.cluster != "none") data.unlabeled = data.train.select(split.held_out);
+    if (settings.cluster != "none" || settings.spread)
+      data.unlabeled = data.train.select(split.held_out);
     std::ranges::fill(data.unlabeled.labels, -1);
     data.train = data.train.select(split.kept);
   }
-  if (!settings.unlabeled.empty())
-    add_unlabeled(data, settings.unlabeled, read_options(settings, device));
+  ReadOptions options = read_options(settings, device);
+  if (settings.spread && data.is_of_folders()) options.stream_above = 0;  // their features will do
+  if (!more.empty()) add_unlabeled(data, more, options);
   return data;
+}
+
+Settings only_labelled(Settings settings) {
+  settings.unlabeled.clear();
+  settings.spread = false;
+  return settings;
 }
 
 }  // namespace parsimony

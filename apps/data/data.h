@@ -20,6 +20,7 @@ struct Data {
   bool has_splits = true;  // or else its test images were drawn
 
   Shape image() const { return {1, train.height, train.width, train.channels}; }
+  bool is_of_folders() const { return format == "class folders" || format == "table of labels"; }
   // The format, or "MNIST" for those very labels, since many sets share its files' names.
   std::string name() const;
 };
@@ -40,8 +41,10 @@ class DataCache {
   std::map<std::string, Dataset> sets_;
 };
 
-// Applies --seen-classes, --validation, --labeled and --unlabeled.
+// Applies --seen-classes, --validation, --labeled, --unlabeled and --spread.
 Data select_data(Data data, const Settings& settings, const Device& device);
+// For select_data, when the images without labels are not wanted.
+Settings only_labelled(Settings settings);
 
 // Of the images that training draws from.
 std::uint32_t selection_checksum(const Data& selected);

@@ -118,6 +118,8 @@ void FrozenFeatures::run_network(const Images& images, const Take& take) const {
         {.batch = feature_batch, .last_node = node_},
         [&](const Tensor&, const Tensor& y, BatchRange range) {
           const std::vector<float> values = y.download();
+          if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+            throw Error("these weights give features that are not finite");
           for (int i = 0; i < range.count; ++i)
             take(range.first + i, std::span(values).subspan(i * width_, width_));
         });
@@ -128,8 +130,12 @@ void FrozenFeatures::compute(const Images& images, const Take& take,
   const std::filesystem::path path = cache_file(images);
   std::vector<std::uint64_t> keys(images.count());
   std::unordered_map<std::uint64_t, std::vector<int>> waiting;
-  for (int i = 0; i < images.count(); ++i)
+  ProgressBar reading("looking for features", 0, options_.silent);
+  for (int i = 0; i < images.count(); ++i) {
     waiting[keys[i] = path.empty() ? i : key_of(images, i)].push_back(i);
+    reading.show(i, images.count());
+  }
+  reading.erase();
   const auto hand_out = [&](std::uint64_t key, std::span<const float> values) {
     if (const auto found = waiting.extract(key)) {
       for (const int image : found.mapped()) take(image, values);
@@ -163,8 +169,37 @@ void FrozenFeatures::compute(const Images& images, const Take& take,
       if (!path.empty() && options_.writes_cache) file.add(keys[part.labels[i]], values);
     });
     if (!path.empty() && options_.writes_cache) file.flush();
-    bar.show(std::ssize(some) + static_cast<Index>(first), std::ssize(missing));
+    const Index done = std::ssize(some) + static_cast<Index>(first), all = std::ssize(missing);
+    bar.show(done, all);
+    if (!bar.visible() && !options_.silent &&
+        done % std::max<Index>(256, round_up<Index>(all / 20, 256)) == 0)
+      note("features: {}/{}  {}", done, all, bar.time_left(done, all));
   }
+  // Copies of a bad file were not tried.
+  for (const auto& [key, copies] : waiting) {
+    for (std::size_t i = 1; problems && i < copies.size(); ++i)
+      problems->push_back(images.files[copies[i]].path.string() + ": cannot be decoded either");
+  }
+}
+
+Points FrozenFeatures::of(const Images& images) const {
+  Points rows = Points::zeros(images.count(), static_cast<int>(width_));
+  compute(images, [&](int image, std::span<const float> values) { rows.add_to(image, values); });
+  return rows;
+}
+
+Points FrozenFeatures::of(Images& images, std::vector<std::string>& problems) const {
+  Points rows = Points::zeros(images.count(), static_cast<int>(width_));
+  std::vector<int> good;
+  const auto take = [&](int image, std::span<const float> values) {
+    rows.add_to(image, values);
+    good.push_back(image);
+  };
+  compute(images, take, &problems);
+  if (std::ssize(good) == images.count()) return rows;
+  std::ranges::sort(good);
+  images = images.select(good);
+  return rows.select(good);
 }
 
 void FrozenFeatures::keep_for(ImageSet& set, const Images& images) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "apps/data/data.h"
+#include "apps/similarity/points.h"
 #include "engine/network/model.h"
 
 namespace parsimony {
@@ -22,6 +23,10 @@ class FrozenFeatures {
   using Take = std::function<void(int image, std::span<const float> values)>;
   void compute(const Images& images, const Take& take,
                std::vector<std::string>* problems = nullptr) const;
+  // A row for each image. With `problems`, those that cannot be decoded are also taken from
+  // `images`.
+  Points of(const Images& images) const;
+  Points of(Images& images, std::vector<std::string>& problems) const;
 
   bool are_cached() const;
   // Has `set`, which holds `images`, start from these values, unless they would take too much

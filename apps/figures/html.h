@@ -11,7 +11,7 @@ std::string escape(std::string_view text);
 std::string table(const std::vector<std::vector<std::string>>& rows);
 
 std::string paragraph(const std::string& text);
-// `kind` is "report" or "comparison".
+// `kind` is such as "report".
 std::string page(const std::string& title, const std::string& kind, const std::string& body);
 
 // As PNG, or as the much smaller JPEG.

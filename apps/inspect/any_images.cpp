@@ -31,8 +31,11 @@ void add_unlabelled_images(FolderLayout& layout, const std::string& folder) {
 
 Labelled read_folder(const OpenRun& open, const std::string& folder, const std::string& table,
                      const std::string& split, bool needs_labels) {
-  FolderLayout layout = table.empty() ? find_layout(folder)
-                                      : layout_by_table(folder, table, open.run.record().classes);
+  const Settings& own = open.run.settings();
+  const TableKind kind = own.spread && table == own.labels ? TableKind::partial : TableKind::whole;
+  FolderLayout layout = table.empty()
+                            ? find_layout(folder)
+                            : layout_by_table(folder, table, open.run.record().classes, kind);
   if (!layout.has_splits && !needs_labels) add_unlabelled_images(layout, folder);
   const std::vector<ImageFile>& files = !layout.has_splits || split == "train" ? layout.train
                                         : split == "test"                      ? layout.test
@@ -55,8 +58,7 @@ Labelled read_folder(const OpenRun& open, const std::string& folder, const std::
 }
 
 Labelled read_own_images(const OpenRun& open, const std::string& split, bool all_without_splits) {
-  Settings selection = open.run.settings();
-  selection.unlabeled.clear();
+  const Settings selection = only_labelled(open.run.settings());
   Data data = open.run.read_data({});
   if (all_without_splits && !data.has_splits)
     return read_folder(open, selection.data, selection.labels, split, false);

@@ -23,14 +23,13 @@ static Labelled read_split(const SavedRun& run, const InspectArguments& argument
 
 void report_command(const InspectArguments& arguments) {
   const RunFolder folder{arguments.run};
-  Settings selection = folder.settings();
+  const Settings selection = only_labelled(folder.settings());
   if (arguments.out.empty()) folder.refuse_foreign_files();
   const std::filesystem::path path =
       arguments.out.empty() ? folder.report() : std::filesystem::path(arguments.out);
   AtomicFile file = open_output(arguments, path, "html|htm");
   if (exists(folder.checkpoint())) {
     const OpenRun open(arguments);
-    selection.unlabeled.clear();
     file.write(
         report_html(open.run, select_data(open.run.read_data({arguments.data, arguments.labels}),
                                           selection, open.device)));

@@ -1,49 +1,9 @@
 #include "apps/reports/doubtful_labels.h"
 
-#include <numeric>
+#include "apps/similarity/points.h"
 
 namespace parsimony {
 namespace {
-
-double dot_product(std::span<const float> a, std::span<const float> b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
-// Rows of features about their mean, at unit length, and each class's sum of them.
-struct Directions {
-  std::size_t width;
-  std::vector<float> rows = {}, sums = {};
-
-  std::span<float> row(std::size_t i) { return std::span(rows).subspan(i * width, width); }
-  std::span<float> sum(std::size_t label) { return std::span(sums).subspan(label * width, width); }
-
-  void normalize(std::span<const int> labels, std::size_t classes) {
-    std::vector<float> mean(width);
-    for (std::size_t at = 0; at < rows.size(); ++at) mean[at % width] += rows[at] / labels.size();
-    sums.assign(classes * width, 0);
-    for (std::size_t i = 0; i < labels.size(); ++i) {
-      std::ranges::transform(row(i), mean, row(i).begin(), std::minus{});
-      const auto length = static_cast<float>(std::sqrt(dot_product(row(i), row(i))) + 1e-20);
-      for (float& value : row(i)) value /= length;
-      std::ranges::transform(row(i), sum(labels[i]), sum(labels[i]).begin(), std::plus{});
-    }
-  }
-
-  // Of `count` rows with every sum.
-  std::vector<float> products(Device& device, const Buffer<float>& all_sums, int first,
-                              int count) const {
-    const Buffer<float> some(device, std::span(rows).subspan(first * width, count * width)),
-        result(device, count * (sums.size() / width));
-    device.run(Matmul{.rows = count,
-                      .columns = static_cast<int>(sums.size() / width),
-                      .depth = static_cast<int>(width),
-                      .a = some.data(),
-                      .b = all_sums.data(),
-                      .b_transposed = true,
-                      .c = result.data()});
-    return result.download();
-  }
-};
 
 // `products` are the image's with each class's sum, and `squares` those sums' squared lengths.
 DoubtfulLabel judge(int image, int label, int predicted, std::span<const float> products,
@@ -68,31 +28,27 @@ DoubtfulLabel judge(int image, int label, int predicted, std::span<const float> 
 std::vector<DoubtfulLabel> doubtful_labels(const SavedRun& run, const Images& images,
                                            std::size_t most) {
   const int layer = run.network().feature_layer();
-  const std::size_t classes = run.record().classes.size();
-  Directions features{static_cast<std::size_t>(run.network().layers()[layer].output.size())};
+  const int classes = static_cast<int>(run.record().classes.size());
+  Points features{static_cast<int>(run.network().layers()[layer].output.size())};
   Inference inference = run.inference(images.count());
   inference.observed = [&](int at) { return at == layer; };
   inference.observe = [&](int, const Tensor& y, BatchRange range) {
-    std::copy_n(y.download().begin(), range.count * features.width,
-                std::back_inserter(features.rows));
+    std::copy_n(y.download().begin(), Index{range.count} * features.dim,
+                std::back_inserter(features.values));
     return true;
   };
   const std::vector<int> predictions =
       evaluate(run.model(), run.on_device(images), inference).predictions;
-  features.normalize(images.labels, classes);
+  features = directions_of(std::move(features));
 
+  Points sums = Points::zeros(classes, features.dim);
+  for (int i = 0; i < images.count(); ++i) sums.add_to(images.labels[i], features[i]);
   std::vector<double> squares(classes);
-  for (std::size_t label = 0; label < classes; ++label)
-    squares[label] = dot_product(features.sum(label), features.sum(label));
-  const Buffer<float> sums(run.device(), features.sums);
+  for (int label = 0; label < classes; ++label) squares[label] = dot(sums[label], sums[label]);
   std::vector<DoubtfulLabel> all;
-  for (int first = 0; first < images.count(); first += inference.batch) {
-    const int count = std::min(inference.batch, images.count() - first);
-    const std::vector<float> products = features.products(run.device(), sums, first, count);
-    for (int i = first; i < first + count; ++i)
-      all.push_back(judge(i, images.labels[i], predictions[i],
-                          std::span(products).subspan((i - first) * classes, classes), squares));
-  }
+  for_each_product(run.device(), features, sums, [&](int i, std::span<const float> products) {
+    all.push_back(judge(i, images.labels[i], predictions[i], products, squares));
+  });
   std::ranges::stable_sort(
       all, {}, [](const DoubtfulLabel& one) { return std::pair(!one.mistaken, one.margin); });
   all.resize(std::min(most, all.size()));

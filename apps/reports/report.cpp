@@ -159,6 +159,13 @@ class Report {
               : "",
           balanced_low, balanced_high, low, high));
     }
+    if (run_.settings().spread)
+      text += paragraph(fmt::format(
+          "This run also trained on {} images whose classes it guessed. No figure here counts "
+          "them, "
+          "and the training score says little about them: `parsimony-inspect evaluate` on other "
+          "labelled images does.",
+          run_.record().guesses.size()));
     for (std::string line : advice_on(data_, run_.settings())) {
       line[0] = static_cast<char>(std::toupper(line[0]));
       text += paragraph(line + ".");

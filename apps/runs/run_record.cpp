@@ -46,7 +46,10 @@ RunRecord RunRecord::load(const TensorFile& checkpoint) {
           .identity = checkpoint.metadata.contains("data_identity")
                           ? field<Json>(checkpoint, "data_identity")
                           : Json(),
-          .revision = reading_revision(checkpoint)};
+          .revision = reading_revision(checkpoint),
+          .guesses = checkpoint.metadata.contains("guesses")
+                         ? field<std::vector<int>>(checkpoint, "guesses")
+                         : std::vector<int>()};
 }
 
 void RunRecord::store(TensorFile& checkpoint) const {
@@ -56,6 +59,7 @@ void RunRecord::store(TensorFile& checkpoint) const {
   checkpoint.metadata["seen_classes"] = to_text(seen_classes);
   checkpoint.metadata["data_fingerprint"] = fingerprint;
   checkpoint.metadata["data_identity"] = to_text(identity);
+  if (!guesses.empty()) checkpoint.metadata["guesses"] = to_text(guesses);
   store_reading_revision(revision, checkpoint);
 }
 

@@ -16,6 +16,7 @@ struct RunRecord {
   std::string fingerprint;
   Json identity = {};  // null if the checkpoint has only a fingerprint
   int revision = Decoding::latest;
+  std::vector<int> guesses = {};  // --spread's, for the images without labels
 
   static RunRecord of(const Data& data, Preprocessing preprocessing, const TensorFile* init);
   static RunRecord load(const TensorFile& checkpoint);

@@ -63,6 +63,8 @@ Preprocessing make_preprocessing(const Settings& settings, const Data& data) {
 }
 
 Index steps_per_epoch(const Settings& settings, const Data& data) {
+  if (settings.spread)
+    return ceil_div<Index>(data.train.count() + data.unlabeled.count(), settings.batch);
   const Index labeled = data.unlabeled.count() > 0 ? (settings.batch + 1) / 2 : settings.batch;
   return ceil_div<Index>(data.train.count(), labeled);
 }

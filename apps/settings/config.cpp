@@ -68,8 +68,9 @@ Settings resolve_settings(const std::string& model, const Assignments& assignmen
   // recipes.
   const bool thaws = std::ranges::count(assignments, "freeze", &Assignment::name) > 0 &&
                      asked.freeze != "features" && asked.freeze != "tokens";
+  const std::string depth = thaws ? "-thawed" : asked.freeze == "features" ? "-frozen" : "-";
   for (const std::string& name :
-       {spec.name, spec.name + "-" + asked.optimizer, thaws ? spec.name + "-thawed" : ""}) {
+       {spec.name, spec.name + "-" + asked.optimizer, spec.name + depth}) {
     if (spec.recipe.empty() && embedded_app_files().contains(name + ".toml")) recipe = preset(name);
   }
   Settings settings = with_assignments(with_assignments(start, recipe), assignments);

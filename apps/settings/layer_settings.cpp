@@ -45,7 +45,8 @@ ClusterMode cluster_mode(const std::string& name) {
 const char* mode_name(ClusterMode mode) { return mode_names.at(static_cast<int>(mode)); }
 
 int layer_called(const Network& network, const std::string& name, const char* flag) try {
-  return network.find_layer(name);
+  const bool is_named = std::ranges::count(network.layers(), name, &Layer::name) > 0;
+  return name == "features" && !is_named ? network.feature_layer() : network.find_layer(name);
 } catch (const Error& error) {
   throw UsageError("{}: {}", flag, error.what());
 }

@@ -59,6 +59,8 @@ std::vector<Setting> make_table() {
         "Leave out files that cannot be decoded, and name them"},
        {"labeled", &S::labeled, "Keep the labels of this many images, balanced; 0: all", {0, 1e9}},
        {"unlabeled", &S::unlabeled, "Folder of more images for the clustering loss"},
+       {"spread", &S::spread,
+        "Guess the classes of the images without labels, and train on them too"},
        {"seen-classes", &S::seen_classes,
         "Use only this zero-shot split's training classes; or 'paper'"},
        {"balance", &S::balance, "Draw each class equally often"},
@@ -289,12 +291,16 @@ void check_combination(const Settings& s, int processes) {
   const bool semi_supervised = s.labeled > 0 || !s.unlabeled.empty();
   refuse(!clustered && s.temperature > 0, "--temperature needs --cluster and a --lambda above 0");
   refuse(!clustered && s.unroll > 0, "--unroll needs --cluster and a --lambda above 0");
-  refuse(!clustered && !s.unlabeled.empty(),
-         "--unlabeled images feed only the clustering loss, so they need --cluster");
+  refuse(
+      !clustered && !s.spread && !s.unlabeled.empty(),
+      "--unlabeled images feed only the clustering loss, so they need --cluster, or else --spread");
   refuse(semi_supervised && find_model(s.model).task == Task::reconstruct,
          "--labeled and --unlabeled are for classifiers: the autoencoder uses no labels");
   refuse(semi_supervised && clustered && s.batch < 2,
          "--batch must be at least 2 to hold labelled and unlabelled images");
+  refuse(s.spread && s.init.empty() && !s.pretrained,
+         "--spread goes by the features of --init, and there is none");
+  refuse(s.spread && find_model(s.model).task == Task::reconstruct, "--spread is for classifiers");
   refuse(s.bit_depth > 0 && s.bit_depth < 8, "--bit-depth is from 8 to 16, or 0");
   refuse(s.rare_margin > 0 && find_model(s.model).task == Task::reconstruct,
          "--rare-margin is for classifiers");
@@ -328,6 +334,7 @@ std::string method_name(const Settings& s) {
   add(s.unroll > 0, "unrolled");
   add((s.flip || s.crop > 0 || s.resized_crop < 1) && !recipe.flip, "augmented");
   add(s.balance, "balanced");
+  add(s.spread, "spread");
   add(s.labeled > 0, fmt::format("{} labels", s.labeled));
   return fmt::format("{}", fmt::join(parts, " + "));
 }

@@ -29,6 +29,11 @@ std::string read_text(const std::filesystem::path& path);
 // UTF-8. Control characters become '?', so that a name cannot steer a terminal or break a line.
 std::string printable(std::string text);
 
+// "1 image", "2 images".
+inline std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 // If set, it takes this thread's notes, and the thread shows no progress bars.
 inline thread_local std::function<void(const std::string&)> note_taker;
 
@@ -44,7 +49,7 @@ std::string csv_line(const std::vector<Json>& cells);
 // The same file, by a path that does not start like a formula.
 std::string csv_path(const std::string& path);
 
-// The presets and the report's style sheet, by file name.
+// The presets, and the pages' style sheets and script, by file name.
 std::map<std::string_view, std::string_view> embedded_app_files();
 
 }  // namespace parsimony

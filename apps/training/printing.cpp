@@ -11,7 +11,7 @@ void note_data(const Data& data) {
        data.validation.count() > 0 ? fmt::format(", {} validation", data.validation.count()) : "",
        data.test.count(), data.train.width, data.train.height, data.classes.size(),
        data.train.streamed() ? "; streamed from their files" : "");
-  if (data.format == "class folders" || data.format == "table of labels")
+  if (data.is_of_folders())
     note("        classes: {}", list_of({data.classes.begin(), data.classes.end()}, 12));
   for (const std::string& line : data.notes) note("        {}", line);
 }
@@ -87,6 +87,10 @@ static void print_scores(const Json& summary) {
                  summary.value(split + "_count", 0));
     }
   }
+  if (summary.contains("guessed_count"))
+    fmt::print(
+        "guessed: the classes of {} more images, which no score counts; see predictions.csv\n",
+        summary.value("guessed_count", 0));
   if (const Json best = summary.value("best", Json{}); best.contains("validation_accuracy"))
     fmt::print("best validation accuracy: {:.2f}%, at step {}\n",
                best.value("validation_accuracy", 0.0), best.value("step", 0));

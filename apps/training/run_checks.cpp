@@ -36,6 +36,9 @@ void check_same_experiment(const RunFolder& folder, const Settings& settings) {
 void check_folder(const RunFolder& folder, const Settings& settings, bool resume) {
   folder.check_writable();
   folder.refuse_foreign_files();
+  if (settings.spread && exists(folder.predictions()) && !exists(folder.checkpoint()))
+    throw Error("{} was not written by a run, and would be replaced; move it, or use another --out",
+                folder.predictions().string());
   if (!folder.holds_run()) return;
   if (!resume)
     throw Error("{} already holds a run; add --resume to continue it, or use another --out",

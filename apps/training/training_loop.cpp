@@ -22,7 +22,8 @@ void handle_stop_signals(void (*handler)(int)) {
 
 Json line_of(const Metrics& metrics, const Settings& settings, Task task) {
   Json line = {{"step", metrics.step}, {"loss", metrics.loss}, {"task_loss", metrics.task_loss}};
-  if (task == Task::classify) line["accuracy"] = metrics.accuracy;
+  // Agreement with guessed labels is no accuracy.
+  if (task == Task::classify && !settings.spread) line["accuracy"] = metrics.accuracy;
   if (settings.decov > 0) line["decov"] = metrics.decov;
   line["learning_rate"] = metrics.learning_rate;
   for (const Metrics::OfLayer& layer : metrics.layers)
@@ -33,7 +34,8 @@ Json line_of(const Metrics& metrics, const Settings& settings, Task task) {
   return line;
 }
 
-std::string status_of(const Metrics& metrics, Task task) {
+std::string status_of(const Metrics& metrics, const Settings& settings, Task task) {
+  if (settings.spread) return fmt::format("loss {:.4f}", metrics.loss);
   if (task == Task::reconstruct)
     return fmt::format("loss {:.4f}  error {:.3f}", metrics.loss, 2 * metrics.task_loss);
   return fmt::format("loss {:.4f}  accuracy {:.1f}%", metrics.loss, metrics.accuracy);
@@ -131,7 +133,8 @@ class StepRunner {
     line.update(score);
     log_->append(line);
     if (scored) held_out_status_ = "  " + split + " " + status_of_score(score, split);
-    status_ = status_of(metrics, task_) + (scored || bar_.visible() ? held_out_status_ : "");
+    status_ =
+        status_of(metrics, settings_, task_) + (scored || bar_.visible() ? held_out_status_ : "");
     if (!bar_.visible() && !loop_.progress)
       note("step {}/{}  {}  {}", metrics.step, settings_.steps, status_,
            bar_.time_left(metrics.step, settings_.steps));

@@ -8,6 +8,7 @@
 #include "apps/training/best_checkpoint.h"
 #include "apps/training/run_checks.h"
 #include "apps/training/scarce_classes.h"
+#include "apps/training/spread.h"
 #include "engine/files/atomic_file.h"
 #include "engine/training/checkpoint.h"
 
@@ -94,7 +95,7 @@ KernelPlan TrainingRun::choose_kernels() {
 Json TrainingRun::train() {
   std::optional<InitFile> init;
   if (!saved_ && !settings_.init.empty()) init.emplace(settings_, network_);
-  const RunRecord record = saved_ ? *saved_ : new_record(init);
+  RunRecord record = saved_ ? *saved_ : new_record(init);
   const KernelPlan plan = choose_kernels();
   const double library_seconds = seconds_in_libraries(
       device_,
@@ -103,8 +104,15 @@ Json TrainingRun::train() {
   Model model(device_, network_);
   freeze(model, settings_);
   const int threads = static_cast<int>(settings_.threads);
+  const bool silent = !world_.leads() || request_.progress;
+  if (!saved_) model.initialize(options_.seed);
+  if (settings_.spread && init) {
+    initialize_from(model, init->file());
+    record.guesses = guess_labels(model, record.preprocessing, data_, settings_, silent);
+    model.initialize(options_.seed);  // the last layer is loaded by its classes' names, below
+  }
   const FrozenFeatures frozen(model, node_to_keep(model, settings_), record.preprocessing,
-                              {.silent = !world_.leads() || request_.progress, .threads = threads});
+                              {.silent = silent, .threads = threads});
   const auto place = [&](const Images& images) -> std::optional<ImageSet> {
     if (images.count() == 0) return std::nullopt;
     ImageSet set = on_device(device_, images, record.preprocessing, threads);
@@ -112,10 +120,13 @@ Json TrainingRun::train() {
     return set;
   };
   const auto train = place(data_.train), validation = place(data_.validation),
-             test = place(data_.test), unlabeled = place(data_.unlabeled);
+             test = place(data_.test),
+             others = settings_.spread ? place(with_guesses(data_, record.guesses))
+                                       : place(data_.unlabeled);
   if (!train) throw Error("no training images are left");
-  Trainer trainer(model, *train, options_, unlabeled ? &*unlabeled : nullptr, world_);
-  saved_ ? resume(trainer) : model.initialize(options_.seed);
+  const ImageSet& drawn = settings_.spread && others ? *others : *train;
+  Trainer trainer(model, drawn, options_, others && !settings_.spread ? &*others : nullptr, world_);
+  if (saved_) resume(trainer);
   if (init) init->load(trainer, data_.classes, !world_.leads());
   init.reset();
 
@@ -126,6 +137,8 @@ Json TrainingRun::train() {
                                            : std::nullopt;
   if (world_.any(finished.has_value())) return finished.value_or(Json{});
 
+  if (trainer.starts_frozen())
+    drawn.fetch_frozen();  // now, or it would count as the first step's time
   const Index evaluate_every =
       settings_.evaluate_every < 0 ? steps_per_epoch(settings_, data_) : settings_.evaluate_every;
   Json summary = describe_run(run_steps(trainer, {settings_, record, evaluate_every,
@@ -134,7 +147,7 @@ Json TrainingRun::train() {
                                                              : nullptr,
                                                   validation.has_value(), request_.progress}),
                               library_seconds);
-  if (data_.train.streamed()) summary["seconds_waiting_for_images"] = train->seconds_waited();
+  if (data_.train.streamed()) summary["seconds_waiting_for_images"] = drawn.seconds_waited();
   for (const auto& [split, images] :
        {std::pair{"train", &train}, std::pair{"validation", &validation},
         std::pair{"test", &test}}) {
@@ -153,6 +166,8 @@ Json TrainingRun::train() {
     summary["balanced_accuracy"] = summary.value("test_balanced_accuracy", 0.0);
   if (!world_.leads()) return summary;
   if (exists(folder_.best())) summary["best"] = best_score(folder_);
+  if (settings_.spread)
+    write_atomically(folder_.predictions(), predictions_of(model, drawn, data_, settings_));
   std::filesystem::remove(folder_.nmi());
   std::filesystem::remove(folder_.report());
   write_atomically(folder_.summary(), to_text(summary, 2) + '\n');
@@ -212,7 +227,8 @@ Json TrainingRun::describe_run(const LoopTimes& times, double library_seconds) c
                   {"own_kernels_percent", 100 * (1 - std::min(in_libraries, 1.0))},
                   {"seconds", times.seconds}};
   if (data_.name() != data_.format) summary["dataset_name"] = data_.name();
-  if (data_.unlabeled.count() > 0) summary["unlabeled_count"] = data_.unlabeled.count();
+  if (data_.unlabeled.count() > 0 || settings_.spread)
+    summary[settings_.spread ? "guessed_count" : "unlabeled_count"] = data_.unlabeled.count();
   return summary;
 }
 

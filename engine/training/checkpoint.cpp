@@ -183,9 +183,13 @@ TensorFile without_wrapper_names(TensorFile file) {
 }
 
 InitReport initialize_from(Trainer& trainer, const TensorFile& file) {
+  return initialize_from(trainer.model(), file, &trainer.clustering());
+}
+
+InitReport initialize_from(const Model& model, const TensorFile& file,
+                           const ClusterRegularizer* clustering) {
   InitReport report;
   std::set<std::string> handled;
-  const Model& model = trainer.model();
   const std::string last =
       model.network().layers().empty() ? "" : model.network().layers().back().name;
   bool last_replaced = false;
@@ -211,7 +215,7 @@ InitReport initialize_from(Trainer& trainer, const TensorFile& file) {
   }
   for (int i = 0; i < model.network().layer_count(); ++i) {
     const std::string name = model.network().layers()[i].name + ".centers";
-    Clusters* const clusters = trainer.clusters(i);
+    Clusters* const clusters = clustering ? clustering->clusters(i) : nullptr;
     if (!clusters || !file.tensors.contains(name)) continue;
     handled.insert(name);
     if (const Sizes shape{clusters->k(), clusters->dim()}; file.tensors.at(name).shape == shape) {

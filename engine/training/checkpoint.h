@@ -32,6 +32,8 @@ TensorFile without_wrapper_names(TensorFile file);
 // Loads the weights and centres that the file has, to start a new run. A last layer of another
 // size and centres that do not fit are skipped. Any other weight of the wrong shape is an error.
 InitReport initialize_from(Trainer& trainer, const TensorFile& file);
+InitReport initialize_from(const Model& model, const TensorFile& file,
+                           const ClusterRegularizer* clustering = nullptr);
 
 void store_preprocessing(const Preprocessing& preprocessing, const Shape& image, TensorFile& file);
 Preprocessing load_preprocessing(const TensorFile& file, const Shape& image);

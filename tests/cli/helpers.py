@@ -57,7 +57,9 @@ def refusal(*arguments, status=1, name="classify", **options):
 
 def weights_of(model):
     download = subprocess.run(
-        [ROOT / "datasets/download.sh", model, BIN.parent / "weights"], capture_output=True, text=True
+        [ROOT / "datasets/download.sh", model, BIN.parent / "weights"],
+        capture_output=True,
+        text=True,
     )
     if "cannot download" in download.stderr:
         pytest.skip("the weights cannot be downloaded here")

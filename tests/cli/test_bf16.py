@@ -13,7 +13,9 @@ MODELS = {
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_run_learns_resumes_to_the_bit_and_opens_at_any_precision(tmp_path, cifar, model):
-    flags = f"--model {model} {MODELS[model]} --precision bf16 --batch 20 --schedule step --warm-up 0"
+    flags = (
+        f"--model {model} {MODELS[model]} --precision bf16 --batch 20 --schedule step --warm-up 0"
+    )
     classify(flags, "--steps 60 --data", cifar, "--out", tmp_path / "whole")
     classify(flags, "--steps 23 --data", cifar, "--out", tmp_path / "parts")
     classify("--resume --steps 60 --out", tmp_path / "parts")
@@ -29,5 +31,8 @@ def test_a_run_learns_resumes_to_the_bit_and_opens_at_any_precision(tmp_path, ci
 
 def test_resnet50_needs_under_two_thirds_of_the_memory(cifar):
     flags = "--model resnet50 --dry-run --json --image-size 224 --precision"
-    need = {p: json.loads(classify(flags, p, "--data", cifar).stdout)["memory_bytes"] for p in ("fp32", "bf16")}
+    need = {
+        p: json.loads(classify(flags, p, "--data", cifar).stdout)["memory_bytes"]
+        for p in ("fp32", "bf16")
+    }
     assert need["bf16"] < 0.65 * need["fp32"]

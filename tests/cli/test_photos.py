@@ -3,13 +3,11 @@
 import csv
 import json
 import shutil
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 from helpers import (
-    BIN,
     ROOT,
     checkpoint,
     classify,

@@ -27,7 +27,9 @@ def their_model(model, run, folder):
     transformers = pytest.importorskip("transformers")
     if model == "dinov2-small":
         kind = transformers.Dinov2Model
-        config = transformers.Dinov2Config(hidden_size=384, num_attention_heads=6, patch_size=14, image_size=518)
+        config = transformers.Dinov2Config(
+            hidden_size=384, num_attention_heads=6, patch_size=14, image_size=518
+        )
     else:
         kind, config = transformers.ViTForImageClassification, transformers.ViTConfig(num_labels=2)
     config.save_pretrained(folder)
@@ -45,7 +47,9 @@ def input_of(run, files):
     return torch.tensor((pixels - stored["input.mean"]) * stored["input.scale"]).permute(0, 3, 1, 2)
 
 
-@pytest.mark.parametrize(("model", "side"), [("dinov2-small", 224), ("dinov2-small", 70), ("vit-base", 48)])
+@pytest.mark.parametrize(
+    ("model", "side"), [("dinov2-small", 224), ("dinov2-small", 70), ("vit-base", 48)]
+)
 def test_features_agree_with_transformers(tmp_path, model, side):
     data, run = write_classes(tmp_path / "data", count=1, side=side), tmp_path / "run"
     flags = f"--model {model} --image-size {side} --steps 0 --batch 2 --test-share 0"
@@ -62,10 +66,24 @@ def test_a_steps_gradients_agree_with_pytorch(tmp_path):
     torch = pytest.importorskip("torch")
     data = write_classes(tmp_path / "data", count=2, side=42)
     # With no rate, the momentum after one step is its gradient.
-    flags = "--model dinov2-small --image-size 42 --batch 4 --test-share 0 --steps 1 --optimizer sgd --lr 0 --weight-decay 0"
+    flags = "--model dinov2-small --image-size 42 --batch 4 --test-share 0 --steps 1 "
+    flags += "--optimizer sgd --lr 0 --weight-decay 0"
     (tmp_path / "thawed.toml").write_text('freeze = ""')
-    classify(flags, "--config", tmp_path / "thawed.toml", "--init", weights_of("dinov2-small"), "--data", data, "--out", tmp_path / "run")
-    ours, theirs = checkpoint(tmp_path / "run"), their_model("dinov2-small", tmp_path / "run", tmp_path / "theirs")
+    classify(
+        flags,
+        "--config",
+        tmp_path / "thawed.toml",
+        "--init",
+        weights_of("dinov2-small"),
+        "--data",
+        data,
+        "--out",
+        tmp_path / "run",
+    )
+    ours, theirs = (
+        checkpoint(tmp_path / "run"),
+        their_model("dinov2-small", tmp_path / "run", tmp_path / "theirs"),
+    )
     features = theirs(input_of(tmp_path / "run", sorted(data.glob("*/*")))).pooler_output
     logits = features @ torch.tensor(ours["classifier.weight"]).T
     torch.nn.functional.cross_entropy(logits, torch.tensor([0, 0, 1, 1])).backward()
@@ -79,7 +97,9 @@ def test_a_steps_gradients_agree_with_pytorch(tmp_path):
 
 
 def test_a_size_that_patches_do_not_divide_is_refused(tmp_path):
-    message = refusal("--model dinov2-small --image-size 100 --dry-run --data", write_classes(tmp_path))
+    message = refusal(
+        "--model dinov2-small --image-size 100 --dry-run --data", write_classes(tmp_path)
+    )
     assert "14 x 14" in message and "98" in message
 
 
@@ -88,7 +108,9 @@ def test_frozen_features_are_computed_once_and_change_nothing(tmp_path):
 
     def train(name, *flags, cache="cache"):
         environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / cache)}
-        return classify(SMALL, "--steps 6 --data", data, "--out", tmp_path / name, *flags, env=environment).stderr
+        return classify(
+            SMALL, "--steps 6 --data", data, "--out", tmp_path / name, *flags, env=environment
+        ).stderr
 
     assert "computing 10 images" in train("first")
     assert "computing" not in train("second")
@@ -107,12 +129,25 @@ def test_frozen_features_are_computed_once_and_change_nothing(tmp_path):
 @pytest.mark.parametrize("layer", ["layer2", "avgpool"])
 def test_training_from_kept_values_is_training_from_images(tmp_path, layer):
     data = write_classes(tmp_path / "data", count=6, side=12)
-    flags = f"--model resnet20 --image-size 12 --batch 4 --steps 5 --no-flip --crop 0 --freeze {layer}"
+    flags = (
+        f"--model resnet20 --image-size 12 --batch 4 --steps 5 --no-flip --crop 0 --freeze {layer}"
+    )
     classify(flags, "--data", data, "--out", tmp_path / "kept")
     # A clustered first layer needs the images, and a frozen one takes no gradient from it.
-    classify(flags, "--cluster conv1=sample --clusters 2 --lambda conv1=1e-30 --data", data, "--out", tmp_path / "whole")
-    assert summary(tmp_path / "kept")["test_accuracy"] == summary(tmp_path / "whole")["test_accuracy"]
-    assert relative_error(*(checkpoint(tmp_path / name)["fc.weight"] for name in ("kept", "whole"))) < 1e-6
+    classify(
+        flags,
+        "--cluster conv1=sample --clusters 2 --lambda conv1=1e-30 --data",
+        data,
+        "--out",
+        tmp_path / "whole",
+    )
+    assert (
+        summary(tmp_path / "kept")["test_accuracy"] == summary(tmp_path / "whole")["test_accuracy"]
+    )
+    assert (
+        relative_error(*(checkpoint(tmp_path / name)["fc.weight"] for name in ("kept", "whole")))
+        < 1e-6
+    )
 
 
 def test_patch_tokens_are_positions(tmp_path):
@@ -120,7 +155,11 @@ def test_patch_tokens_are_positions(tmp_path):
     flags = "--freeze block10 --steps 3 --cluster block12=spatial --clusters 3 --report"
     classify(SMALL, flags, "--init", weights_of("dinov2-small"), "--data", data, "--out", run)
     before, after = load_tensors(weights_of("dinov2-small"))[0], checkpoint(run)
-    changed = {name.split(".")[2] for name in before if ".layer." in name and (before[name] != after[name]).any()}
+    changed = {
+        name.split(".")[2]
+        for name in before
+        if ".layer." in name and (before[name] != after[name]).any()
+    }
     assert changed == {"10", "11"} and after["block12.centers"].shape == (3, 384)
     assert "<h3>block12</h3>" in (run / "report.html").read_text()
     assert inspect("clusters", run, "--layer block12 --out", tmp_path / "c.png")["learned"]

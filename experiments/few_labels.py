@@ -1,0 +1,104 @@
+#!/usr/bin/env python3
+"""Scores parsimony-group and --preset few-labels beside scikit-learn, on the same features.
+
+DATA has train/CLASS and test/CLASS. The folders' names stand in for the person who labels.
+"""
+
+import argparse
+import csv
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.cluster import contingency_matrix
+from sklearn.preprocessing import normalize
+from sklearn.semi_supervised import LabelSpreading
+
+BIN = Path(__file__).parents[1] / "build/release/bin"
+
+
+def parsimony(name: str, *words: object) -> dict:
+    line = [str(word) for word in (BIN / f"parsimony-{name}", *words, "--json")]
+    return json.loads(subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def column(table: Path, name: str) -> list[str]:
+    with table.open(newline="") as file:
+        return [row[name] for row in csv.DictReader(file)]
+
+
+def classes_of(paths: list[str]) -> np.ndarray:
+    return np.array([Path(path).parent.name for path in paths])
+
+
+def matched(groups: np.ndarray, classes: np.ndarray) -> float:
+    counts = contingency_matrix(groups, classes)
+    return counts[linear_sum_assignment(-counts)].sum() / len(classes)
+
+
+def trial(arguments: argparse.Namespace, seed: int, out: Path) -> dict[str, float]:
+    train, test, run = arguments.data / "train", arguments.data / "test", out / "run"
+    k = len(list(train.iterdir()))
+    common = ["--data", train, "--model", arguments.model, "--init", arguments.init, "--seed", seed]
+    parsimony("group", *common, "--groups", k, "--ask", 2 * k, "--out", out)
+    asked, labels = column(out / "ask.csv", "path"), out / "labels.csv"
+    with labels.open("w", newline="") as file:
+        csv.writer(file).writerows([("path", "label"), *zip(asked, classes_of(asked), strict=True)])
+    parsimony(
+        "classify", "--preset=few-labels", *common, "--labels", labels, "--no-report", "--out", run
+    )
+
+    def features(folder: Path) -> tuple[np.ndarray, list[str]]:
+        parsimony("inspect", "features", run, "--data", folder, "--out", out / "x.npy")
+        return np.load(out / "x.npy"), column(out / "x.rows.csv", "path")
+
+    (raw, paths), (raw_test, test_paths) = features(train), features(test)
+    x, x_test = normalize(raw - raw.mean(0)), normalize(raw_test - raw.mean(0))
+    classes, test_classes = classes_of(paths), classes_of(test_paths)
+    names, numbers = np.unique(classes, return_inverse=True)
+
+    def linear(targets: np.ndarray) -> float:
+        return LogisticRegression(C=100, max_iter=500).fit(x, targets).score(x_test, test_classes)
+
+    def spread(known: np.ndarray) -> float:
+        fit = LabelSpreading("knn", n_neighbors=10, alpha=0.9, max_iter=200)
+        return linear(names[fit.fit(x, np.where(known, numbers, -1)).transduction_])
+
+    groups = out / "groups.csv"
+    predicted = [one["top"][0]["class"] for one in parsimony("inspect", "predict", run, test)]
+    return {
+        "groups": matched(np.array(column(groups, "group")), classes_of(column(groups, "path"))),
+        "KMeans": matched(KMeans(k, n_init=10, random_state=seed).fit_predict(x), classes),
+        "few-labels": np.mean(predicted == test_classes),
+        "LabelSpreading, same labels": spread(
+            np.isin(["/".join(Path(path).parts[-2:]) for path in paths], asked)
+        ),
+        "LabelSpreading, random labels": spread(
+            np.random.default_rng(seed).permutation(len(x)) < 2 * k
+        ),
+        "all labels": linear(classes),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("init", help="the model's weights")
+    parser.add_argument("--model", default="dinov2-small")
+    parser.add_argument("--seeds", type=int, default=5)
+    arguments, trials = parser.parse_args(), []
+    for seed in range(arguments.seeds):
+        with tempfile.TemporaryDirectory() as out:
+            trials.append(trial(arguments, seed, Path(out)))
+    for name in trials[0]:
+        scores = 100 * np.array([one[name] for one in trials])
+        print(f"{name}: {scores.mean():.1f} ± {scores.std():.1f}")
+
+
+if __name__ == "__main__":
+    main()
