@@ -36,6 +36,18 @@ def pixels_of(path: str, side: int = 224, fit: str = "stretch", bit_depth: int =
     return np.asarray(resize(image, (side, side), Image.Resampling.BICUBIC), np.float32)
 
 
+class MeanOfCenters(torch.nn.Module):
+    """What a run with --through-centers has in place of the pool."""
+
+    def __init__(self, centers: torch.Tensor) -> None:
+        super().__init__()
+        self.centers = centers
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        products = x.flatten(2).transpose(1, 2) @ self.centers.T
+        return self.centers[(self.centers.square().sum(1) - 2 * products).argmin(2)].mean(1)
+
+
 class Classifier(torch.nn.Module):
     def __init__(self, run: str) -> None:
         super().__init__()
@@ -45,6 +57,9 @@ class Classifier(torch.nn.Module):
             self.about["model"], num_classes=len(json.loads(self.about["classes"]))
         )
         self.net.load_state_dict({name: tensors[name] for name in self.net.state_dict()})
+        for name in tensors:
+            if name.endswith(".concepts"):
+                self.net.avgpool = MeanOfCenters(tensors[name])
         self.mean, self.scale = tensors["input.mean"], tensors["input.scale"]
         self.reading = {
             "side": json.loads(self.about["image_shape"])[0],

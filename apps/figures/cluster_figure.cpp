@@ -17,21 +17,6 @@ Colour colour_of_row(std::size_t row) {
   return colour;
 }
 
-Images strip_of(const std::vector<Colour>& colours) {
-  Images strip{1, static_cast<int>(colours.size()), 3, {}, {0}};
-  for (const Colour& colour : colours)
-    strip.pixels.insert(strip.pixels.end(), colour.begin(), colour.end());
-  return strip;
-}
-
-Overlay box_round(const View& box, const Images& images) {
-  const double pen = 2.0 * std::max(images.height, images.width) / cell_pixels;
-  const double top = std::max(box.top, 0.0), left = std::max(box.left, 0.0),
-               bottom = std::min<double>(box.top + box.height, images.height),
-               right = std::min<double>(box.left + box.width, images.width);
-  return outline({top, left, bottom - top, right - left}, pen);
-}
-
 // Positions take their cluster's colour, if it has a row, and the image shows through in grey.
 Overlay map_of(const SavedRun& run, const LayerClusters& layer,
                std::span<const ClusterSurvey> clusters, const Images& one_image) {
@@ -93,10 +78,10 @@ Figure cluster_figure(const SavedRun& run, const LayerClusters& layer,
       figure.pictures.push_back({{page_margin, top + 53, 40, 7}, strip_of({colour_of_row(row)})});
     for (std::size_t column = 0; column < cluster.nearest.size(); ++column) {
       const Member& member = cluster.nearest[column];
-      const Overlay overlay = show == "box" ? box_round(field_of(of, member.row), images)
-                              : show == "map"
-                                  ? map_of(run, layer, clusters, images.select({&member.image, 1}))
-                                  : Overlay();
+      const Overlay overlay =
+          show == "box"   ? box_round(field_of(of, member.row), images, cell_pixels)
+          : show == "map" ? map_of(run, layer, clusters, images.select({&member.image, 1}))
+                          : Overlay();
       figure.pictures.push_back(
           {{left + column * cell_pitch, top, cell_points, cell_points},
            overlay ? draw_view(images, member.image, std::nullopt, cell_pixels, overlay)

@@ -95,7 +95,7 @@ std::optional<LayerClusters> learned_clusters(const SavedRun& run, int layer) {
   return LayerClusters{layer,
                        mode,
                        rows_of(of.output, mode),
-                       static_cast<int>(run.settings().clusters),
+                       static_cast<int>(centers.size() / rows_of(of.output, mode).dim),
                        {run.device(), centers}};
 }
 

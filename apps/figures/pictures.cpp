@@ -63,6 +63,21 @@ Overlay outline(const View& box, double pen) {
   };
 }
 
+Overlay box_round(const View& box, const Images& images, int side) {
+  const double pen = (side > 100 ? 2.0 : 1.0) * std::max(images.height, images.width) / side;
+  const double top = std::max(box.top, 0.0), left = std::max(box.left, 0.0),
+               bottom = std::min<double>(box.top + box.height, images.height),
+               right = std::min<double>(box.left + box.width, images.width);
+  return outline({top, left, bottom - top, right - left}, pen);
+}
+
+Images strip_of(const std::vector<Colour>& colours) {
+  Images strip{1, static_cast<int>(colours.size()), 3, {}, {0}};
+  for (const Colour& colour : colours)
+    strip.pixels.insert(strip.pixels.end(), colour.begin(), colour.end());
+  return strip;
+}
+
 Colour heat_colour(float heat) {
   return {255 * std::min(2 * heat, 1.0F), 255 * std::max(2 * heat - 1, 0.0F),
           200 * std::max(1 - 2 * heat, 0.0F)};

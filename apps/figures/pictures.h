@@ -27,6 +27,10 @@ View field_of(const Layer& layer, int position);
 double position_at(const Layer& layer, double pixel, int outputs);
 // A red line just inside the box.
 Overlay outline(const View& box, double pen);
+// The same for the part of the box that is inside an image, when that is drawn `side` pixels wide.
+Overlay box_round(const View& box, const Images& images, int side);
+// A pixel of each.
+Images strip_of(const std::vector<Colour>& colours);
 // From 0 to 1.
 Colour heat_colour(float heat);
 

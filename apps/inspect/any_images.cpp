@@ -85,6 +85,27 @@ Images like_input(const SavedRun& run) {
   return {run.record().image.h, run.record().image.w, run.record().image.c};
 }
 
+std::vector<ImageFile> files_to_predict(const std::vector<std::string>& paths) {
+  std::vector<ImageFile> files;
+  for (const std::string& path : paths) {
+    if (!std::filesystem::is_directory(path)) {
+      files.push_back({path});
+      continue;
+    }
+    const FolderTree tree = FolderTree::scan(path);
+    for (const std::string& line : tree.notes()) note("{}", line);
+    std::ranges::move(tree.all_images(), std::back_inserter(files));
+  }
+  if (files.empty()) throw Error("{} holds no images", paths[0]);
+  return files;
+}
+
+void refuse_unread(const std::vector<std::string>& problems, std::size_t files) {
+  if (files == 1 && !problems.empty()) throw Error("{}", problems[0]);
+  for (const std::string& problem : problems) note("{}", problem);
+  if (!problems.empty()) throw Error("{} of {} images could not be read", problems.size(), files);
+}
+
 bool is_own_data(const SavedRun& run, const InspectArguments& arguments) {
   std::error_code missing;
   return (arguments.data.empty() ||

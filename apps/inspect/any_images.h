@@ -17,6 +17,11 @@ struct Labelled {
 
 Images like_input(const SavedRun& run);
 
+// The files, and the images under the folders.
+std::vector<ImageFile> files_to_predict(const std::vector<std::string>& paths);
+// Throws if there are problems with some of those: for after the others' results are out.
+void refuse_unread(const std::vector<std::string>& problems, std::size_t files);
+
 // Whether --data and --labels are absent, or are the run's own.
 bool is_own_data(const SavedRun& run, const InspectArguments& arguments);
 

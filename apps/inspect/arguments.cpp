@@ -12,6 +12,8 @@ int inspect_main(int argc, char** argv, const std::string& program) {
   parsimony-inspect compare runs/* --out compare.html
   parsimony-inspect predict runs/mine new-photos --out predictions.csv
   parsimony-inspect evaluate runs/mine --data more-photos
+  parsimony-inspect explain runs/mine bird.jpg --out why.png
+  parsimony-inspect concepts runs/mine --out concepts.html
   parsimony-inspect nmi runs/first --layer fc1
   parsimony-inspect features runs/first --layer fc1 --split test --out fc1.npy)");
 
@@ -103,9 +105,17 @@ int inspect_main(int argc, char** argv, const std::string& program) {
     add_flag(*sub, *find_setting("skip-bad-images"), a.settings);
     return sub;
   };
-  on_new_data(command("evaluate",
-                      "Score the run on labelled images: a folder's test split, or all of it",
-                      evaluate_command));
+  const auto with_switches = [&](CLI::App* sub) {
+    sub->add_option("--without", a.without,
+                    "Switch these concepts off; `concepts` shows their numbers")
+        ->type_name("CONCEPT[,CONCEPT...]")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    return sub;
+  };
+  with_switches(on_new_data(
+      command("evaluate", "Score the run on labelled images: a folder's test split, or all of it",
+              evaluate_command)));
   CLI::App* assign = on_new_data(
       command("assign", "Write each image's cluster and its distance from it", assign_command));
   assign->add_option("--layer", a.layer, "By default the one before the output")->type_name("NAME");
@@ -123,11 +133,25 @@ int inspect_main(int argc, char** argv, const std::string& program) {
   compare->add_option("runs", a.paths, "Run folders, or a sweep's")->required();
   compare->add_option("--out", a.out, "The page")->type_name("FILE.html")->required();
 
-  CLI::App* predict = on_run(command("predict", "Classify image files", predict_command));
+  CLI::App* predict =
+      with_switches(on_run(command("predict", "Classify image files", predict_command)));
   predict->add_option("images", a.paths, "Image files and folders")->required();
   predict->add_option("--out", a.out, "Write each image's best classes here")
       ->type_name("FILE.csv");
   predict->add_option("--top", a.top, "Classes per image; by default 5, and 1 in a CSV")
+      ->check(CLI::Range(1, 100000));
+
+  CLI::App* explain = with_switches(with_data(
+      command("explain", "Split a prediction among the image's concepts", explain_command)));
+  explain->add_option("images", a.paths, "Image files and folders")->required();
+  explain->add_option("--out", a.out, "The picture: .png, .svg, .pdf or .html")->type_name("FILE");
+
+  CLI::App* concepts =
+      with_data(command("concepts", "Write a page of each class's concepts", concepts_command));
+  concepts->add_option("--out", a.out, "The page")->type_name("FILE.html")->required();
+  concepts
+      ->add_option("--clusters,-k", a.clusters,
+                   "Fit and keep this many; by default the learned ones, or ten a class")
       ->check(CLI::Range(1, 100000));
 
   CLI::App* table = command("table", "Average runs that differ only by seed", table_command);

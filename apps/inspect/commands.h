@@ -12,6 +12,7 @@ struct InspectArguments {
   int clusters = 0, rows = 20, members = 12, top = 0;
   bool json = false, relu = false, save = false, best = false;
   Assignments settings;
+  std::vector<int> without;
 
   std::string split_or(const char* usual) const { return split.empty() ? usual : split; }
 };
@@ -25,6 +26,8 @@ void features_command(const InspectArguments& arguments);
 void predict_command(const InspectArguments& arguments);
 void evaluate_command(const InspectArguments& arguments);
 void assign_command(const InspectArguments& arguments);
+void explain_command(const InspectArguments& arguments);
+void concepts_command(const InspectArguments& arguments);
 void compare_command(const InspectArguments& arguments);
 void table_command(const InspectArguments& arguments);
 

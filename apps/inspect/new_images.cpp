@@ -1,17 +1,35 @@
 // The subcommands that take images which the run need never have seen.
 #include <numeric>
 
-#include "apps/figures/layer_clusters.h"
+#include "apps/concepts/concepts.h"
 #include "apps/inspect/any_images.h"
 #include "apps/inspect/output.h"
 #include "apps/runs/scores.h"
 #include "apps/terminal/progress.h"
 #include "datasets/files/input.h"
-#include "datasets/folder_tree.h"
 #include "datasets/image_files.h"
 
 namespace parsimony {
 namespace {
+
+// The run's inference, with --without applied.
+class Switches {
+ public:
+  Switches(const SavedRun& run, const InspectArguments& arguments) : run_(run) {
+    if (arguments.without.empty()) return;
+    off_ = concepts_.emplace(run, Concepts::Request{.of_best = arguments.best})
+               .checked(arguments.without);
+  }
+  Inference inference(int images) {
+    return concepts_ ? concepts_->sheet().without(off_, images, ids_) : run_.inference(images);
+  }
+
+ private:
+  const SavedRun& run_;
+  std::optional<Concepts> concepts_;
+  std::set<int> off_;
+  std::vector<int> ids_;
+};
 
 // The best `count` classes.
 Json top_classes(std::span<const float> logits, const std::vector<std::string>& classes,
@@ -29,21 +47,6 @@ Json top_classes(std::span<const float> logits, const std::vector<std::string>& 
                    {"label", label},
                    {"probability", odds(logits[label]) / total}});
   return top;
-}
-
-std::vector<ImageFile> files_to_predict(const std::vector<std::string>& paths) {
-  std::vector<ImageFile> files;
-  for (const std::string& path : paths) {
-    if (!std::filesystem::is_directory(path)) {
-      files.push_back({path});
-      continue;
-    }
-    const FolderTree tree = FolderTree::scan(path);
-    for (const std::string& line : tree.notes()) note("{}", line);
-    std::ranges::move(tree.all_images(), std::back_inserter(files));
-  }
-  if (files.empty()) throw Error("{} holds no images", paths[0]);
-  return files;
 }
 
 // On the run's own data, a fresh k-means sees the images that it sees in `clusters`.
@@ -92,6 +95,7 @@ void evaluate_command(const InspectArguments& arguments) {
   const OpenRun open(arguments);
   const SavedRun& run = open.run;
   const bool classifies = run.network().task() == Task::classify;
+  Switches switches(run, arguments);
   auto [images, classes] = read_any_images(open, arguments, "test", classifies);
   const std::vector<std::string>& known = run.record().classes;
   std::vector<std::size_t> places(classes.size());
@@ -106,7 +110,7 @@ void evaluate_command(const InspectArguments& arguments) {
     label = static_cast<int>(places[label]);
   }
   const Evaluation score =
-      evaluate(run.model(), run.on_device(images), run.inference(images.count()));
+      evaluate(run.model(), run.on_device(images), switches.inference(images.count()));
   if (!classifies) {
     return print_result(arguments, {{"error", score.error}, {"count", score.count}},
                         fmt::format("error: {:.3f} over {} images", score.error, score.count));
@@ -177,6 +181,7 @@ void predict_command(const InspectArguments& arguments) {
   const std::vector<ImageFile> files = files_to_predict(arguments.paths);
   const std::vector<std::string>& classes = run.record().classes;
 
+  Switches switches(run, arguments);
   Json results = Json::array();
   std::vector<std::string> problems;
   ProgressBar bar("predicting");
@@ -186,7 +191,7 @@ void predict_command(const InspectArguments& arguments) {
         decode_good_images(std::span(files).subspan(first, std::min(at_once, files.size() - first)),
                            like_input(run), run.read_options(open.settings), problems);
     if (images.count() == 0) continue;
-    infer(run.model(), run.on_device(images), run.inference(images.count()),
+    infer(run.model(), run.on_device(images), switches.inference(images.count()),
           [&](const Tensor&, const Tensor& y, BatchRange range) {
             const std::vector<float> logits = y.download();
             for (int i = 0; i < range.count; ++i) {
@@ -208,7 +213,6 @@ void predict_command(const InspectArguments& arguments) {
       text += fmt::format("\n  {:5.1f}%  {}", 100 * entry["probability"].get<double>(),
                           printable(entry["class"]));
   }
-  if (results.empty() && problems.size() == 1) throw Error("{}", problems[0]);
   if (!arguments.out.empty() && !results.empty())
     write_atomically(arguments.out, predictions_table(results, std::max(arguments.top, 1)));
   if (!results.empty())
@@ -216,9 +220,7 @@ void predict_command(const InspectArguments& arguments) {
                  arguments.out.empty()
                      ? text
                      : printable(fmt::format("{}: {} predictions", arguments.out, results.size())));
-  for (const std::string& problem : problems) note("{}", problem);
-  if (!problems.empty())
-    throw Error("{} of {} images could not be read", problems.size(), files.size());
+  refuse_unread(problems, files.size());
 }
 
 }  // namespace parsimony

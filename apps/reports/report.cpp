@@ -7,6 +7,7 @@
 #include "apps/figures/html.h"
 #include "apps/figures/pictures.h"
 #include "apps/reports/class_sections.h"
+#include "apps/reports/cluster_section.h"
 #include "apps/runs/scores.h"
 #include "models/published.h"
 
@@ -15,7 +16,7 @@ namespace {
 
 using html::paragraph;
 
-constexpr int clusters_shown = 8, members_shown = 10, most_layers_shown = 12;
+constexpr int most_layers_shown = 12;
 
 std::string report_page(const RunFolder& folder, const std::string& body) {
   return html::page(weakly_canonical(folder.path / "x").parent_path().filename(), "report", body);
@@ -27,7 +28,8 @@ std::string headline(const Settings& settings) {
       (settings.clusters_anything()
            ? fmt::format("Clustering {}, with lambda {} and K = {}.", settings.cluster,
                          value_text(find_setting("lambda")->get(settings)), settings.clusters)
-           : "No clustering."));
+       : settings.through_centers ? "The last layer reads only concepts."
+                                  : "No clustering."));
 }
 
 std::string training_curves(const RunFolder& folder, bool classifies) {
@@ -88,11 +90,13 @@ class Report {
   std::string page() const {
     const Images sample = random_subset(data_.train, affordable_images());
     const std::vector<LayerClusters> layers = clusters_of_layers(sample);
-    return report_page(run_.folder(),
-                       headline(run_.settings()) + result() +
-                           training_curves(run_.folder(), classifies_) +
-                           (layers.empty() ? "" : parsimony(layers) + pictures(layers, sample)) +
-                           outputs() + all_settings_of(run_.settings()));
+    return report_page(
+        run_.folder(),
+        headline(run_.settings()) + result() + training_curves(run_.folder(), classifies_) +
+            (layers.empty()
+                 ? ""
+                 : parsimony(layers) + cluster_section(run_, layers, sample, cell_side())) +
+            outputs() + all_settings_of(run_.settings()));
   }
 
  private:
@@ -229,39 +233,6 @@ class Report {
                                  "by its nearest centre. A row then takes log2 K bits.",
                                  measure(), images.count(), scored_name())) +
            html::table(rows);
-  }
-
-  std::string pictures(const std::vector<LayerClusters>& layers, const Images& sample) const {
-    std::vector<const LayerClusters*> all(layers.size());
-    std::ranges::transform(layers, all.begin(),
-                           [](const LayerClusters& clusters) { return &clusters; });
-    const auto surveys = survey(run_, sample, all, members_shown);
-    std::string text = "<h2>Clusters</h2>" +
-                       paragraph(fmt::format("Each layer's largest clusters over {} training "
-                                             "images, with the members nearest the centre first.",
-                                             sample.count()));
-    for (std::size_t i = 0; i < layers.size(); ++i) {
-      const std::string& name = run_.network().layers()[layers[i].layer].name;
-      text += fmt::format("<h3>{}</h3>", html::escape(name)) +
-              paragraph(fmt::format("{} of {} {} clusters in use, from {}.", surveys[i].size(),
-                                    layers[i].k, mode_name(layers[i].mode), layers[i].origin()));
-      for (const ClusterSurvey& cluster :
-           std::span(surveys[i]).first(std::min<std::size_t>(clusters_shown, surveys[i].size()))) {
-        std::vector<Images> cells(cluster.nearest.size());
-        std::ranges::transform(cluster.nearest, cells.begin(), [&](const Member& member) {
-          return draw_member(run_.network().layers()[layers[i].layer], layers[i].mode, member,
-                             sample, cell_side());
-        });
-        text += fmt::format("<div class=\"cluster\">{}<p><b>{} {}</b><br>{}</p></div>\n",
-                            html::image(in_a_row(cells, members_shown),
-                                        fmt::format("{}, cluster {}", name, cluster.number)),
-                            cluster.size,
-                            std::string(layers[i].mode == ClusterMode::sample ? "image" : "row") +
-                                (cluster.size == 1 ? "" : "s"),
-                            html::escape(cluster.dominant_classes(data_.classes)));
-      }
-    }
-    return text;
   }
 
   std::string outputs() const {

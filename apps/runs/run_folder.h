@@ -21,6 +21,9 @@ struct RunFolder {
   std::filesystem::path report() const { return path / "report.html"; }
   std::filesystem::path plan() const { return path / "plan.json"; }
   std::filesystem::path nmi() const { return path / "nmi.json"; }
+  std::filesystem::path concepts(bool of_best) const {
+    return path / (of_best ? "best-concepts.safetensors" : "concepts.safetensors");
+  }
   std::filesystem::path predictions() const { return path / "predictions.csv"; }  // of --spread
 
   std::vector<std::filesystem::path> own_files() const;

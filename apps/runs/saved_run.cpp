@@ -5,6 +5,7 @@
 #include "apps/runs/data_identity.h"
 #include "apps/terminal/progress.h"
 #include "engine/training/checkpoint.h"
+#include "engine/training/through_centers.h"
 
 namespace parsimony {
 
@@ -19,10 +20,21 @@ SavedRun::SavedRun(RunFolder folder, Device& device, bool best)
   record_ = RunRecord::load(checkpoint);
   steps_done_ = checkpoint.tensor("state.steps", {2}).integers()[0];
   const std::vector<float> no_mean(record_.image.size());
-  model_ = std::make_unique<Model>(
-      device,
-      make_network(settings_, record_.image, static_cast<int>(record_.classes.size()), no_mean));
-  modes_ = cluster_options(settings_, network()).layer_modes;
+  Network network =
+      make_network(settings_, record_.image, static_cast<int>(record_.classes.size()), no_mean);
+  modes_ = cluster_options(settings_, network).layer_modes;
+  if (settings_.through_centers) {
+    const int layer = mean_head_of(network).layer;
+    const std::string& name = network.layers()[layer].name;
+    const auto concepts = checkpoint.tensors.find(name + ".concepts");
+    through_centers_ = concepts != checkpoint.tensors.end();
+    if (through_centers_) {
+      checkpoint.tensors[name + ".centers"] = concepts->second;
+      modes_[layer] = ClusterMode::spatial;
+      classify_through_centers(network, static_cast<int>(concepts->second.shape.at(0)));
+    }
+  }
+  model_ = std::make_unique<Model>(device, std::move(network));
   load_weights(*model_, checkpoint);
   freeze(*model_, settings_);
   std::erase_if(checkpoint.tensors,
@@ -37,9 +49,9 @@ int SavedRun::layer(const std::string& name) const {
 std::vector<float> SavedRun::learned_centers(int layer) const {
   const Layer& of = network().layers()[layer];
   if (!centers_.tensors.contains(of.name + ".centers")) return {};
+  const Index k = centers_.tensors.at(of.name + ".centers").shape.at(0);
   return centers_
-      .tensor(of.name + ".centers",
-              {settings_.clusters, rows_of(of.output, mode_of(layer), of.dense).dim})
+      .tensor(of.name + ".centers", {k, rows_of(of.output, mode_of(layer), of.dense).dim})
       .floats();
 }
 

@@ -23,6 +23,8 @@ class SavedRun {
 
   // The feature layer for an empty name. An unknown one is a UsageError that lists the layers.
   int layer(const std::string& name) const;
+  // Whether the last layer sees only centres. An unfinished run's does not yet.
+  bool through_centers() const { return through_centers_; }
   ClusterMode mode_of(int layer) const { return modes_[layer]; }
   // Empty for a layer that was not clustered.
   std::vector<float> learned_centers(int layer) const;
@@ -51,6 +53,7 @@ class SavedRun {
   TensorFile centers_;
   std::unique_ptr<Model> model_;
   Index steps_done_;
+  bool through_centers_ = false;
 };
 
 }  // namespace parsimony

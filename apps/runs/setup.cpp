@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "engine/training/checkpoint.h"
+#include "engine/training/through_centers.h"
 
 namespace parsimony {
 
@@ -91,6 +92,7 @@ int node_to_keep(const Model& model, const Settings& settings) {
   for (int i = 0; i < network.layer_count(); ++i) {
     if (lambda[i] > 0) most = std::min(most, network.layers()[i].node);
   }
+  if (settings.through_centers) most = std::min(most, mean_head_of(network).mean.index - 1);
   return model.last_frozen_node(most);
 }
 

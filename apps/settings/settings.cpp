@@ -82,6 +82,9 @@ std::vector<Setting> make_table() {
        one_of("head", &S::head,
               "A transformer's classifier reads the class token, or the patches' mean",
               {"token", "mean"}),
+       {"through-centers", &S::through_centers,
+        "End by sharing --clusters concepts among the classes, and let the last layer see only "
+        "those"},
        {"conv-std", &S::conv_std, "Deviation of cifarnet's first convolution weights", {0, 1e3}}});
   group("Optimiser",
         {{"steps", &S::steps, "Training steps"},
@@ -335,6 +338,7 @@ std::string method_name(const Settings& s) {
   add((s.flip || s.crop > 0 || s.resized_crop < 1) && !recipe.flip, "augmented");
   add(s.balance, "balanced");
   add(s.spread, "spread");
+  add(s.through_centers, "concepts");
   add(s.labeled > 0, fmt::format("{} labels", s.labeled));
   return fmt::format("{}", fmt::join(parts, " + "));
 }

@@ -21,7 +21,7 @@ struct Settings {
   std::int64_t image_size = 0, labeled = 0, crop = 0, split_seed = -1, bit_depth = 0;
   double validation = 0, conv_std = 0.01, resized_crop = 1, test_share = 0.2, rare_margin = 0;
   bool flip = false, shuffle = true, skip_bad_images = false, pretrained = false, balance = false;
-  bool spread = false;
+  bool spread = false, through_centers = false;
 
   std::int64_t steps = 60000, batch = 100, lr_decay_every = 2000, seed = 0, epochs = 0;
   std::string optimizer = "sgd", schedule = "step";

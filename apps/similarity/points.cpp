@@ -127,8 +127,8 @@ Labels nearest_centers(Device& device, const Points& points, const Points& cente
   return labels;
 }
 
-Labels rough_clusters(Device& device, const Points& points, int k, std::uint64_t seed) {
-  constexpr int iterations = 10;
+Labels rough_clusters(Device& device, const Points& points, int k, std::uint64_t seed,
+                      int iterations) {
   const Points sample = points.select(some_indices(points.count(), std::max(8 * k, 16384), seed));
   const Buffer<float> rows(device, sample.values);
   const KMeans fit = kmeans(device, {sample.count(), sample.dim}, rows.data(), k, seed, iterations);

@@ -43,6 +43,7 @@ Points means_of(const Points& points, const Labels& labels);
 Labels largest_first(Labels labels);
 Labels nearest_centers(Device& device, const Points& points, const Points& centers);
 // A quick k-means: fitted to a sample, and then applied to all.
-Labels rough_clusters(Device& device, const Points& points, int k, std::uint64_t seed);
+Labels rough_clusters(Device& device, const Points& points, int k, std::uint64_t seed,
+                      int iterations = 10);
 
 }  // namespace parsimony

@@ -87,6 +87,9 @@ static void print_scores(const Json& summary) {
                  summary.value(split + "_count", 0));
     }
   }
+  if (const Json plain = summary.value("plain", Json::object()); plain.contains("test_accuracy"))
+    fmt::print("that is through {} concepts; without them the test accuracy was {:.2f}%\n",
+               summary.value("concepts", 0), plain.value("test_accuracy", 0.0));
   if (summary.contains("guessed_count"))
     fmt::print(
         "guessed: the classes of {} more images, which no score counts; see predictions.csv\n",

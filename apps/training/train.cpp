@@ -112,7 +112,9 @@ void warn_if_nothing_is_clustered(const Settings& settings, const Assignments& f
   std::vector<std::string> idle;
   for (const Setting& setting : all_settings()) {
     const bool typed = std::ranges::count(flags, setting.name, &Assignment::name) > 0;
-    if (setting.group == "Clustering" && !said_none && typed) idle.push_back("--" + setting.name);
+    const bool is_used = settings.through_centers && setting.name == "clusters";
+    if (setting.group == "Clustering" && !said_none && typed && !is_used)
+      idle.push_back("--" + setting.name);
   }
   if (!idle.empty())
     note(

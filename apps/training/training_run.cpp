@@ -6,11 +6,13 @@
 #include "apps/runs/data_identity.h"
 #include "apps/settings/config.h"
 #include "apps/training/best_checkpoint.h"
+#include "apps/training/concept_stage.h"
 #include "apps/training/run_checks.h"
 #include "apps/training/scarce_classes.h"
 #include "apps/training/spread.h"
 #include "engine/files/atomic_file.h"
 #include "engine/training/checkpoint.h"
+#include "engine/training/through_centers.h"
 
 namespace parsimony {
 
@@ -37,6 +39,7 @@ TrainingRun::TrainingRun(Settings settings, RunRequest request, Communicator& wo
     options_.loss =
         with_rare_margin(options_, static_cast<float>(settings_.rare_margin), data_, device_);
   check_batch_norm(network_, settings_);
+  if (settings_.through_centers) mean_head_of(network_);  // which throws if there is none
   if (saved_ && request_.exact) check_same_bits(folder_, settings_);
 }
 
@@ -148,30 +151,45 @@ Json TrainingRun::train() {
                                                   validation.has_value(), request_.progress}),
                               library_seconds);
   if (data_.train.streamed()) summary["seconds_waiting_for_images"] = drawn.seconds_waited();
-  for (const auto& [split, images] :
-       {std::pair{"train", &train}, std::pair{"validation", &validation},
-        std::pair{"test", &test}}) {
-    if (!*images) continue;
-    summary[split + std::string("_count")] = (*images)->count();
-    if (constexpr int most = 2000; images == &train && data_.train.streamed() &&
-                                   !trainer.starts_frozen() && train->count() > most) {
-      summary["train_scored_on"] = most;  // all of them could take longer than the training did
-      summary.update(
-          score_of(split, model, *place(random_subset(data_.train, most)), options_.batch, world_));
-      continue;
-    }
-    summary.update(score_of(split, model, **images, options_.batch, world_, images == &test));
+
+  std::unique_ptr<Model> through_centers;
+  if (settings_.through_centers) {
+    through_centers = train_through_centers(
+        model, settings_.spread ? with_guesses(data_, record.guesses) : data_.train,
+        record.preprocessing, options_, silent);
+    summary["concepts"] = through_centers->parameters().back().shape().n;
+    summary["plain"] = scores(model, {{"validation", &validation}, {"test", &test}});
   }
-  if (summary.contains("test_balanced_accuracy"))
-    summary["balanced_accuracy"] = summary.value("test_balanced_accuracy", 0.0);
+  const Model& result = through_centers ? *through_centers : model;
+  // Scoring all of a streamed set could take longer than the training did.
+  constexpr int most = 2000;
+  const bool too_many = data_.train.streamed() && !trainer.starts_frozen() && train->count() > most;
+  const auto some = too_many ? place(random_subset(data_.train, most)) : std::nullopt;
+  summary.update(scores(
+      result, {{"train", some ? &some : &train}, {"validation", &validation}, {"test", &test}}));
+  if (some) summary.update({{"train_count", train->count()}, {"train_scored_on", most}});
   if (!world_.leads()) return summary;
-  if (exists(folder_.best())) summary["best"] = best_score(folder_);
+
+  if (through_centers) add_concepts(*through_centers, folder_.checkpoint());
   if (settings_.spread)
-    write_atomically(folder_.predictions(), predictions_of(model, drawn, data_, settings_));
+    write_atomically(folder_.predictions(), predictions_of(result, drawn, data_, settings_));
+  if (exists(folder_.best())) summary["best"] = best_score(folder_);
   std::filesystem::remove(folder_.nmi());
   std::filesystem::remove(folder_.report());
   write_atomically(folder_.summary(), to_text(summary, 2) + '\n');
   return summary;
+}
+
+Json TrainingRun::scores(const Model& model, std::initializer_list<Split> splits) const {
+  Json all = Json::object();
+  for (const auto& [name, images] : splits) {
+    if (!*images) continue;
+    all[name + "_count"] = (*images)->count();
+    all.update(score_of(name, model, **images, options_.batch, world_, name == "test"));
+  }
+  if (all.contains("test_balanced_accuracy"))
+    all["balanced_accuracy"] = all.value("test_balanced_accuracy", 0.0);
+  return all;
 }
 
 void TrainingRun::report() {
@@ -193,7 +211,7 @@ RunRecord TrainingRun::new_record(std::optional<InitFile>& init) const {
 }
 
 void TrainingRun::resume(Trainer& trainer) const {
-  restore_checkpoint(trainer, read_safetensors(folder_.checkpoint()));
+  restore_checkpoint(trainer, without_concepts(read_safetensors(folder_.checkpoint())));
   if (trainer.steps_done() > settings_.steps)
     throw Error("cannot resume {}: it is at step {}, past --steps {}", folder_.path.string(),
                 trainer.steps_done(), settings_.steps);

@@ -35,10 +35,13 @@ class TrainingRun {
   void report();
 
  private:
+  using Split = std::pair<std::string, const std::optional<ImageSet>*>;
+
   Data checked_data();
   RunRecord new_record(std::optional<InitFile>& init) const;
   void resume(Trainer& trainer) const;
   void claim_folder(const Trainer& trainer);
+  Json scores(const Model& model, std::initializer_list<Split> splits) const;
   Json describe_run(const LoopTimes& times, double library_seconds) const;
 
   RunRequest request_;

@@ -16,7 +16,7 @@ std::set<std::string> parameter_names(const Network& network) {
 
 bool is_no_parameter(const std::string& name) {
   return name.starts_with("state.") || name.starts_with("input.") || name.ends_with(".centers") ||
-         name.ends_with(".num_batches_tracked");
+         name.ends_with(".concepts") || name.ends_with(".num_batches_tracked");
 }
 
 std::string first_word(const std::string& name) { return name.substr(0, name.find('.')); }

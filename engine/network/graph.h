@@ -43,8 +43,8 @@ struct Call {
 };
 
 struct Node {
-  // The kinds that fusion tells apart.
-  enum class Kind { input, batch_norm, add, relu, pool, lrn, dropout, host, custom, other };
+  // The kinds that are told apart. `mean` is over all positions.
+  enum class Kind { input, batch_norm, add, relu, pool, lrn, dropout, host, custom, other, mean };
 
   Kind kind;
   std::string description;

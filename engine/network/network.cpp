@@ -29,9 +29,7 @@ Node Network::next(Kind kind, std::string description) const {
   return {kind, std::move(description), {last_}, output(), nodes_[last_].field};
 }
 
-Network& Network::append(Node node, std::function<Tensor(const Call&)> forward,
-                         std::vector<Parameter> parameters) {
-  check_tensor_size(node.output.image_size(), node.description + "'s output for one image");
+void Network::add_parameters(Node& node, std::vector<Parameter> parameters) {
   for (Parameter& parameter : parameters) {
     if (std::ranges::count(parameters_, parameter.name, &Parameter::name) > 0)
       throw Error("{} has two layers called {}", name_,
@@ -42,6 +40,12 @@ Network& Network::append(Node node, std::function<Tensor(const Call&)> forward,
     node.parameters.push_back(static_cast<int>(parameters_.size()));
     parameters_.push_back(std::move(parameter));
   }
+}
+
+Network& Network::append(Node node, std::function<Tensor(const Call&)> forward,
+                         std::vector<Parameter> parameters) {
+  check_tensor_size(node.output.image_size(), node.description + "'s output for one image");
+  add_parameters(node, std::move(parameters));
   if (node.kind != Kind::pool || nodes_[last_].kind != Kind::relu) ++dropout_stream_;
   node.forward = std::move(forward);
   last_ = static_cast<int>(nodes_.size());
@@ -164,7 +168,7 @@ Network& Network::pool(ops::PoolGeometry geometry) {
 }
 
 Network& Network::global_average_pool() {
-  Node node = next(Kind::other, "global average pool");
+  Node node = next(Kind::mean, "global average pool");
   node.output = {.c = output().c};
   node.field = {.size = std::max(image().h, image().w)};
   return append(
@@ -207,6 +211,15 @@ Network& Network::apply(CustomNode custom) {
   node.field = custom.field.value_or(node.field);
   node.flops = custom.flops;
   return append(node, std::move(custom.forward), std::move(custom.parameters));
+}
+
+Network& Network::redefine(NodeId id, CustomNode custom) {
+  Node& node = nodes_[index_of(id)];
+  node.description = std::move(custom.description);
+  node.forward = std::move(custom.forward);
+  node.takes_bf16 = custom.takes_bf16;
+  add_parameters(node, std::move(custom.parameters));
+  return *this;
 }
 
 Network& Network::start_bias_at(std::vector<float> values) {

@@ -70,6 +70,8 @@ class Network {
   Network& dropout(float probability);
   Network& add(NodeId other);
   Network& apply(CustomNode node);
+  // Gives a node another function and further parameters. Its inputs, shape and kind stay.
+  Network& redefine(NodeId node, CustomNode custom);
 
   // Makes the last node a layer.
   Network& named(const std::string& name);
@@ -102,6 +104,7 @@ class Network {
   int index_of(NodeId node) const;
   // A node after the last one, with its shape and field.
   Node next(Node::Kind kind, std::string description) const;
+  void add_parameters(Node& node, std::vector<Parameter> parameters);
   Network& append(Node node, std::function<Tensor(const Call&)> forward,
                   std::vector<Parameter> parameters = {});
   Network& activate(Activation function, const char* description);

@@ -15,6 +15,8 @@ int end_of(const ImageSet& images, const Inference& inference) {
 
 // The images' frozen node, unless something before it is to be seen.
 int first_node_for(const Network& network, const ImageSet& images, const Inference& inference) {
+  if (inference.augmentation || inference.last_node.value_or(INT32_MAX) < images.frozen().node)
+    return 0;
   for (int i = 0; inference.observe && i < network.layer_count(); ++i) {
     if (network.layers()[i].node < images.frozen().node &&
         (!inference.observed || inference.observed(i)))
@@ -105,7 +107,10 @@ void infer(const Model& model, const ImageSet& images, const Inference& inferenc
       images.gather_frozen({.first = first}, inference.batch, x.data(), labels.data());
     } else {
       images.fetch({.per_step = inference.batch, .first = first}, 0, inference.batch);
-      images.gather({.first = first}, inference.batch, x.data(), labels.data());
+      images.gather({.first = first,
+                     .augmentation = inference.augmentation.value_or(Augmentation{}),
+                     .random = inference.random},
+                    inference.batch, x.data(), labels.data());
     }
     Tape tape(device, Tape::Mode::inference);
     Pass pass{.tape = tape,

@@ -20,6 +20,9 @@ struct Inference {
   // Narrows those layers, so that the others can be fused.
   std::function<bool(int layer)> observed = {};
   std::optional<int> last_node = std::nullopt;  // whose value is the output
+  // To see the images as training might.
+  std::optional<Augmentation> augmentation = std::nullopt;
+  Random random = {};
 };
 
 // Calls consume(input, output, range) for each batch.

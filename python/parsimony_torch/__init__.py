@@ -1,6 +1,7 @@
 """The regulariser of Learning Deep Parsimonious Representations (Liao et al. 2016), fused."""
 
 from ._loss import cluster_loss
+from ._members import Members
 from ._regularizer import ClusterRegularizer
 
-__all__ = ["ClusterRegularizer", "cluster_loss"]
+__all__ = ["ClusterRegularizer", "Members", "cluster_loss"]

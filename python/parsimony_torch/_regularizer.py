@@ -1,6 +1,7 @@
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from . import _ops
 from ._layer import LayerClusters
 from ._loss import check_alpha
+from ._members import Members, numbered
 from ._rows import MODES
 
 
@@ -49,6 +51,15 @@ class Feed:
 
 def without_wrappers(name: str) -> str:
     return re.sub(r"^((module|_orig_mod)\.)+", "", name)
+
+
+def first_tensor(batch: Any) -> Tensor:
+    first = batch[0] if isinstance(batch, tuple | list) else batch
+    if not isinstance(first, Tensor):
+        raise TypeError(
+            f"a batch holds a {type(first).__name__}; say how to read it with inputs_of"
+        )
+    return first
 
 
 class ClusterRegularizer(nn.Module):
@@ -186,6 +197,53 @@ class ClusterRegularizer(nn.Module):
     def clusters_in_use(self) -> dict[str, int]:
         """In this rank's last batch. This waits for a GPU."""
         return {name: len(rows.unique()) for name, rows in self.assignments().items()}
+
+    @torch.no_grad()
+    def nearest_members(
+        self,
+        loader: Iterable[Any],
+        count: int = 8,
+        inputs_of: Callable[[Any], Tensor] = first_tensor,
+    ) -> dict[str, Members]:
+        """Each cluster's `count` nearest members, by layer. Nothing moves, and no mode changes.
+
+        Args:
+            loader: batches, such as a DataLoader's.
+            inputs_of: the model's input in a batch; by default the batch, or its first part.
+        """
+        if count < 1:
+            raise ValueError(f"count is {count}, and must be at least 1")
+        (model,), seen = self._model, 0
+        found = {layer.name: Members(layer, count) for layer in self.layers}
+        modules = dict(model.named_modules(remove_duplicate=False))
+        outputs: dict[str, Tensor] = {}
+
+        def keeper(name: str) -> Callable[..., None]:
+            return lambda _module, _inputs, y: outputs.update(
+                {name: (y[0] if isinstance(y, tuple) else y).clone()}
+            )
+
+        with ExitStack() as undo:
+            for module in model.modules():
+                undo.callback(setattr, module, "training", module.training)
+            for name, feed in zip(found, self._feeds, strict=True):
+                undo.callback(setattr, feed, "regularizer", feed.regularizer)
+                feed.regularizer = None
+                undo.enter_context(modules[name].register_forward_hook(keeper(name)))
+            model.eval()
+            device = next(model.parameters(), self.layers[0].centers).device
+            for numbers, batch in numbered(loader):
+                images = inputs_of(batch)
+                indices = torch.tensor(numbers or range(seen, seen + len(images)))
+                seen += len(images)
+                model(images.to(device))
+                while outputs:
+                    name, y = outputs.popitem()
+                    found[name]._add(y, indices)
+                    found[name]._keep_images(images, indices)
+        if seen == 0:
+            raise ValueError("the loader gave no batches")
+        return found
 
     def remove(self) -> None:
         """Takes the hooks off the model, as before exporting it."""

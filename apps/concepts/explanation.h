@@ -1,0 +1,35 @@
+// Why an image got its class: the logit, as a sum over the image's concepts.
+#pragma once
+
+#include "apps/concepts/concepts.h"
+#include "apps/figures/figure.h"
+
+namespace parsimony {
+
+struct Explanation {
+  struct Part {
+    int id;
+    double share, contribution;
+  };
+  // logit = bias + the contributions + remainder.
+  struct Sum {
+    int label;
+    double logit, probability, bias, remainder;
+    std::vector<Part> parts;  // the greatest in size first
+  };
+
+  std::vector<int> ids;  // each position's concept
+  Sum best, runner_up;
+
+  Json to_json(const std::vector<std::string>& classes) const;
+};
+
+// The concepts that are `off` have no part.
+std::vector<Explanation> explain(const Concepts& concepts, const Images& images,
+                                 const std::set<int>& off);
+
+// Adds an image's regions, beside training patches of each concept, at the figure's foot.
+void draw_explanation(Concepts& concepts, const Images& images, int image,
+                      const Explanation& explanation, Figure& figure);
+
+}  // namespace parsimony
