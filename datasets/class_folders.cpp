@@ -33,11 +33,28 @@ void draw_test_images(Dataset& data, std::uint64_t seed, double share) {
   all = all.select(split.kept);
 }
 
+static void drop_class_of_unlabelled(FolderLayout& layout) {
+  const auto found = std::ranges::find_if(layout.classes, [](const std::string& name) {
+    return folded(name) == "unlabelled" || folded(name) == "unlabeled";
+  });
+  if (found == layout.classes.end()) return;
+  const auto label = found - layout.classes.begin();
+  std::erase_if(layout.notes, [&](const std::string& line) {
+    return line.find("a class called '" + *found + "'") != std::string::npos;
+  });
+  layout.classes.erase(found);
+  for (std::vector<ImageFile>* files : {&layout.train, &layout.validation, &layout.test}) {
+    std::erase_if(*files, [&](const ImageFile& file) { return file.label == label; });
+    for (ImageFile& file : *files) file.label -= file.label > label ? 1 : 0;
+  }
+}
+
 Dataset read_class_folders(const fs::path& folder, const ReadOptions& options) {
   const bool by_table = !options.labels.empty();
   const TableKind kind = options.labels_are_partial ? TableKind::partial : TableKind::whole;
   FolderLayout layout = by_table ? layout_by_table(folder, options.labels, {}, kind)
                                  : readers_of(options.decoding).layout(folder);
+  if (!by_table && options.labels_are_partial) drop_class_of_unlabelled(layout);
   if (by_table && layout.classes.empty())
     fail("{}: has no labels yet; fill in its label column", options.labels.string());
   if (by_table && layout.classes.size() < 2)

@@ -93,7 +93,7 @@ std::string class_section(Concepts& concepts, int label, const std::vector<Evide
     }
     shown += amount;
     rows += fmt::format(
-        R"(<div class="cluster">{}<p><b>concept {}: {:+.2f}</b><br>{:.0f}% of this class's evidence, from {:.0f}% of its images' area<br>found in: {}</p></div>)"
+        R"(<div class="cluster concept">{}<p><b>concept {}: {:+.2f}</b><br>{:.0f}% of this class's evidence, from {:.0f}% of its images' area<br>found in: {}</p></div>)"
         "\n",
         members_picture(concepts, *cluster), cluster->number, amount, 100 * amount / total,
         100 * share, html::escape(cluster->dominant_classes(classes)));

@@ -55,7 +55,7 @@ Concepts::Concepts(const SavedRun& run, Request request)
   if (!clusters_) {
     const Index positions =
         rows_of(run.network().layers()[layer_].output, ClusterMode::spatial).count;
-    const Index usual = std::min(std::clamp<Index>(10 * std::ssize(run.record().classes), 20, 300),
+    const Index usual = std::min(std::clamp<Index>(10 * std::ssize(run.record().classes), 40, 300),
                                  positions * data().train.count() / 2);
     const int k = request_.k > 0 ? request_.k : static_cast<int>(usual);
     note("fitting {} concepts, once", k);

@@ -68,9 +68,9 @@ Settings resolve_settings(const std::string& model, const Assignments& assignmen
   // recipes.
   const bool thaws = std::ranges::count(assignments, "freeze", &Assignment::name) > 0 &&
                      asked.freeze != "features" && asked.freeze != "tokens";
-  const std::string depth = thaws ? "-thawed" : asked.freeze == "features" ? "-frozen" : "-";
   for (const std::string& name :
-       {spec.name, spec.name + "-" + asked.optimizer, spec.name + depth}) {
+       {spec.name, asked.freeze == "features" ? spec.name + "-frozen" : "",
+        spec.name + "-" + asked.optimizer, thaws ? spec.name + "-thawed" : ""}) {
     if (spec.recipe.empty() && embedded_app_files().contains(name + ".toml")) recipe = preset(name);
   }
   Settings settings = with_assignments(with_assignments(start, recipe), assignments);

@@ -39,6 +39,23 @@ std::vector<Question> possible_questions(const Points& points, const Labels& clu
   return questions;
 }
 
+// The label that outvotes this one, or -1. A point on the border of two classes is let off, and a
+// class's only label is doubted only beside something very like it.
+int rival_of(int label, bool is_only_one, const std::vector<Neighbour>& nearest,
+             const Labels& labels) {
+  constexpr float close = 0.9F, very_close = 0.5F, clearly_farther = 0.3F;
+  constexpr int voters = 5;
+  std::map<int, int> votes{{label, 0}};
+  for (int j = 0; j < std::ssize(nearest); ++j) {
+    const auto [point, distance] = nearest[j];
+    if (labels[point] == label && distance < nearest[0].distance + clearly_farther) return -1;
+    if (j < voters && distance < (is_only_one ? very_close : close)) ++votes[labels[point]];
+  }
+  const auto [rival, most] =
+      *std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second; });
+  return most > 2 * votes[label] ? rival : -1;
+}
+
 // The soft k-means of spread_labels.
 class Spreading {
  public:
@@ -130,26 +147,23 @@ std::vector<int> choose_questions(Device& device, const Points& points,
 std::vector<Contradiction> contradicted_labels(Device& device, const Points& points,
                                                const Neighbours& neighbours, const Labels& given,
                                                std::uint64_t seed) {
-  // Smoothing draws a group together, so that its few labelled images come this close.
-  constexpr float close = 0.5F;
-  constexpr int voters = 5;
   const std::vector<int> labelled = labelled_points(given);
   if (labelled.empty()) return {};
+  Labels labels(labelled.size());
+  std::ranges::transform(labelled, labels.begin(), [&](int i) { return given[i]; });
+  const std::vector<std::vector<int>> classes = members_of(labels);
+  // Smoothing draws a group together, and so brings its few labelled images close.
   const Neighbours nearest = find_neighbours(
-      device, smoothed(points, neighbours, std::ranges::max(given) + 1).select(labelled), voters,
+      device, smoothed(points, neighbours, static_cast<int>(classes.size())).select(labelled), 32,
       seed);
-  std::multimap<int, Contradiction, std::greater<>> by_margin;
+  std::multimap<float, Contradiction> by_distance;
   for (std::size_t i = 0; i < labelled.size(); ++i) {
-    std::map<int, int> votes{{given[labelled[i]], 0}};
-    for (const Neighbour& one : nearest[i])
-      votes[given[labelled[one.point]]] += one.distance < close ? 1 : 0;
-    const auto [rival, most] =
-        *std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second; });
-    if (const int own = votes[given[labelled[i]]]; most > 2 * own)
-      by_margin.insert({most - own, {labelled[i], rival}});
+    if (const int rival = rival_of(labels[i], classes[labels[i]].size() == 1, nearest[i], labels);
+        rival >= 0)
+      by_distance.insert({nearest[i][0].distance, {labelled[i], rival}});
   }
   std::vector<Contradiction> all;
-  for (const auto& [margin, one] : by_margin) all.push_back(one);
+  for (const auto& [distance, one] : by_distance) all.push_back(one);
   return all;
 }
 

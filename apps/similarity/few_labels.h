@@ -14,7 +14,7 @@ std::vector<int> choose_questions(Device& device, const Points& points,
 struct Contradiction {
   int point, rival;
 };
-// Labels that most of the labelled images close by disagree with, the most outvoted first.
+// Labels that most of the labelled images close by disagree with.
 std::vector<Contradiction> contradicted_labels(Device& device, const Points& points,
                                                const Neighbours& neighbours, const Labels& given,
                                                std::uint64_t seed);

@@ -4,13 +4,16 @@ import html
 import json
 import re
 import shutil
+import sys
 
 import numpy as np
 import pytest
 from helpers import (
     ODD_NAMES,
+    ROOT,
     checkpoint,
     classify,
+    execute,
     inspect,
     load_tensors,
     refusal,
@@ -196,3 +199,19 @@ def test_a_transformer_needs_its_head_on_the_mean(tmp_path, data):
     means = centers[((x[:, :, None] - centers) ** 2).sum(3).argmin(2)].mean(1)
     logits = means @ tensors["classifier.weight"].T + tensors["classifier.bias"]
     assert [one["logit"] for one in explained] == pytest.approx(logits.max(1), abs=1e-2)
+
+
+def test_the_onnx_example_goes_through_the_centres_too(tmp_path, data):
+    for module in ("torchvision", "onnx", "safetensors"):
+        pytest.importorskip(module)
+    session = pytest.importorskip("onnxruntime").InferenceSession
+    flags = "--model resnet18 --image-size 64 --steps 0 --preset concepts --clusters 6 --data"
+    classify(flags, data, "--out", tmp_path / "run")
+    execute([sys.executable, ROOT / "examples/to_onnx.py", tmp_path / "run", tmp_path / "x.onnx"])
+    image = Image.open(data / "c/0.png").resize((64, 64))
+    image.save(tmp_path / "image.png")
+    (exported,) = session(tmp_path / "x.onnx").run(None, {"pixels": np.float32(image)[None]})
+    ours = inspect("predict", tmp_path / "run", tmp_path / "image.png")[0]["top"]
+    assert [exported[0, one["label"]] for one in ours] == pytest.approx(
+        [one["probability"] for one in ours], rel=1e-2
+    )

@@ -20,6 +20,7 @@ from helpers import (
     save_tensors,
     summary,
     weights_of,
+    write_classes,
 )
 from PIL import Image
 
@@ -311,3 +312,14 @@ def test_from_typing_to_a_classifier(tmp_path, photos, weights, flags):
     assert all(
         one["top"][0]["class"] == names[colour_of({"path": one["image"]})] for one in predicted
     )
+
+
+def test_class_folders_beside_images_without_a_class(tmp_path, weights):
+    data = write_classes(tmp_path / "data", count=4)
+    (data / "cat/3.png").rename(data / "loose.png")
+    (data / "unlabelled").mkdir()
+    (data / "dog/3.png").rename(data / "unlabelled/other.png")
+    classify(FEW_LABELS, "--data", data, "--init", weights, "--out", tmp_path / "run")
+    rows = rows_of(tmp_path / "run/predictions.csv")
+    guessed = {row["path"]: row["label"] for row in rows if row["source"] == "predicted"}
+    assert len(rows) == 8 and guessed == {"loose.png": "cat", "unlabelled/other.png": "dog"}

@@ -44,7 +44,11 @@ def test_the_results_page_can_be_rebuilt(folder, rows):
         *sorted((ROOT / "experiments" / "results" / folder).iterdir()),
     ).stdout
     assert table.count("\n| CIFAR") == rows
-    assert table in (ROOT / "docs" / "results.md").read_text()
+    page = (ROOT / "docs" / "results.md").read_text().splitlines()
+    for row in table.splitlines()[2:]:
+        data, _, method, steps, _, _, test = (cell.strip() for cell in row.split("|")[1:8])
+        (line,) = (line for line in page if line.startswith(f"| {data}, {method} |"))
+        assert line.split(" | ")[1 if steps == "16000" else 2] == test
 
 
 @pytest.mark.parametrize("intact", [True, False])
