@@ -113,8 +113,9 @@ class Tensor {
 };
 
 // The instance of a function template that suits a tensor's elements.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `function` is a template's name
+// NOLINTBEGIN(bugprone-macro-parentheses): `function` is a template's name
 #define PARSIMONY_FOR_TYPE_OF(x, function) \
   ((x).element() == Element::bf16 ? function<Bf16> : function<float>)
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace parsimony

@@ -39,7 +39,7 @@ def positions(split: str) -> tuple[np.ndarray, np.ndarray]:
 (train, train_labels), (test, test_labels) = positions("train"), positions("test")
 sample = np.random.default_rng(0).permutation(train)[:20000]
 kmeans = KMeans(k, n_init=1, max_iter=50, random_state=0).fit(sample)
-nmf = NMF(k, init="nndsvda", max_iter=30, random_state=0).fit(sample[:10000])
+nmf = NMF(k, init="nndsvda", solver="mu", max_iter=150, tol=0, random_state=0).fit(sample[:10000])
 print(f"plain: {summary['plain']['test_accuracy']:.1f}")
 print(f"through the centres: {summary['test_accuracy']:.1f}")
 for peer, rebuilt in {

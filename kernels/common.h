@@ -17,9 +17,11 @@
 // back end.
 #define PARSIMONY_KERNELS(Op) PARSIMONY_NAMED_KERNELS(Op, #Op)
 // One on activations is a template, OpOf<T>, for both element types. Op is its float32 form.
+// NOLINTBEGIN(bugprone-macro-parentheses): `Op` is a type's name
 #define PARSIMONY_TYPED_KERNELS(Op) \
   using Op = Op##Of<float>;         \
   PARSIMONY_NAMED_KERNELS(Op, #Op) PARSIMONY_NAMED_KERNELS(Op##Of<Bf16>, #Op)
+// NOLINTEND(bugprone-macro-parentheses)
 #define PARSIMONY_NAMED_KERNELS(Op, name)                   \
   namespace reference {                                     \
   void run(const Op& op);                                   \

@@ -135,7 +135,7 @@ ConceptPage concept_page(Concepts& concepts) {
       html::paragraph(
           "Each shows the patches nearest its centre, above their whole images. A position sees "
           "well beyond its box, so look for whatever the whole images share, such as a mark or a "
-          "background. `parsimony-inspect evaluate RUN --without 3,17` switches concepts off.") +
+          "background. parsimony-inspect evaluate RUN --without 3,17 switches concepts off.") +
       R"(<p class="note">)" + links + "</p>" + sections;
   return {html::page(weakly_canonical(run.folder().path / "x").parent_path().filename(), "concepts",
                      body),

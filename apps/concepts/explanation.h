@@ -6,6 +6,9 @@
 
 namespace parsimony {
 
+// For printing: never -0.00.
+inline double in_hundredths(double value) { return std::round(100 * value) / 100 + 0.0; }
+
 struct Explanation {
   struct Part {
     int id;

@@ -53,12 +53,11 @@ std::string sum_in_words(const Explanation::Sum& sum, const std::vector<Explanat
                          const std::string& name) {
   double of_shown = 0;
   for (const Explanation::Part& part : shown) of_shown += contribution_of(sum, part.id);
-  const auto rounded = [](double value) { return std::round(100 * value) / 100 + 0.0; };
   return fmt::format(
       "{}: logit {:.2f} = these concepts {:+.2f}, the others {:+.2f}, bias {:+.2f}, remainder "
       "{:+.2f}",
-      name, sum.logit, of_shown, rounded(sum.logit - sum.bias - sum.remainder - of_shown),
-      rounded(sum.bias), rounded(sum.remainder));
+      name, sum.logit, of_shown, in_hundredths(sum.logit - sum.bias - sum.remainder - of_shown),
+      in_hundredths(sum.bias), in_hundredths(sum.remainder));
 }
 
 }  // namespace
@@ -71,7 +70,7 @@ void draw_explanation(Concepts& concepts, const Images& images, int image, const
   const auto write = [&](double left, double baseline, const std::string& text, bool bold = false) {
     figure.texts.push_back({left, baseline, text, bold});
     figure.width = std::max(
-        figure.width, left + (bold ? 0.68 : 0.58) * Figure::font_size * text.size() + edge_points);
+        figure.width, left + (bold ? 0.7 : 0.61) * Figure::font_size * text.size() + edge_points);
   };
   const double start = figure.height + edge_points, top = start + 2 * text_pitch + edge_points,
                left = 2 * edge_points + photo_points, patches_left = left + 10,

@@ -53,7 +53,7 @@ std::string Grouping::label_of(int image) const {
 }
 
 std::string Grouping::about_groups() const {
-  const std::string text =
+  std::string text =
       fmt::format("{} in {}", counted(images.count(), "image"), counted(groups.size(), "group"));
   if (!chosen_count) return text;
   if (chosen_count->k == 1) return text + ", since no K has a silhouette above 0";

@@ -27,7 +27,8 @@ static std::string explanation_in_words(const Json& why) {
   }
   return text +
          fmt::format("\n  {:+6.2f}  other concepts\n  {:+6.2f}  bias\n  {:+6.2f}  remainder\n",
-                     others, why.value("bias", 0.0), why.value("remainder", 0.0));
+                     in_hundredths(others), in_hundredths(why["bias"]),
+                     in_hundredths(why["remainder"]));
 }
 
 static std::string encode_explanations(const Figure& figure, const std::filesystem::path& out) {

@@ -42,7 +42,7 @@ std::string layer_pictures(const SavedRun& run, const LayerClusters& of,
       html::paragraph(fmt::format(
           "{} of {} {} clusters in use, from {}. First are those that {}.", clusters.size(), of.k,
           mode_name(of.mode), of.origin(),
-          concepts ? "carry the most evidence; `parsimony-inspect concepts` lists them by class"
+          concepts ? "carry the most evidence; parsimony-inspect concepts lists them by class"
                    : "say the most about the class"));
   clusters.resize(std::min<std::size_t>(clusters_shown, clusters.size()));
   for (const ClusterSurvey& cluster : clusters) {
@@ -66,8 +66,8 @@ std::string cluster_section(const SavedRun& run, const std::vector<LayerClusters
   std::vector<const LayerClusters*> all(layers.size());
   std::ranges::transform(layers, all.begin(),
                          [](const LayerClusters& clusters) { return &clusters; });
-  std::ranges::stable_partition(all,
-                                [&](const LayerClusters* one) { return are_concepts(run, *one); });
+  std::stable_partition(all.begin(), all.end(),
+                        [&](const LayerClusters* one) { return are_concepts(run, *one); });
   const auto surveys = survey(run, sample, all, members_shown);
   std::string text = "<h2>Clusters</h2>" + html::paragraph(fmt::format(
                                                "Over {} training images, with the members nearest "

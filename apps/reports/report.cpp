@@ -124,8 +124,8 @@ class Report {
       std::optional<LayerClusters> learned = learned_clusters(run_, i);
       if ((!learned && !run_.network().layers()[i].usual) || layers.size() == most_layers_shown)
         continue;
-      const int k =
-          static_cast<int>(std::min<Index>({run_.settings().clusters, 200, sample.count()}));
+      const int k = static_cast<int>(
+          std::min<Index>({run_.settings().clusters, 200, ceil_div(sample.count(), 2)}));
       layers.push_back(learned
                            ? std::move(*learned)
                            : fit_clusters(run_, sample, i, usual_mode(run_, i), {k, 16 << 20, 20}));
@@ -167,7 +167,7 @@ class Report {
       text += paragraph(fmt::format(
           "This run also trained on {} images whose classes it guessed. No figure here counts "
           "them, "
-          "and the training score says little about them: `parsimony-inspect evaluate` on other "
+          "and the training score says little about them: parsimony-inspect evaluate on other "
           "labelled images does.",
           run_.record().guesses.size()));
     for (std::string line : advice_on(data_, run_.settings())) {
