@@ -31,8 +31,9 @@ void note_last_reads(int last, std::vector<FusedNode>& plan) {
 }  // namespace
 
 std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted, int first,
-                            int last) {
+                            std::optional<int> last_node) {
   using enum Node::Kind;
+  const int last = last_node.value_or(network.last().index);
   const std::vector<Node>& nodes = network.nodes();
   const std::vector<int> reads = count_reads(network, wanted, last);
   std::vector<FusedNode> plan;

@@ -17,8 +17,9 @@ struct FusedNode {
   std::vector<int> last_reads = {};  // the values that are not needed after it
 };
 
-// In order, from the value of node `first` to those of `last` and the `wanted` ones.
-std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted, int first,
-                            int last);
+// In order, from the value of node `first` to those of `last`, by default the output, and the
+// `wanted` ones.
+std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted, int first = 0,
+                            std::optional<int> last = std::nullopt);
 
 }  // namespace parsimony

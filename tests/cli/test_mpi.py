@@ -128,6 +128,6 @@ def test_every_rank_follows_the_leaders_plan(tmp_path, cifar, monkeypatch):
     (tmp_path / "tuned" / "plan.json").write_text(json.dumps(direct))
     shutil.rmtree(tmp_path / "cache")
     execute(launch(2, *tuned))
-    execute(launch(2, "--disable winograd --data", cifar, "--out", tmp_path / "direct"))
+    execute(launch(2, "--disable winograd,packed --data", cifar, "--out", tmp_path / "direct"))
     actual = checkpoint(tmp_path / "tuned")
     assert all((actual[name] == t).all() for name, t in checkpoint(tmp_path / "direct").items())

@@ -100,6 +100,7 @@ def test_a_saved_config_repeats_the_run(tmp_path):
 )
 def test_every_preset_has_a_plan(cifar, preset):
     name = "autoencoder" if preset.startswith(("mnist", "autoencoder")) else "classify"
+    preset = "resnet20,concepts" if preset == "concepts" else preset
     assert (
         json.loads(run(name, "--dry-run --json --preset", preset, "--data", cifar).stdout)[
             "parameters"

@@ -39,10 +39,11 @@ def slow_down(path):
 
 
 def test_a_plan_times_every_candidate_and_is_cached(tmp_path, train):
-    assert "6 choices; 6 measured now" in train(tmp_path / "a", "--steps 2")
+    assert "8 choices; 8 measured now" in train(tmp_path / "a", "--steps 2")
     for entry in plan_of(tmp_path / "a"):
         times = entry["microseconds"]
-        assert set(times) == {"winograd-2", "winograd-4", "direct"} and "dropped" not in entry
+        winograd = set() if "x3 to" in entry["shape"] else {"winograd-2", "winograd-4"}
+        assert set(times) == winograd | {"packed", "direct"} and "dropped" not in entry
         assert 0 < times[entry["chosen"]] <= 1.06 * min(times.values())
     assert summary(tmp_path / "a")["own_kernels_percent"] == 100
     assert "0 measured now" in train(tmp_path / "b", "--steps 2")
@@ -62,7 +63,7 @@ def test_a_resume_keeps_its_plan_and_its_bits_without_the_cache(tmp_path, train,
         shutil.rmtree(cache)
         assert "0 measured now" in train(tmp_path / "broken", "--resume --steps", steps)
     assert plan_of(tmp_path / "broken") == plan
-    train(tmp_path / "whole", "--steps 5 --tune off --disable winograd")
+    train(tmp_path / "whole", "--steps 5 --tune off --disable winograd,packed")
     train(tmp_path / "by-rule", "--steps 5 --tune off")
     assert bits(tmp_path / "broken") == bits(tmp_path / "whole") != bits(tmp_path / "by-rule")
 
@@ -113,7 +114,7 @@ def test_a_damaged_cache_costs_only_time(tmp_path, train, cache):
 def test_an_unwritable_cache_costs_only_time(tmp_path, train, cache):
     cache.parent.write_text("a file where the folder should be")
     assert "cannot write to the cache" in train(tmp_path / "run", "--steps 1")
-    assert len(plan_of(tmp_path / "run")) == 6
+    assert len(plan_of(tmp_path / "run")) == 8
 
 
 def test_processes_can_share_a_cache(tmp_path, cifar, cache):
@@ -121,7 +122,7 @@ def test_processes_can_share_a_cache(tmp_path, cifar, cache):
     runs = [subprocess.Popen([*words, cifar, "--out", tmp_path / name]) for name in "abc"]
     assert [process.wait() for process in runs] == [0, 0, 0]
     assert not any("dropped" in entry for name in "abc" for entry in plan_of(tmp_path / name))
-    assert [file.suffix for file in cache.glob("*/*")] == [".json"] * 6
+    assert [file.suffix for file in cache.glob("*/*")] == [".json"] * 8
 
 
 def test_a_signal_while_tuning_blames_no_kernel(tmp_path, cifar, cache):
@@ -139,7 +140,7 @@ needs_bench = pytest.mark.skipif(not (BIN / "parsimony-bench").exists(), reason=
 @needs_bench
 def test_every_operation_has_a_benchmark():
     headers = "".join(path.read_text() for path in (ROOT / "kernels").rglob("*.h"))
-    declared = re.findall(r"^PARSIMONY_KERNELS\((\w+)\)", headers, re.MULTILINE)
+    declared = re.findall(r"^PARSIMONY_(?:TYPED_)?KERNELS\((\w+)\)", headers, re.MULTILINE)
     assert run("bench", "--device cpu --list-operations").stdout.split() == sorted(declared)
 
 
@@ -152,7 +153,7 @@ def test_the_benchmarks_time_each_candidate_and_write_a_plan(tmp_path, cache):
         tmp_path / "plan.json",
     ).stdout
     names = [row["name"].split("/")[4] for row in json.loads(output)["benchmarks"]]
-    assert names == ["manual_time", "winograd-4", "winograd-2", "direct"]
+    assert names == ["manual_time", "winograd-4", "winograd-2", "packed", "direct"]
     (entry,) = plan_of(tmp_path)
     assert entry["shape"] == "100x8x8x32 to 64, 5x5, pad 2, bias"
 

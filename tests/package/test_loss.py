@@ -78,7 +78,7 @@ def test_half_precision_is_computed_in_float32(dtype):
 @pytest.mark.parametrize("mode", MODES)
 def test_bfloat16_rows_are_read_as_they_lie(mode, layout):
     y, centers = operands(layout, mode)
-    y = y.detach().bfloat16()
+    y = y.detach().bfloat16().requires_grad_()
     actual = outcome(cluster_loss, y, centers, mode, 1.0)
     expected = outcome(plain, y.double(), centers.double(), mode, 1.0)
     assert_near(actual[:2], expected[:2])

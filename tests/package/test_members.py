@@ -49,7 +49,7 @@ def test_the_picture_shows_each_member_in_a_box():
     picture = members.picture([3], side=80)
     assert picture.size == (80 + 2 * 84, 84)
     row, column = divmod(int(members.positions[3, 0]), 5)
-    assert picture.getpixel((80 + 16 * column + 1, 20 * row + 10)) == (255, 0, 0)
+    assert picture.getpixel((80 + 16 * column + 8, 20 * row)) == (255, 0, 0)
 
 
 def test_there_must_be_centres():

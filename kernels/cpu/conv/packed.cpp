@@ -35,8 +35,9 @@ template <class T, class To>
 HWY_INLINE void move(const T* from, int count, To* to) {
   if constexpr (is_bf16<To>) {
     const hn::ScalableTag<std::uint16_t> shorts;
+    constexpr int step = hn::MaxLanes(shorts);
     int i = 0;
-    for (; i + 2 * lanes <= count; i += 2 * lanes)
+    for (; i + step <= count; i += step)
       hn::StoreU(hn::LoadU(shorts, &from[i].bits), shorts, &to[i].bits);
     if (HWY_MEM_OPS_MIGHT_FAULT) return void(std::copy(from + i, from + count, to + i));
     const auto rest = hn::FirstN(shorts, count - i);
