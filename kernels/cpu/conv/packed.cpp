@@ -149,7 +149,8 @@ class PackedCorrelation {
     return std::min<int>(panel_width, op_.outputs() - panel * panel_width);
   }
   float* weights_at(Index group, Index panel, int step) const {
-    return &weights_[((group * panels_ + panel) * steps_ + step) * panel_width];
+    // A phase may have no taps, and so no weights.
+    return weights_.data() + ((group * panels_ + panel) * steps_ + step) * panel_width;
   }
   int stages() const { return std::max(ceil_div(steps_, block_words), 1); }
   Range steps_of(int stage) const {
