@@ -33,7 +33,8 @@ def positions(split: str) -> tuple[np.ndarray, np.ndarray]:
         subprocess.run([INSPECT, "features", run, *flags, out], check=True, stdout=sys.stderr)
         with out.with_suffix(".rows.csv").open(newline="") as file:
             labels = np.unique([row["label"] for row in csv.DictReader(file)], return_inverse=True)
-        return np.load(out).reshape(-1, width), labels[1]
+        # In float32 NMF's updates reach denormal numbers, which take four times as long.
+        return np.load(out).reshape(-1, width).astype(float), labels[1]
 
 
 (train, train_labels), (test, test_labels) = positions("train"), positions("test")

@@ -145,6 +145,7 @@ void FrozenFeatures::compute(const Images& images, const Take& take,
   file.read(hand_out);
 
   std::vector<int> missing;
+  missing.reserve(waiting.size());
   for (const auto& [key, copies] : waiting) missing.push_back(copies.front());
   std::ranges::sort(missing);
   if (!options_.silent && !missing.empty())
