@@ -12,8 +12,9 @@ class CountingBackend final : public Backend {
   std::string description() const override { return "no device"; }
   Precision precision() const override { return precision_; }
   std::size_t available_bytes() const override { return SIZE_MAX; }
-  void* allocate(std::size_t) override { return &nowhere_; }
-  void release(void*) override {}
+  // Each array needs an address of its own, or tensors would seem to share their values.
+  void* allocate(std::size_t) override { return new std::max_align_t{}; }
+  void release(void* array) override { delete static_cast<std::max_align_t*>(array); }
   void copy(void*, const void*, std::size_t) override {}
   void synchronize() override {}
   void submit(const AnyOperation& operation) override {
@@ -25,7 +26,6 @@ class CountingBackend final : public Backend {
  private:
   std::vector<AnyOperation>* list_;
   Precision precision_;
-  std::max_align_t nowhere_{};
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "engine/tuning/tuner.h"
 #include "tests/engine/training.h"
 
 namespace parsimony {
@@ -53,6 +54,18 @@ TEST_CASE("AlexNet at the paper's batch and K needs less than 8 GB") {
   Training(counter, alexnet({1, 227, 227, 3}, 200), options).trainer.step();
   CHECK(counter.reserved_bytes() > 1e9);
   CHECK(counter.reserved_bytes() < 8e9);
+}
+
+TEST_CASE("a counted step of a ResNet has its sums and ReLUs fused, as a real one has") {
+  const std::vector<AnyOperation> step = operations_of([](Device& counter) {
+    Training(counter, resnet20({1, 32, 32, 3}, 10), {.batch = 4}).trainer.step();
+  });
+  const auto count = [&](std::string_view name) {
+    return std::ranges::count(step, name, &AnyOperation::name);
+  };
+  CHECK(count("Normalize") == 21);
+  CHECK(count("Combine") == 0);
+  CHECK(count("Activate") == 0);
 }
 
 }  // namespace parsimony
