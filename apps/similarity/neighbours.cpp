@@ -93,21 +93,20 @@ Neighbours find_neighbours(Device& device, const Points& points, int count, std:
 
 Points smoothed(const Points& points, const Neighbours& neighbours, int groups) {
   const std::size_t most = std::lround(points.count() / (3.0 * groups));
-  const auto for_each_near = [&](int i, const auto& visit) {
-    visit(i);
-    for (std::size_t j = 0; j < std::min(most, neighbours[i].size()); ++j)
-      visit(neighbours[i][j].point);
+  const auto sum_near = [&](const Points& from, int first_column, int columns) {
+    Points sums = Points::zeros(from.count(), columns);
+    for (int i = 0; i < from.count(); ++i) {
+      sums.add_to(i, from[i].subspan(first_column, columns));
+      for (std::size_t j = 0; j < std::min(most, neighbours[i].size()); ++j)
+        sums.add_to(i, from[neighbours[i][j].point].subspan(first_column, columns));
+    }
+    return sums;
   };
-  Points sums = Points::zeros(points.count(), points.dim);
-  for (int i = 0; i < points.count(); ++i)
-    for_each_near(i, [&](int j) { sums.add_to(i, points[j]); });
-  sums = unit_length(std::move(sums));
+  Points sums = unit_length(sum_near(points, 0, points.dim));
   // The second time goes by a few columns, which spares a third copy of the points.
   constexpr int slab = 64;
   for (int first = 0; first < points.dim; first += slab) {
-    Points part = Points::zeros(points.count(), std::min(slab, points.dim - first));
-    for (int i = 0; i < points.count(); ++i)
-      for_each_near(i, [&](int j) { part.add_to(i, sums[j].subspan(first, part.dim)); });
+    const Points part = sum_near(sums, first, std::min(slab, points.dim - first));
     for (int i = 0; i < points.count(); ++i) std::ranges::copy(part[i], sums[i].begin() + first);
   }
   return unit_length(std::move(sums));

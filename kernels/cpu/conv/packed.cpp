@@ -1,104 +1,21 @@
-// Convolution of any shape and either type, as products of packed blocks (packed_product.h).
+// Convolution of any shape and either type, as products of packed blocks (packed_product.h). The
+// forward pass, and each phase of the input gradient, is patches[pixel, tap] x weights[tap,
+// output].
 //
-//   forward, and each phase of the input gradient    patches[pixel, tap] x weights[tap, output]
-//   weight gradient                                  dy[pixel, filter]^T x patches[pixel, tap]
-//
-// A work item is a block of the result, which it keeps in float32 while the depth passes in
-// stages. Packing a stage also gathers its patches, and widens or pairs their values.
+// A work item is a block of the result, which it keeps in float32 while the depth passes in stages.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/conv/packed.cpp"
 #include <hwy/foreach_target.h>
 
-#include <numeric>
 #include "kernels/cpu/conv/kernels.h"
-
-#include "kernels/cpu/conv/patches.h"
-#include "kernels/cpu/packed_product.h"
+#include "kernels/cpu/conv/patch_reader.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace parsimony::cpu::HWY_NAMESPACE {
 namespace {
 
 // A block of each operand, and one of the result, fit in L2 together.
-constexpr int block_pixels = 144, block_outputs = 512, sum_steps = 128;
-
-// The factors in one word.
-template <class Factor>
-constexpr int per_word = sizeof(float) / sizeof(Factor);
-
-template <class Factor>
-int steps_for(Index depth) {
-  return round_up(ceil_div(static_cast<int>(depth), per_word<Factor>), 2);
-}
-
-template <class T, class To>
-HWY_INLINE void move(const T* from, int count, To* to) {
-  if constexpr (is_bf16<To>) {
-    const hn::ScalableTag<std::uint16_t> shorts;
-    constexpr int step = hn::MaxLanes(shorts);
-    int i = 0;
-    for (; i + step <= count; i += step)
-      hn::StoreU(hn::LoadU(shorts, &from[i].bits), shorts, &to[i].bits);
-    if (HWY_MEM_OPS_MIGHT_FAULT) return void(std::copy(from + i, from + count, to + i));
-    const auto rest = hn::FirstN(shorts, count - i);
-    if (i < count)
-      hn::BlendedStore(hn::MaskedLoad(rest, shorts, &from[i].bits), rest, shorts, &to[i].bits);
-  } else {
-    copy(from, count, to);
-  }
-}
-
-// Some taps of one group's patches, from one line on.
-template <class T>
-class PatchReader {
- public:
-  PatchReader(const PatchMatrix& matrix, const T* images, Index group, Index line, Range taps)
-      : matrix_(matrix),
-        images_(images + group * matrix.group_channels),
-        runs_(matrix.runs_of(taps)),
-        at_(matrix.position(line)) {}
-
-  template <class To>
-  HWY_INLINE void read_line(To* to) {
-    const PatchMatrix::Window window = next_window();
-    for (const PatchMatrix::Run run : runs_) {
-      const Index first = window.corner + run.offset;
-      if (window.whole) {
-        move(images_ + first, run.end - run.begin, to + run.place);
-        continue;
-      }
-      const Range part = matrix_.inside(window, run);
-      if (part.size() < run.end - run.begin)
-        std::memset(to + run.place, 0, (run.end - run.begin) * sizeof(To));
-      if (part.size() > 0)
-        move(images_ + (first + part.begin), part.size(), to + run.place + part.begin);
-    }
-  }
-  // Neighbouring patches of a few channels share their cache lines, so asking would gain nothing.
-  HWY_INLINE void ask_for(Index lines, Lookahead& ahead) {
-    for (; lines > 0 && matrix_.group_channels >= 16 && at_.image < matrix_.batch; --lines) {
-      const PatchMatrix::Window window = next_window();
-      for (const PatchMatrix::Run run : runs_) {
-        const Range part =
-            window.whole ? Range{0, run.end - run.begin} : matrix_.inside(window, run);
-        if (part.size() > 0)
-          ahead.add(images_ + (window.corner + run.offset + part.begin), part.size());
-      }
-    }
-  }
-
- private:
-  HWY_INLINE PatchMatrix::Window next_window() {
-    const PatchMatrix::Window window = matrix_.window(at_);
-    matrix_.advance(at_);
-    return window;
-  }
-
-  PatchMatrix matrix_;
-  const T* images_;
-  std::vector<PatchMatrix::Run> runs_;
-  PatchMatrix::Position at_;
-};
+constexpr int block_pixels = 144, block_outputs = 512;
 
 // One correlation with no gaps in its input: all of a forward pass, or a phase of a gradient.
 template <class T, class Factor>
@@ -311,136 +228,13 @@ void correlate_phases(Context& context, const PackedOf<T>& op) {
   }
 }
 
-// Packs lines as steps, each word_pitch long.
-template <class Factor, class T>
-void pack_steps(PatchReader<T> reader, Index lines, Index columns, float* to) {
-  for (Index line = 0; line < Index{steps_for<Factor>(lines)} * per_word<Factor>;
-       line += per_word<Factor>, to += word_pitch) {
-    if (line >= lines) {
-      std::fill_n(to, columns, 0.0F);
-    } else if constexpr (is_bf16<Factor>) {
-      HWY_ALIGN Bf16 two[2][block_words];
-      reader.read_line(two[0]);
-      line + 1 < lines ? reader.read_line(two[1]) : void(std::fill_n(two[1], columns, Bf16{}));
-      for_each_vector(columns, [&](Index j, auto access) {
-        store(paired(access.load(two[0] + j), access.load(two[1] + j)), to + j);
-      });
-    } else {
-      reader.read_line(to);
-    }
-  }
-}
-
-template <class T, class Factor>
-class PackedWeightGradient {
- public:
-  explicit PackedWeightGradient(const PackedSumsOf<T>& op) : op_(op), s_(op.shape) {}
-
-  // Too few blocks would leave threads idle, so then each also takes a part of the pixels.
-  void run(Context& context) const {
-    const int down = ceil_div(s_.group_filters(), block_words),
-              panels = ceil_div(s_.patch(), panel_width),
-              across = ceil_div(s_.patch(), block_words), blocks = s_.groups * down * across;
-    const int threads = context.threads(),
-              parts = blocks >= 4 * threads ? 1
-                                            : std::min(threads / std::gcd(blocks, threads),
-                                                       ceil_div(s_.output_pixels(), sum_steps));
-    const ThreadScratch operands(context, 2 * sum_steps * word_pitch),
-        sums(context, (block_words + tallest_tile) * word_pitch);
-    const Scratch<float> others(context, (parts - 1) * s_.weight_size());
-    context.parallel_for(Index{blocks} * parts, [&](Index item, int thread) {
-      const Index part = item / blocks, block = item % blocks;
-      const Range some = split(panels, across, block % across);
-      sum_block({block / across / down,
-                 split(s_.group_filters(), down, block / across % down),
-                 {some.begin * panel_width, std::min<Index>(some.end * panel_width, s_.patch())},
-                 split(s_.output_pixels(), parts, part)},
-                operands[thread], sums[thread],
-                part == 0 ? op_.dweight : &others[(part - 1) * s_.weight_size()]);
-    });
-    context.parallel_ranges(parts > 1 ? s_.weight_size() : 0, stream_grain, [&](Range range) {
-      for (Index part = 1; part < parts; ++part)
-        add(&others[(part - 1) * s_.weight_size() + range.begin], range.size(),
-            op_.dweight + range.begin);
-    });
-  }
-
- private:
-  struct Block {
-    Index group;
-    Range filters, taps, pixels;
-  };
-
-  PatchReader<T> dy_from(const Block& block, Index pixel) const {
-    const Sliding one{1, 1, 1, 1, 0};
-    return {{s_.output_pixels(), one, one, s_.filters, s_.group_filters()},
-            op_.dy,
-            block.group,
-            pixel,
-            block.filters};
-  }
-  PatchReader<T> patches_from(const Block& block, Index pixel) const {
-    return {{s_.batch, Sliding::down(s_), Sliding::across(s_), s_.channels, s_.group_channels()},
-            op_.x,
-            block.group,
-            pixel,
-            block.taps};
-  }
-
-  void sum_block(const Block& block, float* operands, float* sums, float* dweight) const {
-    constexpr Index stage_pixels = sum_steps * per_word<Factor>;
-    float *const a = operands, *const b = operands + sum_steps * word_pitch;
-    const Index panels = ceil_div<Index>(block.taps.size(), panel_width);
-    Lookahead ahead;
-    for (Index first = block.pixels.begin; first < block.pixels.end; first += stage_pixels) {
-      const Index count = std::min(stage_pixels, block.pixels.end - first);
-      pack_steps<Factor>(dy_from(block, first), count, block.filters.size(), a);
-      pack_steps<Factor>(patches_from(block, first), count, block.taps.size(), b);
-      PatchReader<T> coming[] = {dy_from(block, first + count), patches_from(block, first + count)};
-      for (Index panel = 0; panel < panels; ++panel) {
-        ahead.clear();
-        for (PatchReader<T>& reader : coming)
-          reader.ask_for(split(stage_pixels, panels, panel).size(), ahead);
-        const Index column = panel * panel_width;
-        multiply_packed<true>(
-            instruction_for(op_.how),
-            {.rows = static_cast<int>(block.filters.size()),
-             .columns = static_cast<int>(std::min<Index>(panel_width, block.taps.size() - column)),
-             .steps = steps_for<Factor>(count),
-             .a = a,
-             .b = b + column,
-             .b_pitch = word_pitch,
-             .c = sums + column,
-             .c_pitch = word_pitch,
-             .write = first == block.pixels.begin ? Write::overwrite : Write::accumulate},
-            ahead, [](Range) {});
-      }
-    }
-    for (Index i = 0; i < block.filters.size(); ++i) {
-      const Index filter = block.group * s_.group_filters() + block.filters.begin + i;
-      copy(sums + i * word_pitch, block.taps.size(),
-           dweight + filter * s_.patch() + block.taps.begin);
-    }
-  }
-
-  const PackedSumsOf<T>& op_;
-  ConvShape s_;
-};
-
 template <class T>
 void correlate_packed(Context& context, const PackedOf<T>& op) {
   op.how == Factors::pairs ? correlate_phases<T, T>(context, op)
                            : correlate_phases<T, float>(context, op);
 }
 
-template <class T>
-void sum_packed(Context& context, const PackedSumsOf<T>& op) {
-  op.how == Factors::pairs ? PackedWeightGradient<T, T>(op).run(context)
-                           : PackedWeightGradient<T, float>(op).run(context);
-}
-
 PARSIMONY_BOTH_TYPES(Packed, correlate_packed)
-PARSIMONY_BOTH_TYPES(PackedSums, sum_packed)
 
 }  // namespace
 }  // namespace parsimony::cpu::HWY_NAMESPACE
@@ -449,6 +243,5 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace parsimony::cpu {
 PARSIMONY_DISPATCH_AS(by_packing, Packed, correlate_packed)
-PARSIMONY_DISPATCH_AS(by_packing, PackedSums, sum_packed)
 }  // namespace parsimony::cpu
 #endif
