@@ -128,7 +128,10 @@ def test_other_samples_are_refused(read, dtype, cause):
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "PPM"])
 def test_twelve_bits_in_sixteen(read, kind):
     twelve = DEEP[..., 0] >> 4
-    contents = saved(Image.fromarray(twelve), kind)
+    if kind == "PPM":  # which Pillow 9.4 cannot write in 16 bits
+        contents = f"P5 {SIDE} {SIDE} 65535\n".encode() + twelve.astype(">u2").tobytes()
+    else:
+        contents = saved(Image.fromarray(twelve), kind)
     read(contents)
     assert f"from 0 to {twelve.max()} of 65535" in read.said and "--bit-depth 12" in read.said
     assert (read(contents, "--bit-depth 12") == LEVELS[..., :1]).all() and "black" not in read.said
