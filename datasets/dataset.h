@@ -24,7 +24,7 @@ struct ImageFile {
 };
 
 // For an image of other proportions: change them, keep its middle, or fill up with black.
-enum class Framing { stretch, crop, pad };
+enum class Framing { stretch, crop, pad, center };
 
 // How a file becomes pixels of the wanted size.
 struct Decoding {

@@ -9,9 +9,14 @@ namespace parsimony {
 void frame_into(PixelView from, const Images& like, std::uint8_t* to) {
   Resizing inner{like.width, like.height, like.channels, like.decoding.bicubic};
   const auto rounded = [](double size) { return static_cast<int>(std::nearbyint(size)); };
-  if (like.decoding.framing == Framing::crop) {
-    const int width = std::clamp(from.height * like.width / like.height, 1, from.width),
-              height = std::clamp(from.width * like.height / like.width, 1, from.height);
+  // Of the middle square `center` keeps 224 in 256. An image of the right size has been prepared
+  // already.
+  const bool trims = like.decoding.framing == Framing::center &&
+                     (from.width != like.width || from.height != like.height);
+  if (like.decoding.framing == Framing::crop || trims) {
+    const auto kept = [&](int length) { return trims ? length - length / 8 : length; };
+    const int width = kept(std::clamp(from.height * like.width / like.height, 1, from.width)),
+              height = kept(std::clamp(from.width * like.height / like.width, 1, from.height));
     from.first += (from.height - height) / 2 * from.pitch +
                   static_cast<std::size_t>((from.width - width) / 2) * like.channels;
     from = {from.first, width, height, from.pitch};

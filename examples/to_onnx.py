@@ -29,9 +29,11 @@ def pixels_of(path: str, side: int = 224, fit: str = "stretch", bit_depth: int =
     is_deep = any(";16" in str(tile[3]) for tile in image.tile) and image.format != "BMP"
     image = in_8_bits(ImageOps.exif_transpose(image), bit_depth, is_deep).convert("RGBA")
     image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
-    if fit == "crop":
-        left, top = ((length - min(image.size)) // 2 for length in image.size)
-        image = image.crop((left, top, left + min(image.size), top + min(image.size)))
+    trims = fit == "center" and image.size != (side, side)
+    if fit == "crop" or trims:
+        kept = min(image.size) - trims * (min(image.size) // 8)
+        left, top = ((length - kept) // 2 for length in image.size)
+        image = image.crop((left, top, left + kept, top + kept))
     resize = ImageOps.pad if fit == "pad" else Image.Image.resize
     return np.asarray(resize(image, (side, side), Image.Resampling.BICUBIC), np.float32)
 

@@ -45,6 +45,7 @@ def trial(arguments: argparse.Namespace, seed: int, out: Path) -> dict[str, floa
     train, test, run = arguments.data / "train", arguments.data / "test", out / "run"
     k = len(list(train.iterdir()))
     common = ["--data", train, "--model", arguments.model, "--init", arguments.init, "--seed", seed]
+    common += ["--fit", arguments.fit]
     parsimony("group", *common, "--groups", k, "--ask", 2 * k, "--out", out)
     asked, labels = column(out / "ask.csv", "path"), out / "labels.csv"
     with labels.open("w", newline="") as file:
@@ -98,6 +99,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("init", help="the model's weights")
+    parser.add_argument("--fit", default="stretch", help="which suits tightly cropped images")
     parser.add_argument("--model", default="dinov2-small")
     parser.add_argument("--seeds", type=int, default=5)
     arguments, trials = parser.parse_args(), []

@@ -1,5 +1,6 @@
 #include "apps/figures/pictures.h"
 
+#include "datasets/framing.h"
 #include "datasets/image_files.h"
 #include "datasets/readers.h"
 
@@ -10,15 +11,18 @@ namespace {
 Picture best_picture(const Images& images, int image, bool wants_detail) {
   if (!images.files.empty() && wants_detail) {
     try {
-      if (images.decoding.framing == Framing::stretch)
-        return picture_of(images.files[image], 3, images.decoding);
+      Picture whole = picture_of(images.files[image], 3, images.decoding);
+      if (images.decoding.framing == Framing::stretch ||
+          (whole.width == images.width && whole.height == images.height))
+        return whole;
       const int larger = std::max(1, 768 / std::max(images.height, images.width));
       const Images like{.height = larger * images.height,
                         .width = larger * images.width,
                         .channels = 3,
                         .decoding = images.decoding};
       Picture framed = Picture::of_size(like.width, like.height);
-      decode_file(images.files[image], like, framed.pixels.data());
+      frame_into({whole.pixels.data(), whole.width, whole.height, std::size_t{3} * whole.width},
+                 like, framed.pixels.data());
       return framed;
     } catch (const std::runtime_error& error) {
       note("warning: {}", error.what());

@@ -173,7 +173,15 @@ def test_crop_and_pad(read, size):
     ).all()
 
 
-@pytest.mark.parametrize("flags", ["--fit crop", "--fit pad", "--bit-depth 12"])
+def test_center_keeps_seven_eighths_unless_the_size_is_right(read):
+    upright = LEVELS[:, :32, :3]
+    contents = saved(Image.fromarray(upright), "PNG")
+    assert (read(contents, "--fit center", side=28) == upright[6:34, 2:30]).all()
+    square = LEVELS[..., :3]
+    assert (read(saved(Image.fromarray(square), "PNG"), "--fit center") == square).all()
+
+
+@pytest.mark.parametrize("flags", ["--fit crop", "--fit pad", "--fit center", "--bit-depth 12"])
 def test_later_commands_and_the_onnx_example_read_as_the_run_did(tmp_path, flags):
     torch = pytest.importorskip("torch")
     pytest.importorskip("torchvision")
