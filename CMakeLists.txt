@@ -39,6 +39,7 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
 include(cmake/embed.cmake)
+include(cmake/kernel_build.cmake)
 include(cmake/unite.cmake)
 include(cmake/library.cmake)
 

@@ -14,8 +14,10 @@ target_link_libraries(parsimony_apps PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB tomlp
 target_compile_definitions(parsimony_apps PUBLIC $<BUILD_INTERFACE:PARSIMONY_VERSION="${PROJECT_VERSION}">)
 
 foreach(name classify autoencoder zeroshot inspect group)
-  add_executable(parsimony-${name} programs/${name}.cpp)
-  target_link_libraries(parsimony-${name} PRIVATE parsimony_apps)
+  add_library(parsimony_${name}_main OBJECT programs/${name}.cpp)  # the tests also link it to the emulator
+  target_link_libraries(parsimony_${name}_main PUBLIC parsimony_apps)
+  add_executable(parsimony-${name})
+  target_link_libraries(parsimony-${name} PRIVATE parsimony_${name}_main)
   set_target_properties(parsimony-${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS parsimony-${name})
 endforeach()

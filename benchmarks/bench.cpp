@@ -47,7 +47,7 @@ void Bench::add(const std::string& name, Cost cost, const std::function<Prepared
       }
       if (only_checks_) {
         while (state.KeepRunning()) state.SetIterationTime(0);
-        return state.SetLabel("right");
+        return state.SetLabel(prepared_.label.empty() ? "right" : "right: " + prepared_.label);
       }
       std::vector<double> seconds;
       while (state.KeepRunning())
@@ -106,8 +106,9 @@ Bench::Prepared Bench::prepare_operation(const std::string& name,
 }
 
 void Bench::tune(std::span<const AnyOperation> operations) {
-  if (!tunes(settings_, device_) ||
-      std::ranges::none_of(operations, [](const AnyOperation& one) { return bool{one.trial}; }))
+  if (!tunes(settings_, device_) || std::ranges::none_of(operations, [](const AnyOperation& one) {
+        return one.cpu_offers || one.cuda_offers;
+      }))
     return;
   for (const PlannedKernel& one : tune_aloud(device_, settings_, operations, plan_)) {
     if (!find_in(plan_, {one.operation, one.shape, {}}, one.device)) plan_.push_back(one);
@@ -151,7 +152,9 @@ void Bench::add_ways(const std::string& name, const AnyOperation& kind, Cost cos
   const auto as_usual = [this, kind](const AnyOperation& operation) -> Backend::Work {
     if (std::string_view(operation.name) != kind.name)
       throw Error("this makes {}, not {}", operation.name, kind.name);
-    tune({&kind, 1});
+    // A smaller batch is only checked.
+    if (device_.backend().offers(operation).shape == device_.backend().offers(kind).shape)
+      tune({&operation, 1});
     return [this, operation] { device_.run(operation); };
   };
   std::vector<Implementation> ways = {{"", as_usual}};

@@ -5,6 +5,7 @@
 #include "engine/training/trainer.h"
 #include "engine/tuning/tuner.h"
 #include "models/networks.h"
+#include "tests/cases/step_check.h"
 
 namespace parsimony::bench {
 namespace {
@@ -42,42 +43,23 @@ struct Training {
   }
 };
 
-// With every branch at full strength, a deep network with batch norm is chaotic: each block
-// multiplies the rounding errors of the one before. So the branches are made as small as a trained
-// network's.
-void damp_residual_branches(const Model& model) {
-  const std::vector<Node>& nodes = model.network().nodes();
-  for (const Node& node : nodes) {
-    if (node.kind != Node::Kind::add || nodes[node.inputs[0]].kind != Node::Kind::batch_norm)
-      continue;
-    const Tensor& weight = model.parameters()[nodes[node.inputs[0]].parameters[0]];
-    weight.upload(std::vector<float>(weight.size(), 0.1F));
-  }
-}
-
 // There are fewer centres than images, or every sample would be its own centre and feel no pull.
 // The pull is also made as strong as the task's gradient, so that a fault in either shows.
-void check_first_step(const Bench& bench, const Network& network, TrainingOptions options,
-                      const Images& images, double allowed) {
+// Returns the worst tensor's error.
+double check_first_step(const Bench& bench, const Network& network, TrainingOptions options,
+                        const Images& images) {
   options.batch = checked_batch;
   options.cluster.k = 2;
   for (float& lambda : options.cluster.lambda) lambda = lambda > 0 ? 10 : 0;
-  const auto gradient = [&](Device& device) {
-    Training training(device, network, options, images);
-    damp_residual_branches(training.model);
-    training.trainer.step();
-    return training.model.gradient().download();
-  };
   Device oracle(bench.on_gpu() ? open_cpu_backend() : open_reference_backend());
-  const std::vector<float> actual = gradient(bench.device()), expected = gradient(oracle);
-  // By length, since a ReLU near zero may flip and change a few values by much.
-  double squares = 0, errors = 0;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    squares += std::pow(expected[i], 2);
-    errors += std::pow(actual[i] - expected[i], 2);
-  }
-  if (const double error = std::sqrt(errors / squares); !(error < allowed))
-    throw Error("wrong result: the gradient is off by {:g}", error);
+  const StepGradients gradients = compare_steps(bench.device(), oracle, [&](Device& device) {
+    const auto training = std::make_shared<Training>(device, network, options, images);
+    training->trainer.step();
+    return std::shared_ptr<const Model>(training, &training->model);
+  });
+  if (const std::string difference = gradients.difference(); !difference.empty())
+    throw Error("wrong result: {}", difference);
+  return std::ranges::max(gradients.errors());
 }
 
 std::vector<AnyOperation> operations_in_step(const Network& network, const TrainingOptions& options,
@@ -151,32 +133,28 @@ void add_step_cases(Bench& bench, const std::string& data) {
   const auto add = [&](const Network& network, const std::string& variant,
                        const TrainingOptions& options, int warm_up,
                        const std::optional<Network>& smaller = std::nullopt) {
-    bench.add(fmt::format("step/{}/{}", network.name(), variant), {flops_of(network, options), 0},
-              [=, &bench] {
-                // In a deep network rounding flips ReLUs, whose effect goes as its square root.
-                check_first_step(bench, smaller.value_or(network), options, *images,
-                                 smaller || bench.in_bf16()
-                                     ? (bench.in_bf16() ? 3 : 2) * std::sqrt(bench.tolerance())
-                                     : 10 * bench.tolerance());
-                if (bench.only_checks()) return Bench::Prepared{};
-                bench.device().trim();
-                const auto operations =
-                    operations_in_step(network, options, *images, bench.precision());
-                bench.tune(operations);
-                const auto training =
-                    std::make_shared<Training>(bench.device(), network, options, *images);
-                training->trainer.step();
-                const Index before = bench.device().backend().launches();
-                training->trainer.step();
-                const Index launches = bench.device().backend().launches() - before;
-                for (int i = 0; i < warm_up; ++i) training->trainer.step();
-                training->trainer.check_divergence();
-                return Bench::Prepared{
-                    [training] { training->trainer.step(); }, launches,
-                    fmt::format("checked at batch {}{}", checked_batch,
-                                smaller ? fmt::format(" and {} pixels", smaller->image().h) : ""),
-                    bytes_named_by(operations)};
-              });
+    bench.add(
+        fmt::format("step/{}/{}", network.name(), variant), {flops_of(network, options), 0},
+        [=, &bench] {
+          const std::string checked = fmt::format(
+              "every gradient within {:.2g}, at batch {}{}",
+              check_first_step(bench, smaller.value_or(network), options, *images), checked_batch,
+              smaller ? fmt::format(" and {} pixels", smaller->image().h) : "");
+          if (bench.only_checks()) return Bench::Prepared{{}, 0, checked};
+          bench.device().trim();
+          const auto operations = operations_in_step(network, options, *images, bench.precision());
+          bench.tune(operations);
+          const auto training =
+              std::make_shared<Training>(bench.device(), network, options, *images);
+          training->trainer.step();
+          const Index before = bench.device().backend().launches();
+          training->trainer.step();
+          const Index launches = bench.device().backend().launches() - before;
+          for (int i = 0; i < warm_up; ++i) training->trainer.step();
+          training->trainer.check_divergence();
+          return Bench::Prepared{[training] { training->trainer.step(); }, launches, checked,
+                                 bytes_named_by(operations)};
+        });
   };
   const Network cifar = cifarnet({1, 32, 32, 3}, 10), birds = alexnet({1, 227, 227, 3}, 200),
                 digits = autoencoder({1, 28, 28, 1}, std::vector<float>(784, 50));

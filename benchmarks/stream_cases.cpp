@@ -62,7 +62,6 @@ void add_elementwise(Bench& bench, const BenchmarkModel& model) {
   add_stream<Narrow, Bf16>(bench, name + "narrow", 3 * n, cases::narrow(n));
   add_stream<Fill>(bench, name + "fill", n, cases::fill(n));
   add_stream<CombineOf<T>, T>(bench, name + "add", 3 * n, cases::combine(Operator::add, n, n));
-  add_stream<Compare>(bench, name + "compare", 2 * n, cases::compare(n));
   add_stream<ReduceOf<T>, T>(bench, name + "reduce", n, cases::reduce(maps));
   add_stream<BroadcastOf<T>, T>(bench, name + "broadcast", n, cases::broadcast(maps));
   add_stream<ColumnSumOf<T>, T>(bench, name + "column-sum", n,

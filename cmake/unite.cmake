@@ -18,7 +18,7 @@ function(parsimony_unite target)
       set(group grouping)
     elseif(folder MATCHES "/apps(/[a-z]+)?$")
       set(group apps)
-    elseif(folder MATCHES "/kernels/(cuda)/[a-z]+$|/(kernels)/trials$")
+    elseif(folder MATCHES "/kernels/(cuda)/[a-z]+$|/(kernels)/(gate|trials)$")
       set(group ${CMAKE_MATCH_1}${CMAKE_MATCH_2})
     endif()
     # Highway includes each CPU kernel file in itself, once per instruction set.

@@ -4,25 +4,33 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 #include <vector>
+
+#include "kernels/bfloat16.h"
 
 namespace parsimony {
 
 class Access {
  public:
+  enum class Type { fp32, bf16, fp64, byte, int32, int64, other };
   struct Bytes {
     std::uintptr_t begin, end;
     bool written;
+    Type type = Type::other;
+    // Where the pointer itself was. By this an operation's struct is moved onto other arrays, so
+    // its access() must name its members, and not copies of them.
+    const void* pointer = nullptr;
   };
 
   // A null array counts for nothing, and what is written may be read too.
-  template <class T>
-  Access& reads(const T* array, std::int64_t count = 1) {
-    return add(array, count * sizeof(T), false);
+  template <class Pointer>
+  Access& reads(const Pointer& array, std::int64_t count = 1) {
+    return add(array, count, false, &array);
   }
-  template <class T>
-  Access& writes(const T* array, std::int64_t count = 1) {
-    return add(array, count * sizeof(T), true);
+  template <class Pointer>
+  Access& writes(const Pointer& array, std::int64_t count = 1) {
+    return add(array, count, true, &array);
   }
   Access& include(const Access& other) {
     bytes_.insert(bytes_.end(), other.bytes_.begin(), other.bytes_.end());
@@ -46,9 +54,20 @@ class Access {
   const std::vector<Bytes>& bytes() const { return bytes_; }
 
  private:
-  Access& add(const void* array, std::size_t size, bool written) {
+  template <class T>
+  static constexpr Type type_of = std::is_same_v<T, float>          ? Type::fp32
+                                  : std::is_same_v<T, Bf16>         ? Type::bf16
+                                  : std::is_same_v<T, double>       ? Type::fp64
+                                  : std::is_same_v<T, std::uint8_t> ? Type::byte
+                                  : std::is_same_v<T, int>          ? Type::int32
+                                  : std::is_same_v<T, std::int64_t> ? Type::int64
+                                                                    : Type::other;
+
+  template <class T>
+  Access& add(const T* array, std::int64_t count, bool written, const void* pointer) {
     const auto begin = reinterpret_cast<std::uintptr_t>(array);
-    if (array && size > 0) bytes_.push_back({begin, begin + size, written});
+    if (array && count > 0)
+      bytes_.push_back({begin, begin + count * sizeof(T), written, type_of<T>, pointer});
     return *this;
   }
 

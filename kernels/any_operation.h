@@ -4,6 +4,7 @@
 #include <any>
 
 #include "kernels/candidates.h"
+#include "kernels/reflection.h"
 
 namespace parsimony {
 
@@ -19,9 +20,10 @@ struct AnyOperation {
   // Only for an operation with candidates.
   std::function<Offers(cpu::Context&)> cpu_offers = {};
   std::function<Offers(cuda::Context&)> cuda_offers = {};
-  std::function<AnyOperation(Trial&)> trial = {};
 
+  // Only for one that was made from a struct.
   std::any original = {};
+  const Reflection* reflection = nullptr;
   // The struct that it was made from, or null if that is of another type.
   template <class Op>
   const Op* as() const {
@@ -30,24 +32,25 @@ struct AnyOperation {
 
   // From a struct that has access() and PARSIMONY_KERNELS.
   template <class Op>
-  static AnyOperation of(const Op& op) {
+  [[gnu::noinline]] static AnyOperation of(const Op& op) {
     static constexpr Kernels<Op> kernels = kernels_of(static_cast<const Op*>(nullptr));
-    AnyOperation any{.name = name_of(op),
-                     .access = op.access(),
-                     .cpu = [op](cpu::Context& context) { kernels.cpu(context, op); },
-                     .cuda = [op](cuda::Context& context) { kernels.cuda(context, op); },
-                     .reference = [op] { kernels.reference(op); },
-                     .cpu_offers = offers_on<cpu::Context>(op),
-                     .cuda_offers = offers_on<cuda::Context>(op),
-                     .original = op};
-    if constexpr (requires(Trial & trial) { on_trial(trial, op); })
-      any.trial = [op](Trial& trial) { return of(on_trial(trial, op)); };
-    return any;
+    return {.name = name_of(op),
+            .access = op.access(),
+            .cpu = [op](cpu::Context& context) { kernels.cpu(context, op); },
+            .cuda = [op](cuda::Context& context) { kernels.cuda(context, op); },
+            .reference = [op] { kernels.reference(op); },
+            .cpu_offers = offers_on<cpu::Context>(op),
+            .cuda_offers = offers_on<cuda::Context>(op),
+            .original = op,
+            .reflection = reflection_of<Op>};
   }
   static AnyOperation of(const AnyOperation& operation) { return operation; }
   PARSIMONY_KEPT(AnyOperation)
 
  private:
+  template <class Op>
+  static const Reflection* const reflection_of;
+
   template <class Context, class Op>
   static std::function<Offers(Context&)> offers_on(const Op& op) {
     if constexpr (requires(Context & context) { candidates(context, op); })
@@ -55,5 +58,10 @@ struct AnyOperation {
     return {};
   }
 };
+
+// Being a static, this lists every type before `main`, so also in a process that never runs one.
+template <class Op>
+const Reflection* const AnyOperation::reflection_of =
+    Reflection::listed(Reflect<Op, AnyOperation>::table());
 
 }  // namespace parsimony

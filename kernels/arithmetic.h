@@ -1,9 +1,6 @@
 // Arithmetic on flat arrays. An output may be an input of the same size.
 #pragma once
 
-#include <cmath>
-#include <cstring>
-
 #include "kernels/common.h"
 
 namespace parsimony {
@@ -36,6 +33,7 @@ struct CombineOf {
                                       : left * right;
   }
 
+  auto path() const { return std::tuple{op}; }
   Access access() const { return Access().reads(a, count).reads(b, period).writes(y, count); }
 };
 PARSIMONY_TYPED_KERNELS(Combine)
@@ -57,6 +55,7 @@ struct ReduceOf {
   T* y;
   Write write = Write::overwrite;
 
+  auto path() const { return std::tuple{axes.outer}; }
   Access access() const { return Access().reads(x, axes.size()).writes(y, axes.reduced_size()); }
 };
 PARSIMONY_TYPED_KERNELS(Reduce)
@@ -70,44 +69,9 @@ struct BroadcastOf {
   T* y;
   Write write = Write::overwrite;
 
+  auto path() const { return std::tuple{axes.outer}; }
   Access access() const { return Access().reads(x, axes.reduced_size()).writes(y, axes.size()); }
 };
 PARSIMONY_TYPED_KERNELS(Broadcast)
-
-// *error = the largest difference over the largest expected magnitude. It is infinite if a value is
-// not finite or, with `exact`, if any bits differ.
-struct Compare {
-  Index count;
-  const float *actual, *expected;
-  bool exact;
-  float* error;
-
-  struct Largest {
-    float difference, magnitude;
-
-    PARSIMONY_HD void operator+=(const Largest& other) {
-      difference = other.difference > difference ? other.difference : difference;
-      magnitude = other.magnitude > magnitude ? other.magnitude : magnitude;
-    }
-    PARSIMONY_HD float ratio() const {
-      return difference == 0 || difference == INFINITY ? difference : difference / magnitude;
-    }
-  };
-  PARSIMONY_HD Largest at(Index i) const {
-    if (exact) return {bits_of(actual[i]) == bits_of(expected[i]) ? 0 : INFINITY, 0};
-    const float difference = fabsf(actual[i] - expected[i]);
-    return {difference < INFINITY ? difference : INFINITY, fabsf(expected[i])};
-  }
-  PARSIMONY_HD static std::uint32_t bits_of(float value) {
-    std::uint32_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-  }
-
-  Access access() const {
-    return Access().reads(actual, count).reads(expected, count).writes(error);
-  }
-};
-PARSIMONY_KERNELS(Compare)
 
 }  // namespace parsimony

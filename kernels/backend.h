@@ -38,6 +38,9 @@ class Backend {
   virtual Offers offers(const AnyOperation& operation) {
     return {operation.name, "", {{"general", always}}};
   }
+  // A GPU compares that candidate with the CPU's kernel, unless it has already, and may drop it.
+  virtual void check_candidate(const AnyOperation& /*operation*/,
+                               const std::string& /*candidate*/) {}
   virtual Chooser& chooser() { return chooser_; }
   // Records the operations that `work` runs, without running them, and returns their replay.
   // The same work must have run once before, so that it needs no new memory. It may not copy().

@@ -114,6 +114,10 @@ struct GatherBatch {
     return inside ? value : 0;
   }
 
+  auto path() const {
+    return std::tuple{height,  width, shuffle, augmentation.flip, augmentation.crop,
+                      zooms(), staged};
+  }
   Access access() const {
     return Access()
         .reads(pixels, Index{staged ? batch : images} * image_size())
@@ -127,5 +131,29 @@ struct GatherBatch {
   }
 };
 PARSIMONY_KERNELS(GatherBatch)
+PARSIMONY_TRIAL(GatherBatch)
+
+// The same from rows that stand in for the images: what a network's frozen part made of each. It
+// takes the rows, and labels, of the images that `order` picks.
+struct GatherRows {
+  GatherBatch order;
+  int width;
+  const float* rows;
+
+  PARSIMONY_HD int image_for(int slot) const { return order.pick(slot).image; }
+
+  auto path() const { return std::tuple{order.shuffle}; }
+  Access access() const {
+    return Access()
+        .reads(rows, Index{order.images} * width)
+        .reads(order.labels, order.images)
+        .reads(order.by_class, order.classes + 1 + order.images)
+        .reads(order.step)
+        .writes(order.x, Index{order.batch} * width)
+        .writes(order.batch_labels, order.batch);
+  }
+};
+PARSIMONY_KERNELS(GatherRows)
+PARSIMONY_TRIAL(GatherRows)
 
 }  // namespace parsimony

@@ -8,7 +8,7 @@
 
 #include <cmath>
 
-#include "kernels/common.h"
+#include "kernels/candidates.h"
 
 namespace parsimony {
 
@@ -33,6 +33,8 @@ struct ChannelMomentsOf {
   }
 };
 PARSIMONY_TYPED_KERNELS(ChannelMoments)
+PARSIMONY_TYPED_TRIAL(ChannelMoments)
+PARSIMONY_CUDA_CANDIDATES(ChannelMoments)
 
 struct ChannelStatistics {
   float mean, variance, count;
@@ -106,6 +108,8 @@ struct NormalizeOf {
   }
 };
 PARSIMONY_TYPED_KERNELS(Normalize)
+PARSIMONY_TYPED_TRIAL(Normalize)
+PARSIMONY_CUDA_CANDIDATES(Normalize)
 
 // With g = dy where the ReLU passed: dbias = sum g, and dweight = sum g (x - mean) / deviation.
 // Without a residual x alone tells where it passed, and y should be null.
@@ -124,6 +128,8 @@ struct NormalizeSumsOf {
   }
 };
 PARSIMONY_TYPED_KERNELS(NormalizeSums)
+PARSIMONY_TYPED_TRIAL(NormalizeSums)
+PARSIMONY_CUDA_CANDIDATES(NormalizeSums)
 
 // dresidual = g, and dx = slope * (g - (dbias + dweight (x - mean) / deviation) / count), with the
 // whole batch's sums. Running statistics do not depend on x, so with them dx = slope * g. Either
@@ -156,5 +162,7 @@ struct NormalizeBackwardOf {
   }
 };
 PARSIMONY_TYPED_KERNELS(NormalizeBackward)
+PARSIMONY_TYPED_TRIAL(NormalizeBackward)
+PARSIMONY_CUDA_CANDIDATES(NormalizeBackward)
 
 }  // namespace parsimony

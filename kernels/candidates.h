@@ -1,9 +1,10 @@
 // An operation that a device can run in several ways lists them as candidates, best first. The last
-// is the general one: it always applies, and the others are checked against it.
+// is the general one, which applies to every shape.
 #pragma once
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,14 +16,13 @@
 #define PARSIMONY_CUDA_LIST ;
 #endif
 
-// Beside its list, such an operation has a name for its shape, and can be put on made-up arrays.
+// Beside its list, such an operation has a name for its shape.
 // NOLINTBEGIN(bugprone-macro-parentheses): `body` is no expression
 #define PARSIMONY_CANDIDATES(Op, device, body)              \
   namespace device {                                        \
   Candidates<Op> candidates(const Context&, const Op&) body \
   }                                                         \
-  std::string shape_of(const Op& op);                       \
-  Op on_trial(Trial& trial, const Op& op);
+  std::string shape_of(const Op& op);
 #define PARSIMONY_TYPED_CANDIDATES(Op, device, body) \
   PARSIMONY_CANDIDATES(Op, device, body) PARSIMONY_CANDIDATES(Op##Of<Bf16>, device, body)
 
@@ -36,9 +36,7 @@
 
 namespace parsimony {
 
-class Trial;
-
-// A candidate that is only `possible` runs if a plan names it.
+// A candidate that is only `possible` runs if a plan names it, or if all the preferred are dropped.
 enum class Fit { no, possible, preferred };
 
 inline Fit fit_if(bool applies, bool preferred = true) {
@@ -50,6 +48,8 @@ struct Candidate {
   std::string name;  // up to its first hyphen, that is its family
   std::function<Fit(Context&, const Op&)> fit;
   std::function<void(Context&, const Op&)> run;
+  // If it is never preferred, the rule need not ask for its fit, which may be slow to find.
+  bool by_rule = true;
 };
 
 inline constexpr auto always = [](const auto&...) { return Fit::preferred; };
@@ -73,27 +73,45 @@ struct Offers {
   struct Offer {
     std::string name;
     std::function<Fit()> fit;
+    bool by_rule = true;
   };
 
   std::string operation, shape;
   std::vector<Offer> list;
+  std::function<void(std::size_t)> run = {};
 
   template <class Context, class Op>
   static Offers of(Context& context, const Op& op) {
+    const auto all = std::make_shared<std::vector<Candidate<Context, Op>>>(candidates(context, op));
     Offers offers{name_of(op), shape_of(op), {}};
-    for (const Candidate<Context, Op>& one : candidates(context, op))
-      offers.list.push_back({one.name, std::bind_front(one.fit, std::ref(context), op)});
+    for (const Candidate<Context, Op>& one : *all)
+      offers.list.push_back(
+          {one.name, std::bind_front(one.fit, std::ref(context), op), one.by_rule});
+    offers.run = [all, &context, op](std::size_t i) { (*all)[i].run(context, op); };
     return offers;
   }
+
+  // list.size() if there is none of that name.
+  std::size_t position_of(const std::string& name) const;
+  // The two scopes in which a candidate can be dropped. General kernels share nothing but their
+  // name, so each is a family of its own.
+  std::string whole_family(std::size_t i) const;
+  std::string at_this_shape(std::size_t i) const;
 };
+
+// Scopes, each with the warning that explains it.
+using Dropped = std::map<std::string, std::string>;
 
 class Chooser {
  public:
   explicit Chooser(const BackendOptions& options = {});
 
-  // The planned candidate if it applies, and otherwise the first preferred one.
+  // The planned candidate if it applies, and otherwise the first preferred one. It is list.size()
+  // if all that apply have been dropped.
   std::size_t choose(const Offers& offers) const;
-  // False too for one whose family is disabled.
+  // Its name, which is then "cpu".
+  std::string chosen(const Offers& offers) const;
+  // False too for one that is disabled or dropped.
   bool applies(const Offers& offers, const std::string& name) const;
   std::vector<std::string> applicable(const Offers& offers) const;
 
@@ -102,8 +120,12 @@ class Chooser {
     plan_[{operation, shape}] = name;
     ++revision_;
   }
-  // Changes with the plan, so that a recorded step can tell.
-  Index revision() const { return revision_; }
+  void drop(Dropped dropped) { dropped_ = std::move(dropped); }
+  const Dropped& dropped() const { return dropped_; }
+  // Empty unless that candidate has been dropped.
+  std::string why_dropped(const Offers& offers, std::size_t i) const;
+  // Changes with the choices, so that a recorded step can tell.
+  Index revision() const { return revision_ + std::ssize(dropped_); }
   const std::vector<std::string>& disabled() const { return disabled_; }
 
  private:
@@ -111,13 +133,17 @@ class Chooser {
 
   std::vector<std::string> disabled_;  // families
   std::map<std::pair<std::string, std::string>, std::string> plan_;
+  Dropped dropped_;
   Index revision_ = 0;
 };
 
-// The body of `run`, for an operation with candidates.
-template <class Context, class Op>
-void run_chosen(Context& context, const Op& op) {
-  candidates(context, op)[context.chooser.choose(Offers::of(context, op))].run(context, op);
+namespace cpu {
+// The body of `run`, for an operation with candidates. CUDA's is in its context.h.
+template <class CpuContext, class Op>
+void run_chosen(CpuContext& context, const Op& op) {
+  const Offers offers = Offers::of(context, op);
+  offers.run(context.chooser.choose(offers));
 }
+}  // namespace cpu
 
 }  // namespace parsimony

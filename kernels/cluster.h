@@ -42,6 +42,7 @@ struct AssignOf {
   }
 };
 PARSIMONY_TYPED_KERNELS(Assign)
+PARSIMONY_TYPED_TRIAL(Assign)
 PARSIMONY_CUDA_CANDIDATES(Assign)
 
 // Fast kernels rank centres by the score |mu|^2 - 2 x.mu, which cancels badly far from the origin,
@@ -85,6 +86,7 @@ struct UpdateCentersOf {
   int* counts;
   Index* hits;
 
+  auto path() const { return std::tuple{smoothing.empty}; }
   Access access() const {
     return Access()
         .reads(x, rows.size())
@@ -95,6 +97,7 @@ struct UpdateCentersOf {
   }
 };
 PARSIMONY_TYPED_KERNELS(UpdateCenters)
+PARSIMONY_TYPED_TRIAL(UpdateCenters)
 PARSIMONY_CUDA_CANDIDATES(UpdateCenters)
 
 // *penalty = sum_i |x_i - centers[labels[i]]|^2 / (2 rows.size()), and dx = scale * (x - its
@@ -122,6 +125,7 @@ struct ClusterPenaltyOf {
   }
 };
 PARSIMONY_TYPED_KERNELS(ClusterPenalty)
+PARSIMONY_TYPED_TRIAL(ClusterPenalty)
 PARSIMONY_CUDA_CANDIDATES(ClusterPenalty)
 
 // The three stages in order, on the same rows and centres: the whole loss, forward and backward.
@@ -131,9 +135,13 @@ struct ClusterLossOf {
   UpdateCentersOf<T> update;
   ClusterPenaltyOf<T> pull;
 
+  auto path() const {
+    return std::tuple{assign.rows.interleave, update.smoothing.empty, pull.write};
+  }
   Access access() const { return assign.access().include(update.access()).include(pull.access()); }
 };
 PARSIMONY_TYPED_KERNELS(ClusterLoss)
+PARSIMONY_TYPED_TRIAL(ClusterLoss)
 
 template <class Context, class T>
 void run_stages(Context& context, const ClusterLossOf<T>& op) {

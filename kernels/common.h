@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <tuple>
 
 #include "kernels/access.h"
 #include "kernels/bfloat16.h"
@@ -14,7 +15,8 @@
 #endif
 
 // An operation is a struct of shapes and device pointers. It has an access() and one kernel per
-// back end.
+// back end. Its path(), if it has one, lists what decides a kernel's way through the code besides
+// the sizes of its arrays.
 #define PARSIMONY_KERNELS(Op) PARSIMONY_NAMED_KERNELS(Op, #Op)
 // One on activations is a template, OpOf<T>, for both element types. Op is its float32 form.
 // NOLINTBEGIN(bugprone-macro-parentheses): `Op` is a type's name
@@ -35,6 +37,13 @@
   constexpr const char* name_of(const Op&) { return name; } \
   constexpr Kernels<Op> kernels_of(const Op*) { return {reference::run, cpu::run, cuda::run}; }
 
+// An operation is tried on seeded arrays (kernels/trials/trial.h). One that needs more than noise
+// in them, such as labels in range, says so with this and defines `make_up`.
+// NOLINTBEGIN(bugprone-macro-parentheses): `Op` is a type's name
+#define PARSIMONY_TRIAL(Op) void make_up(Trial& trial, Op& op);
+#define PARSIMONY_TYPED_TRIAL(Op) PARSIMONY_TRIAL(Op) PARSIMONY_TRIAL(Op##Of<Bf16>)
+// NOLINTEND(bugprone-macro-parentheses)
+
 // Defines a device's two `run`s as one function template.
 #define PARSIMONY_RUN_TYPED(Op, kernel)                             \
   void run(Context& context, const Op& op) { kernel(context, op); } \
@@ -48,6 +57,8 @@ class Context;
 namespace cuda {
 class Context;
 }
+
+class Trial;
 
 template <class Op>
 struct Kernels {

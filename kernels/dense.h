@@ -66,6 +66,7 @@ struct Transpose {
   float* y;
   Write write = Write::overwrite;
 
+  auto path() const { return std::tuple{count, rows}; }
   Access access() const {
     const Index size = Index{count} * rows * columns;
     return Access().reads(x, size).writes(y, size);

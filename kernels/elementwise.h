@@ -16,6 +16,7 @@ struct ActivateOf {
   const T* x;
   T* y;
 
+  auto path() const { return std::tuple{function}; }
   Access access() const { return Access().reads(x, count).writes(y, count); }
 };
 PARSIMONY_TYPED_KERNELS(Activate)
@@ -28,6 +29,7 @@ struct ActivateBackwardOf {
   const T *y, *dy;
   T* dx;
 
+  auto path() const { return std::tuple{function}; }
   Access access() const { return Access().reads(y, count).reads(dy, count).writes(dx, count); }
 };
 PARSIMONY_TYPED_KERNELS(ActivateBackward)

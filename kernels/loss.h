@@ -25,6 +25,7 @@ struct SoftmaxCrossEntropy {
   }
 };
 PARSIMONY_KERNELS(SoftmaxCrossEntropy)
+PARSIMONY_TRIAL(SoftmaxCrossEntropy)
 
 // *loss = scale / 2 * sum (y - target)^2. Overwrites dy.
 struct SquaredError {
@@ -38,6 +39,7 @@ struct SquaredError {
   }
 };
 PARSIMONY_KERNELS(SquaredError)
+PARSIMONY_TRIAL(SquaredError)
 
 // DeCov (Cogswell et al. 2016): *loss is half the sum of the squared off-diagonal entries of the
 // covariance of h's rows. dh receives the gradient of weight * loss.
@@ -48,11 +50,13 @@ struct DeCov {
   float *loss, *dh;
   Write write = Write::overwrite;
 
+  auto path() const { return std::tuple{rows}; }
   Access access() const {
     const Index size = Index{rows} * columns;
     return Access().reads(h, size).writes(loss).writes(dh, size);
   }
 };
 PARSIMONY_KERNELS(DeCov)
+PARSIMONY_TRIAL(DeCov)
 
 }  // namespace parsimony

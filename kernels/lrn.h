@@ -25,6 +25,7 @@ struct LrnForwardOf {
   Access access() const { return Access().reads(x, shape.elements()).writes(y, shape.elements()); }
 };
 PARSIMONY_TYPED_KERNELS(LrnForward)
+PARSIMONY_TYPED_TRIAL(LrnForward)
 PARSIMONY_CUDA_CANDIDATES(LrnForward)
 
 // Overwrites dx.
@@ -40,6 +41,7 @@ struct LrnBackwardOf {
   }
 };
 PARSIMONY_TYPED_KERNELS(LrnBackward)
+PARSIMONY_TYPED_TRIAL(LrnBackward)
 PARSIMONY_CUDA_CANDIDATES(LrnBackward)
 
 }  // namespace parsimony

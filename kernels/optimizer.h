@@ -18,9 +18,11 @@ struct Schedule {
   Index decay_every = 0;   // 0: never
   Index warm_up = 0;       // steps over which the rate rises from zero
   Index cosine_steps = 0;  // over which half a cosine takes it down to zero; 0: none
+  Index drop_at = 0;       // the step from which the rate is a tenth of all that; 0: never
 
   PARSIMONY_HD double at(Index step) const {
     double result = times_power(rate, decay, decay_every > 0 ? step / decay_every : 0);
+    if (drop_at > 0 && step >= drop_at) result *= 0.1;
     if (step < warm_up) result *= static_cast<double>(step + 1) / static_cast<double>(warm_up);
     if (cosine_steps == 0) return result;
     if (step >= cosine_steps) return 0;
@@ -44,6 +46,7 @@ struct SgdStep {
   float *velocity, *weights;
   bool nesterov = false;
 
+  auto path() const { return std::tuple{nesterov}; }
   Access access() const {
     return Access()
         .reads(step)
@@ -53,6 +56,7 @@ struct SgdStep {
   }
 };
 PARSIMONY_KERNELS(SgdStep)
+PARSIMONY_TRIAL(SgdStep)
 
 // AdamW as in PyTorch: w -= rate * (weight_decay * w + m / (sqrt(v) + epsilon)), where m and v are
 // running means of g and g^2, corrected for their start at zero.
@@ -83,6 +87,7 @@ struct AdamWStep {
   }
 };
 PARSIMONY_KERNELS(AdamWStep)
+PARSIMONY_TRIAL(AdamWStep)
 
 // Counts the step and adds its metrics to their totals. The first step with a metric that is not
 // finite leaves its number, counted from 1, in *diverged_at.

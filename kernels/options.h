@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bitset>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,8 +22,9 @@ enum class FastPath { branches, direct, wgmma, assign, update, dense, pool, lrn 
 inline constexpr std::array fast_path_names = {"branches", "direct", "wgmma", "assign",
                                                "update",   "dense",  "pool",  "lrn"};
 using FastPaths = std::bitset<fast_path_names.size()>;
-inline constexpr std::array other_family_names = {
-    "mma", "fma", "packs", "cublas", "cudnn", "winograd", "packed", "pairs", "depthwise"};
+inline constexpr std::array other_family_names = {"mma",    "fma",   "packs",    "wide",
+                                                  "cublas", "cudnn", "winograd", "packed",
+                                                  "pairs",  "amx",   "depthwise"};
 
 struct BackendOptions {
   int threads = 0;  // on the CPU; 0: OpenMP's default
@@ -32,6 +34,11 @@ struct BackendOptions {
   FastPaths disabled = {};
   std::vector<std::string> disabled_families = {};
   bool own_kernels = false;  // neither cuBLAS nor cuDNN
+  // A GPU runs no kernel before it has been compared with the CPU's. The kernels' own tests turn
+  // this off, since they must see a wrong result and not its replacement.
+  bool checked = true;
+  // Takes the lines about those checks. By default they go to stderr.
+  std::function<void(const std::string&)> say = {};
 };
 
 }  // namespace parsimony

@@ -81,6 +81,7 @@ struct PoolBackwardOf {
   }
 };
 PARSIMONY_TYPED_KERNELS(PoolBackward)
+PARSIMONY_TYPED_TRIAL(PoolBackward)
 PARSIMONY_CUDA_CANDIDATES(PoolBackward)
 
 }  // namespace parsimony

@@ -17,11 +17,13 @@ struct NearestDistance {
   bool first;
   float* distances;
 
+  auto path() const { return std::tuple{rows.interleave, first}; }
   Access access() const {
     return Access().reads(x, rows.size()).reads(center, rows.dim).writes(distances, rows.count);
   }
 };
 PARSIMONY_KERNELS(NearestDistance)
+PARSIMONY_TRIAL(NearestDistance)
 
 // A row's candidate in the draw. The largest of weight / E, with E exponential, is a draw in
 // proportion to the weights. Unlike a scan of the weights, a maximum is the same in any order.
@@ -52,9 +54,11 @@ struct DrawRow {
     return SeedCandidate::of(first + row, weights ? weights[row] : 0, random);
   }
 
+  auto path() const { return std::tuple{count}; }
   Access access() const { return Access().reads(weights, count); }
 };
 PARSIMONY_KERNELS(DrawRow)
+PARSIMONY_TRIAL(DrawRow)
 
 struct CopyRow {
   Rows rows;
@@ -62,6 +66,7 @@ struct CopyRow {
   int row;
   float* to;
 
+  auto path() const { return std::tuple{rows.interleave}; }
   Access access() const { return Access().reads(x, rows.size()).writes(to, rows.dim); }
 };
 PARSIMONY_KERNELS(CopyRow)
@@ -104,11 +109,32 @@ struct SeedCenters {
         });
   }
   float* center(Index k) const { return centers + k * rows.dim; }
+  bool keeps_any() const {
+    return std::find(replace.begin(), replace.end(), false) != replace.end();
+  }
 
+  // What another process needs to try it, without the list.
+  struct Plain {
+    Rows rows;
+    const float* x;
+    int k;
+    bool keeps_any;
+    float* centers;
+
+    operator SeedCenters() const {
+      std::vector<bool> replace(k, true);
+      replace[0] = !keeps_any;
+      return {rows, x, replace, {}, centers};
+    }
+  };
+  Plain plain() const { return {rows, x, static_cast<int>(replace.size()), keeps_any(), centers}; }
+
+  auto path() const { return std::tuple{rows.count, rows.interleave, keeps_any()}; }
   Access access() const {
     return Access().reads(x, rows.size()).writes(centers, std::ssize(replace) * rows.dim);
   }
 };
 PARSIMONY_KERNELS(SeedCenters)
+PARSIMONY_TRIAL(SeedCenters)
 
 }  // namespace parsimony

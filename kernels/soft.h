@@ -34,6 +34,7 @@ struct SoftAssign {
   }
 };
 PARSIMONY_KERNELS(SoftAssign)
+PARSIMONY_TRIAL(SoftAssign)
 
 // Replaces dp by 2 * sharpness * p * (dp - sum_k p dp), which is -2 times the gradient of d.
 struct SoftAssignBackward {
@@ -85,6 +86,7 @@ struct SoftUpdate {
     return sum < 0 ? 0 : static_cast<float>(scale * sum);
   }
 
+  auto path() const { return std::tuple{clusters.smoothing.empty}; }
   Access access() const {
     return clusters.access()
         .reads(before, clusters.size())
@@ -96,6 +98,7 @@ struct SoftUpdate {
   }
 };
 PARSIMONY_KERNELS(SoftUpdate)
+PARSIMONY_TRIAL(SoftUpdate)
 
 // One update backwards, for the objective scale / 2 * sum p |x - centres|^2 at the last centres.
 //
@@ -109,6 +112,7 @@ struct SoftUpdateBackward {
   float scale;
   float *gradient, *pull, *offset;
 
+  auto path() const { return std::tuple{clusters.smoothing.empty, last}; }
   Access access() const {
     return clusters.access()
         .reads(after, clusters.size())
@@ -118,5 +122,6 @@ struct SoftUpdateBackward {
   }
 };
 PARSIMONY_KERNELS(SoftUpdateBackward)
+PARSIMONY_TRIAL(SoftUpdateBackward)
 
 }  // namespace parsimony

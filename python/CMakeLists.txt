@@ -18,14 +18,18 @@ endif()
 unset(CMAKE_CUDA_ARCHITECTURES CACHE)
 unset(ENV{CUDAARCHS})
 include(${root}/cmake/cuda.cmake)
+include(${root}/cmake/kernel_build.cmake)
 include(${root}/cmake/unite.cmake)
 
-set(sources cpu/assign.cpp cpu/cluster.cpp cpu/context.cpp cpu/product.cpp reference/cluster.cpp candidates.cpp host_memory.cpp trials/shape_names.cpp)
+set(sources cpu/assign.cpp cpu/cluster.cpp cpu/context.cpp cpu/product.cpp reference/cluster.cpp candidates.cpp host_memory.cpp
+  reflection.cpp gate/checker.cpp gate/gate.cpp gate/verdicts.cpp trials/array_block.cpp trials/cluster_inputs.cpp
+  trials/shape_names.cpp trials/trial.cpp)
 list(TRANSFORM sources PREPEND ${root}/kernels/)
 nanobind_add_module(_kernels NOMINSIZE module.cpp bridge.cpp ${sources})
+parsimony_name_kernel_build(_kernels)
 if(parsimony_has_cuda)
   set(cuda_sources cluster/assign cluster/assign_small cluster/penalty cluster/seeding cluster/update
-    cluster/update_general runtime/runtime)
+    cluster/update_general runtime/checks runtime/runtime)
   list(TRANSFORM cuda_sources REPLACE "(.+)" "${root}/kernels/cuda/\\1.cu")
   parsimony_add_cuda(_kernels ${cuda_sources} ${PROJECT_SOURCE_DIR}/bridge.cu)
 endif()

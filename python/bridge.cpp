@@ -13,7 +13,8 @@ void run_on_cpu(const Borrowed& from, const ClusteringWork& work) {
     std::visit([&](const auto& op) { cpu::run(context, op); }, operation);
 }
 
-// bridge.cu takes its place.
+// bridge.cu takes their place.
+[[gnu::weak]] int serve_borrowed_checks() { return 1; }
 [[gnu::weak]] void run_on_gpu(const Borrowed&, const ClusteringWork&) {
   throw std::runtime_error(
       "parsimony_torch was built without CUDA; install a CUDA toolkit, 12.0 or later, and "

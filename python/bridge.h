@@ -22,7 +22,10 @@ using ClusteringWork =
                              UpdateCentersOf<Bf16>, ClusterPenaltyOf<Bf16>, SeedCenters>>;
 
 void run_on_cpu(const Borrowed& from, const ClusteringWork& work);
-// Never waits for the GPU. Throws in a build without CUDA.
+// It waits for the GPU only if a kernel has failed its check, or no checker can be started. Throws
+// in a build without CUDA.
 void run_on_gpu(const Borrowed& from, const ClusteringWork& work);
+// The `main` of the package's checker.
+int serve_borrowed_checks();
 
 }  // namespace parsimony

@@ -2,8 +2,10 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "kernels/gate/checker.h"
 #include "python/bridge.h"
 
 namespace parsimony {
@@ -72,6 +74,9 @@ NB_MODULE(_kernels, module) {  // NOLINT
   using namespace parsimony;
   const nanobind::call_guard<nanobind::gil_scoped_release> unlocked;
   module.attr("max_elements") = max_tensor_elements;
+  module.def("serve_checks", serve_borrowed_checks);
+  module.def("set_checker_command",
+             [](const std::vector<std::string>& words) { checker_command() = words; });
   nanobind::class_<Borrowed>(module, "Borrowed")
       .def("__init__", borrow)
       .def("update", update<float>, unlocked)

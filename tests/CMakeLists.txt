@@ -5,7 +5,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>"
 
 # Tests compile once, and link to both the real library and the emulated one.
 file(GLOB test_sources CONFIGURE_DEPENDS kernels/*_test.cpp engine/*.cpp models/*.cpp datasets/*.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/(ptx|cuda_geometry|ladder)_test")
+list(FILTER test_sources EXCLUDE REGEX "/(ptx|cuda_geometry|cudnn_engines|ladder)_test")
 add_library(parsimony_test_support INTERFACE)
 target_include_directories(parsimony_test_support INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(parsimony_test_support INTERFACE PARSIMONY_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
@@ -35,6 +35,12 @@ if(parsimony_has_cuda)
   target_link_libraries(parsimony-tests PRIVATE parsimony_cuda_tests parsimony_peer_kernels CUDA::cublas)
 endif()
 
+if(parsimony_has_cudnn)
+  target_sources(parsimony-tests PRIVATE kernels/cudnn_engines_test.cpp)
+  set_source_files_properties(kernels/cudnn_engines_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  target_include_directories(parsimony-tests SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+endif()
+
 add_subdirectory(simt)
 
 # parsimony_test(NAME LABEL "VARIABLE=value;..." COMMAND...). Status 77 means skipped, but
@@ -49,7 +55,7 @@ endfunction()
 
 set(on_cuda PARSIMONY_TEST_DEVICE=cuda)
 set(quiet_threads OMP_WAIT_POLICY=passive)
-set(on_cpu "~[ptx]~[wgmma]~[ladder]~[cudnn]~[general]~[turing]")
+set(on_cpu "~[ptx]~[wgmma]~[ladder]~[cudnn]~[general]~[turing]~[engines]")
 if(PARSIMONY_SANITIZE)  # which compiles the kernels for one instruction set
   parsimony_test(cpu cpu "${quiet_threads};OMP_NUM_THREADS=3" parsimony-tests "${on_cpu}~[long]")
 else()
@@ -64,16 +70,19 @@ parsimony_test(gpu gpu ${on_cuda} parsimony-tests "[device]~[bf16],[ladder],[gen
 parsimony_test(gpu-bf16 gpu ${on_cuda} parsimony-tests "[bf16]")
 if(parsimony_has_cudnn)
   parsimony_test(gpu-cudnn gpu ${on_cuda} parsimony-tests "[cudnn]")
+  parsimony_test(cudnn-engines cuda "" parsimony-tests "[engines]")
 endif()
 
 set(emulated "${on_cuda};${quiet_threads};PARSIMONY_WARP_ORDER")
 if(PARSIMONY_SANITIZE)
   parsimony_test(emulated-kernels emulated "${emulated}=random;PARSIMONY_TEST_EVERY=5" parsimony-emulated-tests "[device][table]")
-  parsimony_test(emulated-engine emulated "${emulated}=random" parsimony-emulated-tests "[device]~[table]~[long],[ptx],[wgmma],[ladder],[emulator]")
+  parsimony_test(emulated-engine emulated "${emulated}=random" parsimony-emulated-tests "[device]~[table]~[trials]~[long],[ptx],[wgmma],[ladder],[emulator]")
 else()
   parsimony_test(emulated-table emulated "${emulated}=random" parsimony-emulated-tests "[device][table]")
   set_tests_properties(emulated-table PROPERTIES COST 200)
-  parsimony_test(emulated-random emulated "${emulated}=random" parsimony-emulated-tests "[device]~[table],[ptx],[wgmma],[ladder],[emulator]")
+  parsimony_test(emulated-random emulated "${emulated}=random" parsimony-emulated-tests "[device]~[table]~[trials],[ptx],[wgmma],[ladder],[emulator]")
+  parsimony_test(emulated-trials emulated "${emulated}=random;PARSIMONY_TEST_EVERY=3" parsimony-emulated-tests "[trials]")
+  set_property(TEST emulated-trials APPEND PROPERTY LABELS slow)
   foreach(order forward reverse)
     parsimony_test(emulated-${order} emulated "${emulated}=${order};PARSIMONY_TEST_EVERY=7" parsimony-emulated-tests "[device][table],[ladder]")
     set_property(TEST emulated-${order} APPEND PROPERTY LABELS slow)
@@ -98,6 +107,6 @@ if(PARSIMONY_APPS)
     parsimony_test(${name} cli "${for_cli}" ${CMAKE_CURRENT_SOURCE_DIR}/cli/pytest.sh ${file})
   endforeach()
   # The tests that compile start first, so that none of them runs alone at the end.
-  set_tests_properties(cli-package cli-install cli-earlier_releases PROPERTIES COST 100)
+  set_tests_properties(cli-package cli-install PROPERTIES COST 100)
   set_property(TEST cli-install APPEND PROPERTY LABELS slow)
 endif()

@@ -22,9 +22,15 @@ inline bool testing_cuda() { return environment("PARSIMONY_TEST_DEVICE") == "cud
 inline std::string reason_for_skipping;
 inline void skip(const char* reason) { reason_for_skipping = reason; }
 
+// Behind the gate a wrong kernel would be replaced, and its test would pass.
+inline Device unchecked_gpu(BackendOptions options = {}) {
+  options.checked = false;
+  return Device(DeviceChoice::cuda, options);
+}
+
 // The device that this run of the tests is about.
 inline Device test_device(const BackendOptions& options = {.precision = Precision::fp32}) {
-  return Device(testing_cuda() ? DeviceChoice::cuda : DeviceChoice::cpu, options);
+  return testing_cuda() ? unchecked_gpu(options) : Device(DeviceChoice::cpu, options);
 }
 
 inline std::vector<Precision> test_precisions() {

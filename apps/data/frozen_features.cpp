@@ -6,7 +6,7 @@
 #include "apps/terminal/progress.h"
 #include "datasets/image_files.h"
 #include "engine/training/evaluate.h"
-#include "engine/tuning/plan_cache.h"
+#include "kernels/gate/cache.h"
 
 namespace parsimony {
 namespace {
@@ -84,9 +84,7 @@ FrozenFeatures::FrozenFeatures(const Model& model, int node, Preprocessing prepr
       preprocessing_(std::move(preprocessing)),
       options_(options) {}
 
-bool FrozenFeatures::are_cached() const {
-  return width_ <= widest_cached && !usual_plan_cache().empty();
-}
+bool FrozenFeatures::are_cached() const { return width_ <= widest_cached && !user_cache().empty(); }
 
 // Its name stands for all that decides the values.
 std::filesystem::path FrozenFeatures::cache_file(const Images& images) const {
@@ -109,7 +107,7 @@ std::filesystem::path FrozenFeatures::cache_file(const Images& images) const {
     for (const int i : node.parameters)
       identity.push_back(hash_of<float>(model_.parameters()[i].download()));
   }
-  return usual_plan_cache() / "features" /
+  return user_cache() / "features" /
          fmt::format("{:016x}", std::hash<std::string>{}(identity.dump()));
 }
 

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "apps/terminal/progress.h"
 #include "engine/training/checkpoint.h"
 #include "engine/training/through_centers.h"
 
@@ -19,7 +20,8 @@ Device open_device(const Settings& settings, const Communicator& world) {
                          .precision = choice_of<Precision>(settings, "precision"),
                          .conv = choice_of<ConvProvider>(settings, "conv"),
                          .gpu = world.local_rank(),
-                         .own_kernels = settings.kernels == "own"};
+                         .own_kernels = settings.kernels == "own",
+                         .say = note_over_progress};
   for (const std::string& name : comma_separated(settings.disable)) {
     if (std::ranges::count(other_family_names, name) > 0) options.disabled_families.push_back(name);
     for (std::size_t i = 0; i < fast_path_names.size(); ++i) {
@@ -103,7 +105,7 @@ TrainingOptions training_options(const Settings& s, const Network& network) {
   const bool cosine = s.schedule == "cosine";
   return {.batch = static_cast<int>(s.batch),
           .schedule = {s.lr, s.lr_decay, cosine ? 0 : s.lr_decay_every,
-                       std::llround(s.warm_up * s.steps), cosine ? s.steps : 0},
+                       std::llround(s.warm_up * s.steps), cosine ? s.steps : 0, s.lr_drop_at},
           .momentum = static_cast<float>(s.momentum),
           .weight_decay = static_cast<float>(s.weight_decay),
           .decov = static_cast<float>(s.decov),

@@ -40,8 +40,8 @@ std::vector<Setting> make_table() {
         &S::image_size,
         "Resize to this square; 0: the data's or the model's size",
         {0, max_image_side}},
-       one_of("fit", &S::fit, "How an image of other proportions becomes that square",
-              {"stretch", "crop", "pad"}),
+       one_of("fit", &S::fit, "How an image becomes that square; center also crops off a margin",
+              {"stretch", "crop", "pad", "center"}),
        {"bit-depth",
         &S::bit_depth,
         "Bits in use in 16-bit images, from 8; 0: all, with a warning if not",
@@ -102,6 +102,7 @@ std::vector<Setting> make_table() {
          {"momentum", &S::momentum, "SGD's momentum, or AdamW's first beta", below_one},
          {"lr-decay", &S::lr_decay, "Factor on the rate at each decay", {0, 1}},
          {"lr-decay-every", &S::lr_decay_every, "Steps between decays; 0: never"},
+         {"lr-drop-at", &S::lr_drop_at, "Steps after which the rate is a tenth; 0: never"},
          {"seed", &S::seed, "Decides weights, order, splits and draws", {0, 1e19}}});
   group("Other regularisers",
         {{"weight-decay", &S::weight_decay, "L2 decay of weights, not biases", weight},

@@ -23,7 +23,8 @@ struct Settings {
   bool flip = false, shuffle = true, skip_bad_images = false, pretrained = false, balance = false;
   bool spread = false, through_centers = false;
 
-  std::int64_t steps = 60000, batch = 100, lr_decay_every = 2000, seed = 0, epochs = 0;
+  std::int64_t steps = 60000, batch = 100, lr_decay_every = 2000, lr_drop_at = 0, seed = 0,
+               epochs = 0;
   std::string optimizer = "sgd", schedule = "step";
   double lr = 0.01, momentum = 0.9, lr_decay = 0.85, warm_up = 0;
   double weight_decay = 0, dropout = 0, decov = 0;

@@ -36,4 +36,9 @@ void ProgressBar::erase() {
   if (std::exchange(drawn_, false)) std::fputs("\r\033[K", stderr);
 }
 
+void note_over_progress(const std::string& line) {
+  if (!note_taker && isatty(STDERR_FILENO) == 1) std::fputs("\r\033[K", stderr);
+  note("{}", line);
+}
+
 }  // namespace parsimony

@@ -29,4 +29,7 @@ class ProgressBar {
   Clock::time_point began_ = Clock::now(), last_drawn_;
 };
 
+// A note that may come while a bar is shown.
+void note_over_progress(const std::string& line);
+
 }  // namespace parsimony

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/error.h"
-#include "kernels/gather_rows.h"
 
 namespace parsimony {
 namespace {

@@ -7,33 +7,52 @@
 namespace parsimony {
 namespace {
 
+// A trial's arrays on a device, outside its cache of blocks.
+class TrialOnDevice {
+ public:
+  TrialOnDevice(Backend& backend, const AnyOperation& like)
+      : backend_(backend),
+        trial_(like, std::min(backend.precision(), Precision::tf32)),
+        memory_(backend.allocate(trial_.start().size()),
+                [&backend](void* all) { backend.release(all); }),
+        operation_(trial_.at(memory_.get())) {
+    backend_.copy(memory_.get(), trial_.start().data(), trial_.start().size());
+  }
+
+  const AnyOperation& operation() const { return operation_; }
+
+  // For a CPU, whose memory is the host's. A GPU's kernels are checked by its gate.
+  void check(const std::string& candidate) {
+    backend_.copy(memory_.get(), trial_.start().data(), trial_.result_bytes());
+    backend_.submit(operation_);
+    const double error = trial_.error_of(static_cast<const std::byte*>(memory_.get()));
+    if (!(error <= trial_.tolerance(candidate))) throw Error("its result is off by {:.2g}", error);
+  }
+
+ private:
+  Backend& backend_;
+  Trial trial_;
+  std::shared_ptr<void> memory_;
+  AnyOperation operation_;
+};
+
 class Contest {
  public:
   Contest(Device& device, const AnyOperation& operation)
       : backend_(device.backend()),
         offers_(backend_.offers(operation)),
-        expected_(backend_),
-        actual_(backend_),
-        operation_(operation.trial(actual_)) {
-    const AnyOperation general = operation.trial(expected_);
-    expected_.reset();
-    select(offers_.list.back().name);
-    backend_.submit(general);
-    backend_.synchronize();
-  }
+        trial_(backend_, operation) {}
   Contest(const Contest&) = delete;
   Contest& operator=(const Contest&) = delete;
   ~Contest() { select(""); }
 
-  void enter_all(const PlanCache& cache) {
-    for (const std::string& name : backend_.chooser().applicable(offers_)) {
-      if (name == offers_.list.back().name) {
-        enter(name);
-      } else if (cache.crashed(offers_, name)) {
-        dropped_[name] = "the process ended while it ran";
-      } else {
-        enter_with_care(name, cache);
-      }
+  void enter_all() {
+    const std::vector<std::string> names = backend_.chooser().applicable(offers_);
+    // All checks come first, since a wrong kernel takes its family with it.
+    for (const std::string& name : names) backend_.check_candidate(trial_.operation(), name);
+    for (const std::string& name : names) {
+      const std::string why = backend_.chooser().why_dropped(offers_, offers_.position_of(name));
+      why.empty() ? enter(name) : void(dropped_[name] = why);
     }
   }
 
@@ -42,7 +61,8 @@ class Contest {
     constexpr int most_rounds = 8;
     constexpr double enough_seconds = 0.15, close = 1.25;
     double spent = 0;
-    for (int round = 0; round < most_rounds && spent < enough_seconds; ++round) {
+    for (int round = 0; !entries_.empty() && round < most_rounds && spent < enough_seconds;
+         ++round) {
       const double limit = close * entries_.at(fastest()).seconds();
       const auto leads = [&](const auto& entry) { return entry.second.seconds() <= limit; };
       // One slow run is not enough to put out the rule's choice.
@@ -58,6 +78,7 @@ class Contest {
 
   // The rule's choice stays unless another wins by more than the clock's noise.
   PlannedKernel outcome() {
+    if (entries_.empty()) return {offers_.operation, offers_.shape, by_rule(), {}, dropped_, ""};
     const double margin = on_gpu() ? 0.99 : 0.95;
     const std::string usual = by_rule(), best = fastest();
     const bool stays = entries_.contains(usual) &&
@@ -75,7 +96,7 @@ class Contest {
   }
   std::string by_rule() {
     select("");
-    return offers_.list[backend_.chooser().choose(offers_)].name;
+    return backend_.chooser().chosen(offers_);
   }
   std::string fastest() const {
     return std::ranges::min_element(entries_, {}, [](auto& one) { return one.second.seconds(); })
@@ -84,49 +105,28 @@ class Contest {
 
   void enter(const std::string& name) {
     select(name);
-    // The general kernel has run already, and is right by definition.
-    if (name != offers_.list.back().name) {
-      actual_.reset();
-      backend_.submit(operation_);
-      // In fp32 this is tight enough to find a kernel that multiplies in TF32. A bfloat16 result
-      // may be rounded twice.
-      const double error = actual_.error_against(expected_),
-                   allowed = std::array{1e-4, 5e-3,
-                                        2 * Bf16::spacing}[static_cast<int>(backend_.precision())];
-      if (!(error <= allowed)) throw Error("its result is off by {:.2g}", error);
-    }
-    entries_.try_emplace(name, backend_, operation_);
-  }
-
-  void enter_with_care(const std::string& name, const PlanCache& cache) {
-    PlanCache::Attempt attempt = cache.attempt(offers_, name);
     try {
-      enter(name);
+      on_gpu() || name == offers_.list.back().name ? backend_.submit(trial_.operation())
+                                                   : trial_.check(name);
+      entries_.try_emplace(name, backend_, trial_.operation());
     } catch (const std::exception& error) {
       dropped_[name] = error.what();
     }
-    try {
-      backend_.synchronize();  // after a bad address, a GPU fails everything
-    } catch (const std::exception& error) {
-      attempt.leave_note();
-      throw Error("the kernel {} broke the device on {} {} ({}); run this again, and it is skipped",
-                  name, offers_.operation, offers_.shape, error.what());
-    }
+    backend_.synchronize();  // which throws if the device itself has failed
   }
 
   Backend& backend_;
   Offers offers_;
-  Trial expected_, actual_;
-  AnyOperation operation_;
+  TrialOnDevice trial_;
   std::map<std::string, Stopwatch> entries_;
   std::map<std::string, std::string> dropped_;
 };
 
 }  // namespace
 
-PlannedKernel hold_contest(Device& device, const AnyOperation& operation, const PlanCache& cache) {
+PlannedKernel hold_contest(Device& device, const AnyOperation& operation) {
   Contest contest(device, operation);
-  contest.enter_all(cache);
+  contest.enter_all();
   contest.time_leaders();
   PlannedKernel outcome = contest.outcome();
   outcome.device = plan_identity(device);
@@ -134,11 +134,9 @@ PlannedKernel hold_contest(Device& device, const AnyOperation& operation, const 
 }
 
 double seconds_of_one_run(Device& device, const AnyOperation& operation) {
-  Trial trial(device.backend());
-  const AnyOperation on_arrays = operation.trial(trial);
-  trial.reset();
-  device.run(on_arrays);
-  return Stopwatch(device.backend(), on_arrays).seconds();
+  const TrialOnDevice trial(device.backend(), operation);
+  device.run(trial.operation());
+  return Stopwatch(device.backend(), trial.operation()).seconds();
 }
 
 }  // namespace parsimony

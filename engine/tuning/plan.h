@@ -17,8 +17,6 @@ using KernelPlan = std::vector<PlannedKernel>;
 
 // The hardware, its libraries, and the options that change which candidates there are.
 std::string plan_identity(const Device& device);
-// A hash of the kernels' sources and of their compilers' versions.
-const char* kernel_build();
 
 // Null if the plan has no such entry.
 const PlannedKernel* find_in(const KernelPlan& plan, const Offers& offers,

@@ -1,9 +1,6 @@
 #include "engine/tuning/plan_cache.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -14,28 +11,6 @@ namespace parsimony {
 
 static std::string hashed(const std::string& text) {
   return fmt::format("{:016x}", std::hash<std::string>{}(text));
-}
-
-std::filesystem::path usual_plan_cache() {
-  for (const auto& [variable, below] :
-       {std::pair{"XDG_CACHE_HOME", "parsimony"}, std::pair{"HOME", ".cache/parsimony"}}) {
-    if (const char* value = std::getenv(variable); value && *value != 0)
-      return std::filesystem::path(value) / below;
-  }
-  return {};
-}
-
-// The lock tells other processes that this one is alive, and the byte that the lock has been taken.
-PlanCache::Attempt::Attempt(std::filesystem::path note)
-    : note_(std::move(note)),
-      descriptor_(open(note_.c_str(), O_RDWR | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666)) {
-  flock(descriptor_, LOCK_SH | LOCK_NB);
-  [[maybe_unused]] const ssize_t written = write(descriptor_, "\n", 1);
-}
-
-PlanCache::Attempt::~Attempt() {
-  unlink(note_.c_str());
-  close(descriptor_);
 }
 
 PlanCache::PlanCache(const std::filesystem::path& root, std::string identity)
@@ -67,21 +42,6 @@ bool PlanCache::store(const Offers& offers, const PlannedKernel& measured) const
                       rename(mine.c_str(), file_of(offers, "json").c_str()) == 0;
   unlink(mine.c_str());
   return stored;
-}
-
-PlanCache::Attempt PlanCache::attempt(const Offers& offers, const std::string& candidate) const {
-  return Attempt(file_of(offers, candidate + ".running"));
-}
-
-bool PlanCache::crashed(const Offers& offers, const std::string& candidate) const {
-  const int note =
-      open(file_of(offers, candidate + ".running").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-  if (note < 0) return false;
-  const bool alive = flock(note, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  struct stat status {};
-  fstat(note, &status);
-  close(note);
-  return !alive && S_ISREG(status.st_mode) && status.st_nlink > 0 && status.st_size > 0;
 }
 
 }  // namespace parsimony

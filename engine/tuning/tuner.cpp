@@ -9,6 +9,8 @@
 namespace parsimony {
 namespace {
 
+bool on_gpu(const Device& device) { return device.backend().kind() == "cuda"; }
+
 bool has_a_choice(const Chooser& chooser, const Offers& offers) {
   // From the end, where our own kernels are, since they answer sooner than cuDNN.
   return std::any_of(offers.list.rbegin() + 1, offers.list.rend(),
@@ -23,7 +25,12 @@ std::optional<PlannedKernel> look_up(const Device& device, const Offers& offers,
   };
   if (known && holds(*known)) return *known;
   const std::optional<PlannedKernel> cached = cache.find(offers);
-  return cached && holds(*cached) ? cached : std::nullopt;
+  // Once a GPU's verdicts have been deleted, what they had dropped gets another chance.
+  const auto is_back = [&](const auto& dropped) {
+    return on_gpu(device) && device.backend().chooser().applies(offers, dropped.first);
+  };
+  return cached && holds(*cached) && std::ranges::none_of(cached->dropped, is_back) ? cached
+                                                                                    : std::nullopt;
 }
 
 std::vector<std::string> warnings_about(const KernelPlan& plan, const PlanCache& cache) {
@@ -50,15 +57,13 @@ std::vector<AnyOperation> operations_of(const std::function<void(Device&)>& work
   return operations;
 }
 
-KernelPlan tune(Device& device, std::span<const AnyOperation> operations,
-                const TuningOptions& options) {
+static KernelPlan make_plan(Device& device, std::span<const AnyOperation> operations,
+                            const TuningOptions& options, const PlanCache& cache, bool& stored) {
   const std::string identity = plan_identity(device);
-  const PlanCache cache(options.cache, identity);
   KernelPlan plan;
   std::set<std::pair<std::string, std::string>> seen;
   std::vector<std::pair<std::size_t, const AnyOperation*>> unknown;  // and their places in the plan
   for (const AnyOperation& operation : operations) {
-    if (!operation.trial) continue;
     const Offers offers = device.backend().offers(operation);
     if (!seen.emplace(offers.operation, offers.shape).second ||
         !has_a_choice(device.backend().chooser(), offers))
@@ -69,16 +74,32 @@ KernelPlan tune(Device& device, std::span<const AnyOperation> operations,
   }
 
   int done = 0;
-  bool stored = true;
   const int total = static_cast<int>(unknown.size());
   for (const auto& [place, operation] : unknown) {
     if (options.progress) options.progress(done++, total);
-    plan[place] = hold_contest(options.trials ? *options.trials : device, *operation, cache);
+    plan[place] = hold_contest(options.trials ? *options.trials : device, *operation);
     stored = cache.store(device.backend().offers(*operation), plan[place]) && stored;
   }
   if (options.progress && total > 0) options.progress(total, total);
+  return plan;
+}
 
-  std::vector<std::string> warnings = warnings_about(plan, cache);
+KernelPlan tune(Device& device, std::span<const AnyOperation> operations,
+                const TuningOptions& options) {
+  const PlanCache cache(options.cache, plan_identity(device));
+  const auto dropped = [&]() -> const Dropped& { return device.backend().chooser().dropped(); };
+  bool stored = true;
+  std::size_t dropped_before = dropped().size();
+  KernelPlan plan = make_plan(device, operations, options, cache, stored);
+  // A family that failed at a later shape may have won at an earlier one.
+  while (std::exchange(dropped_before, dropped().size()) < dropped().size()) {
+    TuningOptions again = options;
+    again.known = plan;
+    plan = make_plan(device, operations, again, cache, stored);
+  }
+
+  // A GPU's gate gives its own.
+  std::vector<std::string> warnings = warnings_about(on_gpu(device) ? KernelPlan{} : plan, cache);
   if (!stored && !options.cache.empty())
     warnings.push_back(fmt::format("cannot write to the cache {}, so the next run measures again",
                                    options.cache.string()));
@@ -94,7 +115,9 @@ double seconds_in_libraries(Device& device, std::span<const AnyOperation> operat
   double seconds = 0;
   for (const AnyOperation& operation : operations) {
     const Offers offers = device.backend().offers(operation);
-    const std::string& name = offers.list[device.backend().chooser().choose(offers)].name;
+    const auto chosen = [&] { return device.backend().chooser().chosen(offers); };
+    if (is_from_library(chosen())) device.backend().check_candidate(operation, chosen());
+    const std::string name = chosen();
     if (!is_from_library(name)) continue;
     const PlannedKernel* const planned = find_in(plan, offers, identity);
     seconds += planned && planned->microseconds.contains(name)

@@ -5,13 +5,14 @@
 
 namespace parsimony {
 
-// What work(a device) would run. Nothing is computed, and the operations point nowhere.
+// What work(a device) would run. Nothing is computed, and the operations' arrays are only
+// addresses.
 std::vector<AnyOperation> operations_of(const std::function<void(Device&)>& work,
                                         Precision precision = Precision::fp32);
 
 struct TuningOptions {
   KernelPlan known = {};  // comes before the cache, where it was made on such a device
-  std::filesystem::path cache = usual_plan_cache();
+  std::filesystem::path cache = user_cache();
   // A device like the tuned one to measure on, so that the losers' scratch memory goes with it.
   Device* trials = nullptr;
   // Called before each measurement and after the last, so never if none is needed. It may throw.

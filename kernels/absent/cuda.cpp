@@ -6,7 +6,6 @@
 #include <stdexcept>
 
 #include "kernels/backend.h"
-#include "kernels/gather_rows.h"
 #include "kernels/transformer/attention.h"
 #include "kernels/transformer/tokens.h"
 

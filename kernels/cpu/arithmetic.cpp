@@ -88,17 +88,5 @@ PARSIMONY_DISPATCH(Fill, fill)
 PARSIMONY_DISPATCH_TYPED(Combine, combine)
 PARSIMONY_DISPATCH_TYPED(Reduce, reduce)
 PARSIMONY_DISPATCH_TYPED(Broadcast, broadcast)
-
-void run(Context& context, const Compare& op) {
-  std::vector<Compare::Largest> parts(context.threads());
-  context.parallel_for(context.threads(), [&](Index part, int) {
-    const Range range = split(op.count, context.threads(), part);
-    Compare::Largest largest{};
-    for (Index i = range.begin; i < range.end; ++i) largest += op.at(i);
-    parts[part] = largest;
-  });
-  for (const Compare::Largest& part : parts) parts[0] += part;
-  *op.error = parts[0].ratio();
-}
 }  // namespace parsimony::cpu
 #endif

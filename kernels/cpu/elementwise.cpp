@@ -6,7 +6,6 @@
 #include "kernels/batch.h"
 #include "kernels/cpu/simd.h"
 #include "kernels/elementwise.h"
-#include "kernels/gather_rows.h"
 #include "kernels/optimizer.h"
 
 HWY_BEFORE_NAMESPACE();

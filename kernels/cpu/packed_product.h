@@ -14,6 +14,7 @@
 #include <span>
 #include <utility>
 
+#include "kernels/cpu/amx.h"
 #include "kernels/cpu/simd.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -24,12 +25,15 @@ inline constexpr int row_multiple = lanes >= 16 ? 4 : 2, tallest_tile = 3 * row_
 inline constexpr int block_words = 256, word_pitch = block_words + 16;
 
 // `widened_pairs` does what vdpbf16ps does, on any processor.
-enum class Instruction { fma, widened_pairs, vdpbf16ps };
+enum class Instruction { fma, widened_pairs, vdpbf16ps, amx };
 
 inline Instruction instruction_for(Factors factors) {
   if (factors == Factors::floats) return Instruction::fma;
+  if (factors == Factors::tiles) return Instruction::amx;
   return lanes >= 16 && has_pair_products() ? Instruction::vdpbf16ps : Instruction::widened_pairs;
 }
+
+inline int step_multiple(Factors factors) { return factors == Factors::tiles ? amx_side : 2; }
 
 template <Instruction I>
 HWY_INLINE Vec add_products(Vec a, Vec b, Vec sum) {
@@ -76,17 +80,6 @@ class Lookahead {
   static constexpr int room = 3072;
   const char* lines_[room];
   int count_ = 0, taken_ = 0;
-};
-
-// c[i, j] = or += sum_step a[i, step] * b[step, j], for up to a panel of columns. The buffers have
-// room for whole tiles. Lines of `a` are rows or, if it is turned, steps.
-struct PackedProduct {
-  int rows, columns, steps;
-  const float *a, *b;
-  int b_pitch;
-  float* c;
-  int c_pitch;
-  Write write;
 };
 
 template <Instruction I, bool Turned, int Height, int Vectors>
@@ -140,10 +133,20 @@ const std::array<TileFunction, 3>& tiles_of(Instruction instruction) {
                             : tiles_by_height<widened_pairs, Turned, Vectors>;
 }
 
-// The steps must be even. finish(rows) follows each tile, while that is still in L1.
+// The steps must be a multiple of step_multiple, and AMX cannot take a turned `a`. finish(rows)
+// follows each tile, while that is still in L1.
 template <bool Turned, class Finish>
 HWY_INLINE void multiply_packed(Instruction instruction, const PackedProduct& p, Lookahead& ahead,
                                 const Finish& finish) {
+  if (instruction == Instruction::amx) {
+    constexpr int height = 2 * amx_side;
+    for (int row = 0; row < p.rows; row += height) {
+      multiply_by_amx(p, word_pitch, row, ahead.take(ceil_div(p.rows - row, height)));
+      // A tile's store takes a while, so its rows are finished after the next one has been started.
+      if (row > 0) finish(Range{row - height, row});
+    }
+    return finish(Range{(p.rows - 1) / height * height, p.rows});
+  }
   const auto& tiles =
       p.columns > lanes ? tiles_of<Turned, 2>(instruction) : tiles_of<Turned, 1>(instruction);
   int row = 0;

@@ -30,8 +30,20 @@ struct Product {
   Index c_row;
 };
 
-// For packed_product.h. `pairs` is for bfloat16, whose products a processor may add two at a time.
-enum class Factors { floats, pairs };
+// For packed_product.h. `pairs` is for bfloat16, whose products a processor may add two at a time,
+// and `tiles` is the same pairs for AMX.
+enum class Factors { floats, pairs, tiles };
 bool has_pair_products();
+
+// c[i, j] = or += sum_step a[i, step] * b[step, j], for up to a panel of columns. The buffers have
+// room for whole tiles. Lines of `a` are rows or, if it is turned, steps.
+struct PackedProduct {
+  int rows, columns, steps;
+  const float *a, *b;
+  int b_pitch;
+  float* c;
+  int c_pitch;
+  Write write;
+};
 
 }  // namespace parsimony::cpu

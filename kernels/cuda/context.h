@@ -13,7 +13,17 @@
 #include "kernels/cuda/cudnn.h"
 #include "kernels/workspace.h"
 
+namespace parsimony {
+class Gate;
+struct Suspect;
+}  // namespace parsimony
+
 namespace parsimony::cuda {
+
+class NoGpuMemory : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 // These throw, naming `what` and the reason.
 void check(cudaError_t status, const char* what);
@@ -62,14 +72,27 @@ class Context {
   Context(const BackendOptions& options, cudaStream_t stream,
           std::function<void*(std::size_t)> lender);
 
+  // Runs the chosen candidate once the gate has checked it, or else the next one.
+  void submit(const AnyOperation& operation);
+  Offers offers_of(const AnyOperation& operation);
+  // False if the check has dropped that candidate.
+  bool admits(const AnyOperation& operation, const Offers& offers, std::size_t position);
+  // Other contexts share the gate, and may have dropped kernels too.
+  void hear_verdicts();
+  // The `main` of a checker.
+  static int serve_checks(
+      const std::function<std::unique_ptr<Context>(const BackendOptions&)>& open);
+
   cudaStream_t stream() const { return stream_; }
   // cuBLAS with a workspace that all its calls share.
   cublasHandle_t blas() const;
   // Null unless it is the provider of convolution.
   Cudnn* cudnn() const { return only_cudnn_ ? cudnn_.get() : nullptr; }
+  bool convolves_only_by_tiles() const { return only_tiles_; }
   // Opened at the first call. Null if the build lacks it, or it does not start.
   Cudnn* cudnn_if_usable();
   std::string library_versions() const;
+  std::string driver_version() const;
   Constants* constants() const { return constants_; }
   Workspace& workspace() { return workspace_; }
   // A zero for one kernel's blocks to count on. They take turns, so few kernels share one.
@@ -85,9 +108,10 @@ class Context {
   int multiprocessors() const { return multiprocessors_; }
   // The most shared memory that a kernel should plan on: a consumer card's, or less.
   int shared_floats() const { return shared_floats_; }
-  // Cards before Ampere have no TF32 or bfloat16 tensor cores.
-  bool has_mma() const { return capability_ >= 80; }
+  // Code for a card before Ampere has no TF32 or bfloat16 products, whatever card it runs on.
+  bool has_mma() const { return code_version_ >= 80; }
   bool has_tf32_mma() const { return precision_ == Precision::tf32 && has_mma(); }
+  Precision product_precision() const { return has_tf32_mma() ? Precision::tf32 : Precision::fp32; }
   bool may_use(FastPath path) const { return !disabled_[static_cast<int>(path)]; }
   // The same, for paths that exist only in TF32.
   bool may_use_tf32(FastPath path) const { return precision_ == Precision::tf32 && may_use(path); }
@@ -104,12 +128,17 @@ class Context {
   void open_gpu(int number);
   void select_gpu(int gpu);
   void open_blas();
+  void open_gate(const BackendOptions& options, const std::string& libraries);
+  void check_here(const Suspect& suspect);
 
   std::string name_;
   Precision precision_;
   FastPaths disabled_;
-  bool only_cudnn_ = false, tried_cudnn_ = false;
-  int capability_ = 0;  // 90 for 9.0
+  bool only_cudnn_ = false, only_tiles_ = false, tried_cudnn_ = false;
+  int gpu_ = 0;
+  int capability_ = 0, code_version_ = 0;  // 90 for 9.0: the card's, and its code's
+  Gate* gate_ = nullptr;
+  std::function<void(const std::string&)> say_;
   int multiprocessors_ = 0, shared_floats_ = 0, urgent_priority_ = 0, counters_given_ = 0;
   Index launches_ = 0;
   cudaStream_t stream_ = nullptr;
@@ -121,6 +150,12 @@ class Context {
   std::shared_ptr<cublasContext> blas_;
   std::unique_ptr<Cudnn> cudnn_;
 };
+
+// The body of `run`, for an operation with candidates.
+template <class Op>
+void run_chosen(Context& context, const Op& op) {
+  context.submit(AnyOperation::of(op));
+}
 
 // The launches in its scope have a low priority.
 class CanWait {

@@ -43,7 +43,12 @@ __device__ constexpr bool compiled_with_bf16() { return false; }
 #else
 
 // How many of a kernel's blocks the compiler should fit on a multiprocessor.
+// With 0 it chooses for itself.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000  // Blackwell's code needs more registers
+constexpr int resident_blocks(int wanted) { return wanted > 2 ? 2 : 1; }
+#else
 constexpr int resident_blocks(int wanted) { return wanted; }
+#endif
 __device__ constexpr bool compiled_with_bf16() { return true; }
 
 // Starts a copy of 1 or 4 floats from global to shared memory, or of zeros unless `valid`.

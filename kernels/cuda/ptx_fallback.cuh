@@ -33,12 +33,15 @@ __device__ inline std::uint32_t to_bf16_pair(float first, float second) {
   return Bf16(first).bits | std::uint32_t{Bf16(second).bits} << 16;
 }
 
-// These cards refuse bfloat16 products, so the kernels that use them only have to compile.
+// These cards refuse bfloat16 products, so no kernel that uses them is chosen.
 __device__ inline void mma_bf16(float (&)[4], const std::uint32_t (&)[4],
-                                const std::uint32_t (&)[2]) {}
+                                const std::uint32_t (&)[2]) {
+  __trap();
+}
 template <bool Turned>
 __device__ void load_blocks(std::uint32_t (&to)[4], const void*) {
   to[0] = to[1] = to[2] = to[3] = 0;
+  __trap();
 }
 
 // Each lane fetches its two rows of a and its two columns of b from the lanes that hold them.

@@ -36,9 +36,6 @@ __device__ inline Pair exchange(Pair pair, int lanes_apart) {
 __device__ inline Least exchange(Least least, int lanes_apart) {
   return {exchange(least.value, lanes_apart), exchange(least.index, lanes_apart)};
 }
-__device__ inline Compare::Largest exchange(Compare::Largest largest, int lanes_apart) {
-  return {exchange(largest.difference, lanes_apart), exchange(largest.magnitude, lanes_apart)};
-}
 
 // Combines with += over each run of `Lanes` lanes, which all get the result.
 template <int Lanes = warp_size, class T>

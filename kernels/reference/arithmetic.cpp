@@ -31,10 +31,4 @@ static void compute(const BroadcastOf<T>& op) {
 }
 PARSIMONY_REFERENCE(Broadcast, compute)
 
-void run(const Compare& op) {
-  Compare::Largest largest{};
-  for (Index i = 0; i < op.count; ++i) largest += op.at(i);
-  *op.error = largest.ratio();
-}
-
 }  // namespace parsimony::reference

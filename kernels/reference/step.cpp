@@ -1,5 +1,5 @@
 // The two ends of a training step: the batch and the optimiser.
-#include "kernels/gather_rows.h"
+#include "kernels/batch.h"
 #include "kernels/optimizer.h"
 #include "kernels/reference/store.h"
 

@@ -39,6 +39,7 @@ struct AttendOf {
   }
 };
 PARSIMONY_TYPED_KERNELS(Attend)
+PARSIMONY_TYPED_TRIAL(Attend)
 PARSIMONY_CUDA_CANDIDATES(Attend)
 
 // With p the weights, dv = p^T dy. The scores' gradient is ds = p * (dy v^T - dy . y) /
@@ -52,12 +53,13 @@ struct AttendBackwardOf {
 
   Access access() const {
     Access all = Access().reads(log_sums, shape.queries());
-    for (const T* input : {q, k, v, y, dy}) all.reads(input, shape.size());
-    for (const T* output : {dq, dk, dv}) all.writes(output, shape.size());
+    for (const T* const* input : {&q, &k, &v, &y, &dy}) all.reads(*input, shape.size());
+    for (T* const* output : {&dq, &dk, &dv}) all.writes(*output, shape.size());
     return all;
   }
 };
 PARSIMONY_TYPED_KERNELS(AttendBackward)
+PARSIMONY_TYPED_TRIAL(AttendBackward)
 PARSIMONY_CUDA_CANDIDATES(AttendBackward)
 
 }  // namespace parsimony

@@ -113,6 +113,7 @@ struct CopyRunsOf {
   int y_pitch;
   Write write = Write::overwrite;
 
+  auto path() const { return std::tuple{runs, length}; }
   Access access() const {
     return Access()
         .reads(x, Index{runs - 1} * x_pitch + length)
@@ -151,6 +152,7 @@ struct ResizingMatrix {
     return down == 0 ? 0 : down * share(to % width, width, from % from_side);
   }
 
+  auto path() const { return std::tuple{from_side, height}; }
   Access access() const { return Access().writes(matrix, size()); }
 };
 PARSIMONY_KERNELS(ResizingMatrix)

@@ -12,9 +12,12 @@ class CountingBackend final : public Backend {
   std::string description() const override { return "no device"; }
   Precision precision() const override { return precision_; }
   std::size_t available_bytes() const override { return SIZE_MAX; }
-  // Each array needs an address of its own, or tensors would seem to share their values.
-  void* allocate(std::size_t) override { return new std::max_align_t{}; }
-  void release(void* array) override { delete static_cast<std::max_align_t*>(array); }
+  // Each array needs addresses of its own, or tensors would seem to share their values.
+  void* allocate(std::size_t bytes) override {
+    const std::uintptr_t address = std::exchange(next_, next_ + round_up(bytes + 1, alignment));
+    return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+  }
+  void release(void*) override {}
   void copy(void*, const void*, std::size_t) override {}
   void synchronize() override {}
   void submit(const AnyOperation& operation) override {
@@ -24,6 +27,8 @@ class CountingBackend final : public Backend {
   double time(const Work&) override { return 0; }
 
  private:
+  static constexpr std::size_t alignment = 256;
+  std::uintptr_t next_ = alignment;
   std::vector<AnyOperation>* list_;
   Precision precision_;
 };

@@ -1,4 +1,5 @@
 // The names by which a plan knows a shape. They hold all that a candidate's speed depends on.
+#include "kernels/batch_norm.h"
 #include "kernels/conv.h"
 #include "kernels/dense.h"
 #include "kernels/lrn.h"
@@ -65,6 +66,11 @@ template <class T>
 std::string text_of(const PoolBackwardOf<T>& op) {
   return text_of(op.shape) + (op.pull ? ", clustering " + text_of(*op.pull) : "");
 }
+template <class T>
+std::string text_of(const NormalizationOf<T>& of) {
+  return by({of.rows, of.channels}) + with("parts", of.parts, 1) + also("running", !of.moments) +
+         also("ReLU", of.relu);
+}
 
 }  // namespace
 
@@ -80,6 +86,10 @@ PARSIMONY_SHAPE(UpdateCenters, text_of(op.rows) + with("K", op.k))
 PARSIMONY_SHAPE(ClusterPenalty, text_of(op))
 PARSIMONY_SHAPE(PoolForward, text_of(op.shape))
 PARSIMONY_SHAPE(PoolBackward, text_of(op))
+PARSIMONY_SHAPE(ChannelMoments, by({op.rows, op.channels}))
+PARSIMONY_SHAPE(Normalize, text_of(op.of) + also("residual", op.residual))
+PARSIMONY_SHAPE(NormalizeSums, text_of(op.of) + also("residual", op.y))
+PARSIMONY_SHAPE(NormalizeBackward, text_of(op.of) + also("residual", op.y || op.dresidual))
 PARSIMONY_SHAPE(Attend, text_of(op.shape))
 PARSIMONY_SHAPE(AttendBackward, text_of(op.shape))
 PARSIMONY_SHAPE(LrnForward, text_of(op.shape))

@@ -16,10 +16,15 @@ class Stopwatch {
   Stopwatch(Backend& backend, const AnyOperation& operation)
       : backend_(backend), work_([&backend, operation] { backend.submit(operation); }) {
     if (time_again() > 1e-3) return;
-    repeats_ = static_cast<int>(std::clamp(5e-4 / seconds_, 2.0, 20.0));
-    work_ = backend.capture([&] {
-      for (int i = 0; i < repeats_; ++i) backend.submit(operation);
-    });
+    const int repeats = static_cast<int>(std::clamp(5e-4 / seconds_, 2.0, 20.0));
+    try {
+      work_ = backend.capture([&] {
+        for (int i = 0; i < repeats; ++i) backend.submit(operation);
+      });
+    } catch (const CopyInCapture&) {
+      return;  // some of it has been left to the CPU
+    }
+    repeats_ = repeats;
     work_();
     time_again();
   }

@@ -5,8 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _kernels  # type: ignore[attr-defined]
+from . import _checker, _kernels  # type: ignore[attr-defined]
 from ._rows import check_activations, readable, row_length, rows_of
+
+_kernels.set_checker_command(_checker.command(_kernels.__file__))
 
 
 def check_operands(y: Tensor, centers: Tensor, mode: str) -> None:

@@ -1,7 +1,6 @@
 // The operations that training spends its time in, on inputs like those it gives them.
 #pragma once
 
-#include "kernels/gather_rows.h"
 #include "kernels/transformer/attention.h"
 #include "kernels/transformer/tokens.h"
 #include "tests/cases/operands.h"
@@ -57,7 +56,6 @@ Case narrow(Index count, Write write = Write::overwrite);
 Case combine(Operator op, Index count, Index period, Write write = Write::overwrite);
 Case reduce(Axes axes, Write write = Write::overwrite);
 Case broadcast(Axes axes, Write write = Write::overwrite);
-Case compare(Index count);
 Case activate(Activation function, Index count);
 Case activate_backward(Activation function, Index count);
 Case dropout(Index count);

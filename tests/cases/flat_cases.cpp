@@ -51,12 +51,6 @@ Case broadcast(Axes axes, Write write) {
   };
 }
 
-Case compare(Index count) {
-  return [=](Operands& o) {
-    return Compare{count, o.normal(count), o.normal(count), false, o.output("error", 1)};
-  };
-}
-
 Case activate(Activation function, Index count) {
   return [=]<class T>(Operands& o, T) {
     return ActivateOf<T>{function, count, o.normal<T>(count, 4), o.output<T>("y", count)};

@@ -35,8 +35,13 @@ double relative_error(std::span<const float> actual, std::span<const float> expe
 
 Forcing::Forcing(Device& device, const AnyOperation& operation, const std::string& candidate)
     : chooser_(device.backend().chooser()), offers_(device.backend().offers(operation)) {
+  device.backend().check_candidate(operation, candidate);
+  if (const std::size_t i = offers_.position_of(candidate); i < offers_.list.size()) {
+    if (const std::string why = chooser_.why_dropped(offers_, i); !why.empty())
+      throw Error("{}", why);
+  }
   chooser_.plan(offers_.operation, offers_.shape, candidate);
-  if (offers_.list[chooser_.choose(offers_)].name != candidate)
+  if (chooser_.chosen(offers_) != candidate)
     throw Error("{} does not apply to {} {}", candidate, offers_.operation, offers_.shape);
 }
 
@@ -45,8 +50,7 @@ std::vector<std::string> candidates_of(const Device& device, const AnyOperation&
 }
 
 std::string chosen_for(const Device& device, const AnyOperation& operation) {
-  const Offers offers = device.backend().offers(operation);
-  return offers.list[device.backend().chooser().choose(offers)].name;
+  return device.backend().chooser().chosen(device.backend().offers(operation));
 }
 
 std::vector<float> Operands::result(const std::string& name) const {

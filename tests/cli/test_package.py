@@ -2,6 +2,9 @@
 
 import os
 import re
+import shutil
+import socket
+import subprocess
 import sys
 
 import numpy as np
@@ -53,7 +56,26 @@ def test_the_wheel_needs_only_the_compilers_libraries(site):
 
 
 def test_the_packages_own_tests(site):
-    assert " passed" in python(site, "-m", "pytest", "-q", ROOT / "tests/package")
+    words = ["-m", "pytest", "-q", ROOT / "tests/package", "-m", "not gpu"]
+    assert " passed" in python(site, *words)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_the_packages_tests_on_a_gpu(site):
+    assert " passed" in python(site, "-m", "pytest", "-q", ROOT / "tests/package", "-m", "gpu")
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
+def test_the_checker_starts_and_answers(site):
+    script = "import parsimony_torch._ops as o; print(*o._checker.command(o._kernels.__file__))"
+    words = python(site, "-c", script).split()
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours, theirs, subprocess.Popen(words, stdin=theirs) as checker:
+        theirs.close()
+        ours.send(b"another-build 0 0 general Type\n\n\nbytes")
+        answer = ours.recv(999)
+    assert answer == b"unable it is of another build"
+    assert checker.returncode == 0
 
 
 def test_the_torchvision_example(site, tmp_path):

@@ -1,5 +1,6 @@
 """A run's figures are its own, and it replaces nothing of the user's."""
 
+import json
 import os
 import re
 import resource
@@ -47,6 +48,13 @@ def test_changed_data_gives_no_figure(tmp_path, own, command):
     (tmp_path / "data" / "red").rename(tmp_path / "data" / "amber")
     assert "class 'amber' is new" in refusal(command, own, name="inspect", cwd=tmp_path)
     assert contents(own) == before
+
+
+def test_the_rate_drops_once(tmp_path, cifar):
+    flags = "--steps 4 --batch 5 --log-every 1 --lr 0.02 --lr-decay-every 3 --lr-decay 0.5"
+    classify(flags, "--lr-drop-at 2 --data", cifar, "--out", tmp_path)
+    lines = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())
+    assert [line["learning_rate"] for line in lines] == pytest.approx([0.02, 0.02, 0.002, 0.001])
 
 
 def test_resume_refuses_another_test_set(tmp_path):

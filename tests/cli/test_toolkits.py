@@ -1,4 +1,6 @@
-"""An unusable CUDA toolkit gives a CPU build, and one line that says why."""
+"""Which code a toolkit is asked for. An unusable one gives a CPU build, and says why."""
+
+import os
 
 import pytest
 from helpers import ROOT, execute
@@ -27,3 +29,33 @@ def test_an_unusable_toolkit(tmp_path, release, reason):
     ).stderr.splitlines()
     assert line.startswith("Building for the CPU") and reason in line
     assert "absent/cuda.cpp" in (tmp_path / "build" / "build.ninja").read_text()
+
+
+@pytest.mark.parametrize(
+    ("cards", "codes", "demo", "expected"),
+    [
+        ("", "90 100 120", "OFF", "75-real;80;90a-real"),
+        ("12.0 10.0 12.0", "90 100 120", "OFF", "75-real;80;90a-real;120-real;100-real"),
+        ("12.0", "90 100 120", "ON", "120-real"),
+        ("12.0 7.5", "90", "ON", "80;75-real"),
+    ],
+)
+def test_a_card_gets_its_own_code_if_the_toolkit_has_it(tmp_path, cards, codes, demo, expected):
+    answers = {"nvidia-smi": f"printf '%s\\n' {cards}", "nvcc": f"printf 'sm_%s\\n' {codes}"}
+    for name, answer in answers.items():
+        (tmp_path / name).write_text(
+            f'#!/bin/sh\n[ "$1" = --version ] && echo release 1.0\n{answer}\n'
+        )
+        (tmp_path / name).chmod(0o755)
+    # The toolkit's age stops the script just after it has made its choice.
+    (tmp_path / "ask.cmake").write_text(
+        f'include({ROOT}/cmake/cuda.cmake)\nmessage(STATUS "${{architectures}}")\n'
+    )
+    options = [
+        "-DPARSIMONY_CUDA=ON",
+        f"-DPARSIMONY_DEMO={demo}",
+        f"-DCMAKE_CUDA_COMPILER={tmp_path}/nvcc",
+    ]
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    said = execute(["cmake", *options, "-P", tmp_path / "ask.cmake"], env=os.environ | path)
+    assert said.stdout == f"-- {expected}\n"

@@ -125,13 +125,22 @@ def test_processes_can_share_a_cache(tmp_path, cifar, cache):
     assert [file.suffix for file in cache.glob("*/*")] == [".json"] * 8
 
 
-def test_a_signal_while_tuning_blames_no_kernel(tmp_path, cifar, cache):
+def test_a_signal_stops_tuning(tmp_path, cifar, cache):
     words = command("classify", FLAGS, "--device cpu --batch 500 --data", cifar, "--out", tmp_path)
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("tuning:"))
         process.terminate()
         assert "while tuning" in process.stderr.read()
-    assert process.returncode == 1 and not list(cache.glob("*/*.running"))
+    assert process.returncode == 1
+
+
+def test_a_kill_while_tuning_blames_no_kernel(tmp_path, cifar, train):
+    words = command("classify", FLAGS, "--device cpu --data", cifar, "--out", tmp_path / "run")
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("tuning: 2/"))
+        process.kill()
+    assert "warning" not in train(tmp_path / "again", "--steps 1")
+    assert not any("dropped" in entry for entry in plan_of(tmp_path / "again"))
 
 
 needs_bench = pytest.mark.skipif(not (BIN / "parsimony-bench").exists(), reason="not built")

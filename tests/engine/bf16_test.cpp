@@ -5,7 +5,7 @@
 namespace parsimony {
 namespace {
 
-constexpr BackendOptions in_bf16{.precision = Precision::bf16};
+const BackendOptions in_bf16{.precision = Precision::bf16};
 
 // Every kind of node, with a residual sum that a convolution's gradient is added to.
 Network mixed_network() {

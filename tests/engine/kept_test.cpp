@@ -1,4 +1,4 @@
-// What is kept for earlier releases, and their own tests do not reach.
+// What is kept for earlier releases.
 #include "engine/ops/arithmetic.h"
 #include "engine/ops/losses.h"
 #include "tests/engine/training.h"

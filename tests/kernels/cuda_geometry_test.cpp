@@ -51,7 +51,7 @@ struct Emulating {
 template <class Op>
 std::vector<simt::Launch> launches_of(const Op& operation, Precision precision, int capability) {
   const Emulating card({.multiprocessors = 132, .capability = capability});
-  Device device(DeviceChoice::cuda, {.precision = precision});
+  Device device = unchecked_gpu({.precision = precision});
   std::vector<simt::Launch> launches;
   simt::settings.dry_run = &launches;
   device.run(operation);
@@ -60,7 +60,7 @@ std::vector<simt::Launch> launches_of(const Op& operation, Precision precision, 
 
 simt::Traffic traffic_of(const Case& make) {
   const Emulating card({});
-  Device device(DeviceChoice::cuda);
+  Device device = unchecked_gpu();
   Operands operands(device);
   const AnyOperation operation = make(operands);
   simt::Traffic traffic;
@@ -87,7 +87,7 @@ TEST_CASE("tiles are written and read without bank conflicts", "[emulator]") {
 TEST_CASE("the audit sees bank conflicts and broken sectors", "[emulator]") {
   const std::size_t step = GENERATE(1, 2);
   const Emulating card({});
-  Device device(DeviceChoice::cuda);
+  Device device = unchecked_gpu();
   const Buffer<float> values(device, 64);
   simt::Traffic traffic;
   simt::settings.audit = &traffic;
@@ -128,7 +128,7 @@ TEST_CASE("the special kernels have no bank conflicts, and store whole sectors",
 
 TEST_CASE("the bfloat16 tiles have no bank conflicts, and store whole sectors", "[emulator]") {
   const Emulating card({.capability = GENERATE(80, 90)});
-  Device device(DeviceChoice::cuda, {.precision = Precision::bf16});
+  Device device = unchecked_gpu({.precision = Precision::bf16});
   for (const auto make : {cases::conv_forward, cases::conv_weight_gradient}) {
     Operands operands(device);
     const AnyOperation operation = make({2, 8, 8, 64, 128, 3, 1, 1})(operands);
@@ -147,9 +147,29 @@ TEST_CASE("a card without bfloat16 says so, and is not passed over for the CPU",
   CHECK_ERROR(Device(DeviceChoice::automatic, {.precision = Precision::bf16}), "has no bfloat16");
 }
 
+TEST_CASE("a newer card with an older card's code chooses no kernel that the code lacks",
+          "[emulator]") {
+  const Emulating card({.capability = GENERATE(86, 90), .newest_code = 75});
+  CHECK_ERROR(unchecked_gpu({.precision = Precision::bf16}), "an older card's code");
+  Device device = unchecked_gpu({.own_kernels = true});
+  CHECK(device.backend().precision() == Precision::fp32);
+  Operands operands(device);
+  for (const Case& make :
+       {cases::conv_forward({4, 9, 10, 52, 124, 3, 1, 1}), cases::assign({{2000, 64}, 96})}) {
+    for (const std::string& name : candidates_of(device, make(operands)))
+      CHECK(family_of(name) == "fma");
+  }
+  const AnyOperation attention = cases::attend({1, 70, 1, 64})(operands);
+  CHECK(candidates_of(device, attention) == std::vector<std::string>{"fma"});
+
+  const Offers offers = device.backend().offers(attention);
+  offers.run(offers.position_of("mma"));
+  CHECK_THROWS(device.backend().synchronize());  // it has trapped
+}
+
 TEST_CASE("a card before Ampere multiplies by FMAs alone, without bank conflicts", "[emulator]") {
   const Emulating card({.capability = 75});
-  Device device(DeviceChoice::cuda, {.own_kernels = true});
+  Device device = unchecked_gpu({.own_kernels = true});
   for (const Case& make :
        {cases::conv_forward({2, 8, 8, 32, 64, 3, 1, 1}), cases::matmul({128, 64, 64, false, true}),
         cases::assign({{512, 32}, 96})}) {
@@ -168,7 +188,7 @@ TEST_CASE("a card before Ampere multiplies by FMAs alone, without bank conflicts
 
 TEST_CASE("a smaller launch does not lower the limit that a captured one needs", "[emulator]") {
   const Emulating card({});
-  Device device(DeviceChoice::cuda);
+  Device device = unchecked_gpu();
   const Buffer<float> values = Buffer<float>::zeros(device, 32);
   device.capture([&] {
     for (const std::size_t floats : {20000, 10000})

@@ -118,22 +118,6 @@ TEST_CASE("factors that lose the most to TF32 still give the nearer centre", "[d
   }
 }
 
-TEST_CASE("a comparison rejects NaN, and tells integers' bits apart", "[device]") {
-  Device device = test_device();
-  const auto error_of = [&](const Floats& actual, const Floats& expected, bool exact) {
-    Operands o(device);
-    device.run(Compare{std::ssize(actual), o.input(actual), o.input(expected), exact,
-                       o.output("error", 1)});
-    return o.result("error")[0];
-  };
-  CHECK(error_of({1, -3}, {2, -4}, false) == 0.25F);
-  CHECK(error_of({0, 0}, {0, 0}, false) == 0);
-  CHECK(error_of({1, NAN, 1}, {1, 1, 1}, false) == INFINITY);
-  CHECK(error_of({INFINITY}, {INFINITY}, false) == INFINITY);
-  CHECK(error_of({std::bit_cast<float>(3)}, {std::bit_cast<float>(3)}, true) == 0);
-  CHECK(error_of({std::bit_cast<float>(3)}, {std::bit_cast<float>(4)}, true) == INFINITY);
-}
-
 TEST_CASE("tiny distances are not lost to cancellation", "[device]") {
   const double sum =
       8 * Clustered({4, 1}, {-1.0001F, -0.9999F, 0.9999F, 1.0001F}, {-1, 1}, {0.9F})["penalty"][0];

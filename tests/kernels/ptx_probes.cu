@@ -37,7 +37,7 @@ __global__ void mma_kernel(const float* a, const float* b, float* c) {
 
 template <bool InRegisters, Omission Omitted>
 __global__ void __launch_bounds__(256, 1) wgmma_kernel(const float* a, const float* b, float* c) {
-  if (!compiled_with_wgmma()) return;
+  if (!compiled_with_wgmma()) return __trap();
   float* const lines = dynamic_shared() + -shared_address(dynamic_shared()) % 1024 / 4;
   for (int i = 4 * thread_id(); i < 192 * 32; i += 4 * block_threads())
     copy_async<4>(lines + swizzled(i / 32, i % 32), i < 128 * 32 ? a + i : b + (i - 128 * 32),

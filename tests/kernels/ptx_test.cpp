@@ -18,7 +18,7 @@ std::vector<float> integers(int count) {
 }  // namespace
 
 TEST_CASE("wgmma has the documented descriptors, swizzle and fragment layout", "[wgmma]") {
-  Device device(DeviceChoice::cuda);
+  Device device = unchecked_gpu();
   std::vector<float> a = integers(128 * 32), b = integers(64 * 32), c(128 * 64);
   const Buffer<float> on_a(device, a), on_b(device, b), on_c(device, c);
   if (!cuda::probe_wgmma(device.backend(), on_a.data(), on_b.data(), on_c.data(),
@@ -35,7 +35,7 @@ TEST_CASE("wgmma has the documented descriptors, swizzle and fragment layout", "
 }
 
 TEST_CASE("cp.async copies, or fills with zeros", "[ptx]") {
-  Device device(DeviceChoice::cuda);
+  Device device = unchecked_gpu();
   std::vector<float> values(128);
   std::iota(values.begin(), values.end(), 1);
   const Buffer<float> from(device, values), to(device, 128);
@@ -45,7 +45,7 @@ TEST_CASE("cp.async copies, or fills with zeros", "[ptx]") {
 }
 
 TEST_CASE("cvt.rna.tf32 rounds to 11 bits, ties away from zero", "[ptx]") {
-  Device device(DeviceChoice::cuda);
+  Device device = unchecked_gpu();
   std::vector<float> values = {1 + 0x1p-10F, 1 + 0x1p-11F, -1 - 0x1p-11F,
                                1 + 0x1p-12F, INFINITY,     NAN};
   values.resize(32);
@@ -57,7 +57,7 @@ TEST_CASE("cvt.rna.tf32 rounds to 11 bits, ties away from zero", "[ptx]") {
 }
 
 TEST_CASE("mma.sync has the documented fragment layout", "[ptx]") {
-  Device device(DeviceChoice::cuda);
+  Device device = unchecked_gpu();
   std::vector<float> a = integers(128), b = integers(64), c = a;
   const Buffer<float> on_a(device, a), on_b(device, b), on_c(device, c);
   cuda::probe_mma(device.backend(), on_a.data(), on_b.data(), on_c.data());

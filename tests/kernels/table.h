@@ -4,6 +4,7 @@
 #include <cstring>
 #include <set>
 
+#include "kernels/trials/trial.h"
 #include "tests/cases/cases.h"
 #include "tests/support.h"
 
@@ -65,6 +66,21 @@ inline void check_table(const Table& table, const BackendOptions& options, int s
                                                      : tolerance_of(options.precision)) == "");
     }
   }
+}
+
+// What the gate would find of the device's chosen kernel, or, if that is not `run`, of one that
+// writes nothing: its error over its tolerance.
+inline double error_on_trial(Device& device, const Row& row, bool run) {
+  Backend& backend = device.backend();
+  Operands operands(device);
+  const AnyOperation like = row.make(operands);
+  REQUIRE(like.reflection->is_movable(like));
+  // As the checker gets it.
+  const AnyOperation sent = like.reflection->from_bytes(like.reflection->to_bytes(like));
+  Trial trial(sent, std::min(backend.precision(), Precision::tf32));
+  const Buffer<std::byte> memory(device, trial.start());
+  if (run) device.run(trial.at(memory.data()));
+  return trial.error_of(memory.download().data()) / trial.tolerance(chosen_for(device, like));
 }
 
 // Runs the reference twice, the second time with every byte that it does not declare spoiled.

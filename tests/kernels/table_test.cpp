@@ -125,7 +125,7 @@ void add_elementwise(Table& table) {
     for (const auto make : {cases::scale, cases::widen, cases::narrow}) {
       for (const Write write : writes) table.push_back({name, make(n, write)});
     }
-    for (const auto make : {cases::fill, cases::compare, cases::dropout, cases::squared_error})
+    for (const auto make : {cases::fill, cases::dropout, cases::squared_error})
       table.push_back({name, make(n)});
     table.push_back({name, cases::sgd_step(n, {0.5, 0.8, 3})});
   }
@@ -308,6 +308,26 @@ TEST_CASE("every operation on bfloat16 matches the reference", "[device][table][
   std::erase_if(table, [count = 0](const Row&) mutable { return ++count % 7 != 0; });
   check_table(table, {.precision = Precision::bf16}, 1, &coverage);
   check_all_reached(coverage);
+}
+
+TEST_CASE("a trial passes each operation's kernel, and fails one that writes nothing",
+          "[device][trials]") {
+  std::vector<Precision> precisions = test_precisions();
+  if (tests_bf16()) precisions.push_back(Precision::bf16);
+  const Table table = whole_table();
+  for (const Precision precision : precisions) {
+    Device device = test_device({.precision = precision});
+    for (std::size_t i = 0; i < table.size(); i += rows_apart()) {
+      const Row& row = table[i];
+      if (precision == Precision::tf32 ? !row.has_products
+                                       : precision == Precision::bf16 && !row.make.is_typed())
+        continue;
+      Operands sample(device);
+      INFO(row.make(sample).name << ": " << row.name << ", " << device.backend().description());
+      CHECK(error_on_trial(device, row, true) < 0.7);
+      CHECK(error_on_trial(device, row, false) > 1);
+    }
+  }
 }
 
 TEST_CASE("a candidate that no row reaches is found") {

@@ -51,7 +51,9 @@ def assert_near(actual, expected, tolerance=1e-4):
         assert (a - b).abs().max() <= tolerance * b.abs().max()
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=[needs_gpu, pytest.mark.gpu])]
+)
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("mode", MODES)
 def test_against_float64(mode, layout, device):
@@ -109,6 +111,7 @@ def test_it_compiles_whole():
 
 
 @needs_gpu
+@pytest.mark.gpu
 def test_it_is_captured_in_a_graph():
     y, centers = operands(device="cuda")
     expected, graph = (

@@ -9,7 +9,7 @@ namespace {
 
 struct Replaying {
   simt::Settings saved = std::exchange(simt::settings, {.order = simt::Order::random});
-  Device device{DeviceChoice::cuda};
+  Device device = unchecked_gpu();
   Buffer<float> values = Buffer<float>::zeros(device, 3);
 
   Replaying() = default;

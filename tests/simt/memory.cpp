@@ -23,6 +23,7 @@ struct Mapping {
 };
 
 const std::size_t page = sysconf(_SC_PAGESIZE);
+constexpr int unfilled_bytes = 32 << 20;
 constexpr char filling = '\xFF';
 std::map<void*, Mapping> mappings;
 
@@ -37,7 +38,7 @@ void* allocate(std::size_t bytes, bool managed) {
   const Mapping mapping{pages, begin, begin + bytes, pages + length, managed};
   mapping.protect(PROT_READ | PROT_WRITE);
   // Filling cuBLAS's workspace for every context would take most of the tests' time.
-  std::fill(settings.dry_run || bytes >= 32 << 20 ? mapping.end : pages, mapping.pages_end,
+  std::fill(settings.dry_run || bytes >= unfilled_bytes ? mapping.end : pages, mapping.pages_end,
             filling);
   mapping.protect(PROT_NONE);
   return mappings.emplace(begin, mapping).first->first;
@@ -48,6 +49,20 @@ bool release(void* memory) {
   if (node)
     munmap(node.mapped().pages - page, node.mapped().pages_end - node.mapped().pages + 2 * page);
   return !node.empty();
+}
+
+void spoil_result_of(const std::function<void()>& work) {
+  std::map<char*, std::vector<char>> before;
+  for (const auto& [address, mapping] : mappings) {
+    if (mapping.end - mapping.begin < unfilled_bytes)
+      before[mapping.begin] = {mapping.begin, mapping.end};
+  }
+  work();
+  for (const auto& [now, old] : before) {
+    std::size_t end = old.size() / 4 * 4;
+    while (end > 0 && now[end - 1] == old[end - 1]) --end;
+    if (end > 0) now[(end - 1) | 3] ^= 0x40;  // a float's exponent, or far up in an integer
+  }
 }
 
 Access::Access() {

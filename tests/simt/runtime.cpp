@@ -6,6 +6,7 @@
 #include <cstring>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <set>
 
 // NOLINTBEGIN(readability-identifier-naming): these are CUDA's names
@@ -34,7 +35,9 @@ std::size_t most_shared_bytes() {
   return std::size_t{capability >= 90 ? 227U : capability >= 80 ? 99U : 64U} << 10;
 }
 
-std::unique_ptr<CUgraph_st> capture;
+// Each of the host's threads has its own capture, and they take turns at the rest.
+thread_local std::unique_ptr<CUgraph_st> capture;
+std::recursive_mutex turn;
 std::map<const void*, std::size_t> allowed_shared_bytes;
 
 // Any node whose edges allow it may run next.
@@ -78,19 +81,31 @@ namespace simt {
 
 bool capturing() { return capture != nullptr; }
 
-void enqueue(const std::function<void()>& work) {
+static void enqueue_unspoilt(const std::function<void()>& work) {
   if (capture) {
     capture->nodes.push_back(
         std::make_shared<CUgraphNode_st>(CUgraphNode_st{work, capture->pending}));
     capture->pending = {capture->nodes.back().get()};
     return;
   }
-  if (settings.dry_run) return;
+  const std::scoped_lock lock(turn);
+  if (settings.dry_run || settings.faulted) return;
   const Access access;
   work();
 }
 
+void enqueue(const std::function<void()>& work) {
+  const bool is_victim = !ranges.empty() && ranges.back().starts_with(settings.victim);
+  enqueue_unspoilt([work, plant = is_victim ? settings.plant : Plant::nothing] {
+    if (plant == Plant::fault) settings.faulted = true;
+    if (plant == Plant::crash) fail("a planted crash");
+    if (plant == Plant::wrong) spoil_result_of(work);
+    if (plant == Plant::nothing) work();
+  });
+}
+
 cudaError_t allow_shared_memory(const void* kernel, std::size_t bytes) {
+  const std::scoped_lock lock(turn);
   return bytes > most_shared_bytes() ? cudaErrorInvalidValue
                                      : give(&allowed_shared_bytes[kernel], bytes);
 }
@@ -103,6 +118,7 @@ int resident_blocks(int threads, std::size_t shared_bytes) {
 
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
                    const std::function<void()>& call) {
+  const std::scoped_lock lock(turn);
   const Launch launch{config.gridDim, config.blockDim, config.dynamicSmemBytes};
   if (!config.stream) fail("a launch on the default stream, which no graph would record");
   if (launch.blocks.count() == 0 || launch.blocks.x > INT32_MAX ||
@@ -152,30 +168,33 @@ cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
 
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   if (capture && !capture->relaxed) return unless_capturing();
+  const std::scoped_lock lock(turn);
   *memory = simt::allocate(bytes);
   return *memory ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
 cudaError_t cudaMallocManaged(void** memory, std::size_t bytes) {
+  const std::scoped_lock lock(turn);
   *memory = simt::allocate(bytes, true);
   return *memory ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
 cudaError_t cudaFree(void* memory) {
   if (capture) return unless_capturing();
+  const std::scoped_lock lock(turn);
   if (memory && !simt::release(memory)) simt::fail("cudaFree of memory that is not allocated");
   return cudaSuccess;
 }
 
 cudaError_t cudaMemsetAsync(void* memory, int byte, std::size_t bytes, cudaStream_t) {
-  simt::enqueue([=] { std::memset(memory, byte, bytes); });
+  simt::enqueue_unspoilt([=] { std::memset(memory, byte, bytes); });
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind,
                             cudaStream_t) {
   if (capture) return unless_capturing();  // the engine's host memory is pageable and short-lived
-  simt::enqueue([=] { std::memcpy(to, from, bytes); });
+  simt::enqueue_unspoilt([=] { std::memcpy(to, from, bytes); });
   return cudaSuccess;
 }
 
@@ -192,6 +211,10 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode mode) {
   capture = std::make_unique<CUgraph_st>();
   capture->relaxed = mode == cudaStreamCaptureModeRelaxed;
   return cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
+  return give(status, capture ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone);
 }
 
 cudaError_t cudaStreamGetCaptureInfo(cudaStream_t, cudaStreamCaptureStatus* status,
@@ -222,7 +245,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* instance, cudaGraph_t
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance) { return destroy(instance); }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t) {
-  simt::enqueue([instance] { replay(*instance); });
+  simt::enqueue_unspoilt([instance] { replay(*instance); });
   return cudaSuccess;
 }
 

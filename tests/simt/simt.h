@@ -2,6 +2,7 @@
 // The headers in include/ put this behind CUDA's names. See docs/testing.md.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <string>
@@ -32,18 +33,28 @@ struct Traffic {
   std::size_t sector_bytes = 0, stored_bytes = 0;      // of stores to device memory
 };
 
+enum class Plant { nothing, wrong, idle, fault, crash };
+
 struct Settings {
   Order order = Order::forward;
   int multiprocessors = 4;  // few, so that small tests reach the paths for large problems
   int capability = 90;      // 75 runs the plain fallbacks in 64 KiB, and only 90 has wgmma
+  int newest_code = 90;     // of the build's architectures, which a newer card has to make do with
   // If set, vector accesses and copies are counted here.
   Traffic* audit = nullptr;
   // If set, launches are listed here instead of run, and new memory is left untouched.
   std::vector<Launch>* dry_run = nullptr;
   // As after a kernel's bad address: every wait fails.
   bool faulted = false;
+  // Spoils the kernels that are launched in a profiler's range whose name starts with `victim`.
+  Plant plant = Plant::nothing;
+  std::string victim = {};
 };
 inline Settings settings;
+
+inline int code_version() { return std::min(settings.capability, settings.newest_code); }
+// The profiler's open ranges.
+inline thread_local std::vector<std::string> ranges;
 
 // Prints the reason and aborts.
 [[noreturn]] void fail(const std::string& reason);
@@ -59,6 +70,10 @@ class Access {
   Access& operator=(const Access&) = delete;
   ~Access();
 };
+
+// Runs `work`, which has access already, and spoils the last word that it changes in each
+// allocation.
+void spoil_result_of(const std::function<void()>& work);
 
 // Runs `work` with access to device memory: now or, during a capture, at each replay.
 void enqueue(const std::function<void()>& work);

@@ -60,7 +60,7 @@ bool survives(const std::function<void()>& work) {
 
 struct Emulated {
   simt::Settings saved = simt::settings;
-  Device device{DeviceChoice::cuda};
+  Device device = unchecked_gpu();
   Context& context = context_of(device.backend());
 
   Emulated() = default;

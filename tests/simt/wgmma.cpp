@@ -5,6 +5,7 @@
 // program if an operand changes before then, or was copied and never published.
 #include <cstring>
 #include <map>
+#include <span>
 
 #include "kernels/cuda/product/wgmma_ptx.cuh"
 
@@ -24,6 +25,7 @@ struct Warp {
   bool begun = false, committed = true;
   std::map<float*, std::vector<float>> sums;  // by each lane's registers
   std::vector<Cell> operands;
+  std::vector<std::size_t> group_ends;  // in `operands`
 };
 
 struct Issue {
@@ -118,13 +120,21 @@ void issue(void* const* lanes) {
   }
 }
 
-void finish(void* const*) {
+void finish(void* const* lanes) {
   Warp& warp = my_warp();
-  if (!warp.committed) return;
-  for (const Cell& cell : warp.operands) {
+  const std::size_t pending = *static_cast<int*>(lanes[0]);
+  if (!warp.committed || warp.group_ends.size() <= pending) return;
+  const auto ends = warp.group_ends.end() - static_cast<std::ptrdiff_t>(pending);
+  const std::size_t finished = ends[-1];
+  for (const Cell& cell : std::span(warp.operands).first(finished)) {
     if (std::memcmp(cell.place, cell.bytes, 16) != 0)
       simt::fail("a wgmma operand changed while it was being read");
   }
+  warp.operands.erase(warp.operands.begin(),
+                      warp.operands.begin() + static_cast<std::ptrdiff_t>(finished));
+  warp.group_ends.erase(warp.group_ends.begin(), ends);
+  for (std::size_t& end : warp.group_ends) end -= finished;
+  if (pending > 0) return;
   for (const auto& [c, sums] : warp.sums) std::ranges::copy(sums, c);
   warp = {};
 }
@@ -163,9 +173,12 @@ void begin_wgmma() {
   simt::collective(nullptr, [](void* const*) { my_warp().begun = true; });
 }
 void commit_wgmma() {
-  simt::collective(nullptr, [](void* const*) { my_warp().committed = true; });
+  simt::collective(nullptr, [](void* const*) {
+    my_warp().committed = true;
+    my_warp().group_ends.push_back(my_warp().operands.size());
+  });
 }
-void wait_for_wgmma() { simt::collective(nullptr, finish); }
+void wait_for_wgmma_groups(int pending) { simt::collective(&pending, finish); }
 
 void start_wgmma(float* c, int columns, const std::uint32_t* a_registers, std::uint64_t a,
                  std::uint64_t b, WgmmaFactors factors) {

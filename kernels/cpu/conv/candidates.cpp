@@ -1,4 +1,5 @@
 // The ways in which the CPU can run each pass of a convolution.
+#include "kernels/cpu/amx.h"
 #include "kernels/cpu/context.h"
 #include "kernels/cpu/conv/kernels.h"
 #include "kernels/dense.h"
@@ -71,6 +72,11 @@ Candidates<OpOf<T>> ways_to_run(const OpOf<T>& op) {
   Candidates<Op> list{winograd<Op>(4, pairs), winograd<Op>(2, pairs), winograd<Op>(6, pairs),
                       depthwise<Op>()};
   if constexpr (is_bf16<T>) {
+    // With few channels, copying the patches takes AMX longer than Winograd takes in all.
+    const bool few_channels = op.shape.group_channels() < 64;
+    if (has_amx())
+      list.insert(few_channels ? list.end() : list.begin(),
+                  packed<Op>("amx", Factors::tiles, Fit::preferred));
     list.push_back(packed<Op>("pairs", Factors::pairs, fit_if(true, pairs)));
     list.push_back(packed<Op>("packed", Factors::floats, Fit::preferred));
   } else {

@@ -25,7 +25,7 @@ class PackedCorrelation {
       : op_(op),
         patches_(patches),
         output_(output),
-        steps_(steps_for<Factor>(patches.taps())),
+        steps_(steps_for<Factor>(patches.taps(), op.how)),
         panels_(ceil_div(op.outputs(), panel_width)),
         weights_(context, Index{op.groups} * panels_ * steps_ * panel_width) {}
 
@@ -71,8 +71,9 @@ class PackedCorrelation {
   }
   int stages() const { return std::max(ceil_div(steps_, block_words), 1); }
   Range steps_of(int stage) const {
-    const Range twos = split(steps_ / 2, stages(), stage);
-    return {2 * twos.begin, 2 * twos.end};
+    const int multiple = step_multiple(op_.how);
+    const Range some = split(steps_ / multiple, stages(), stage);
+    return {multiple * some.begin, multiple * some.end};
   }
   Range taps_of(Range steps) const {
     return {steps.begin * per_word<Factor>,
@@ -131,9 +132,8 @@ class PackedCorrelation {
     for (Index i = 0; i < block.pixels.size(); ++i) {
       auto* const line = reinterpret_cast<Factor*>(lines + i * word_pitch);
       reader.read_line(line);
-      for (int j = 0; j < 3; ++j) {
-        if (j < padding) line[taps.size() + j] = Factor{};
-      }
+      for (int j = 0; j < padding; j += lanes)
+        Tail{std::min(padding - j, lanes)}.store(zeros(), line + taps.size() + j);
     }
   }
 
@@ -141,6 +141,22 @@ class PackedCorrelation {
                             T* const* outputs) const {
     const Index first = panel * panel_width;
     const float* const bias = op_.bias ? op_.bias + block.group * op_.outputs() + first : nullptr;
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    // Beside AMX's products, rounding by hand would be much of the time. This does it in one step.
+    if (is_bf16<T> && op_.how == Factors::tiles && p.columns == panel_width) {
+      const Vec left = bias ? load(bias) : zeros(), right = bias ? load(bias + lanes) : zeros();
+      const bool adds = op_.write == Write::accumulate;
+      for (Index i = rows.begin; i < rows.end; ++i) {
+        T* const to = outputs[i] + first;
+        Vec low = load(p.c + i * panel_width) + left,
+            high = load(p.c + i * panel_width + lanes) + right;
+        if (adds) low += load(to), high += load(to + lanes);
+        asm("vcvtne2ps2bf16 %0, %1, %0" : "+v"(low.raw) : "v"(high.raw));
+        store(low, reinterpret_cast<float*>(to));
+      }
+      return;
+    }
+#endif
     for_each_vector(p.columns,
                     [&, write = op_.write, c = p.c, pitch = p.c_pitch](Index j, auto access) {
                       const Vec start = bias ? access.load(bias + j) : zeros();
@@ -156,6 +172,7 @@ class PackedCorrelation {
     if (stages() == 1) find_outputs(next_block, next_outputs);
     const Instruction instruction = instruction_for(op_.how);
     const bool weights_stay_near = Index{steps_} * op_.outputs() <= 1 << 16;
+    const AmxTiles tiles(instruction == Instruction::amx);
     Lookahead ahead;
     for (int stage = 0; stage < stages(); ++stage) {
       const Range steps = steps_of(stage);
@@ -230,8 +247,8 @@ void correlate_phases(Context& context, const PackedOf<T>& op) {
 
 template <class T>
 void correlate_packed(Context& context, const PackedOf<T>& op) {
-  op.how == Factors::pairs ? correlate_phases<T, T>(context, op)
-                           : correlate_phases<T, float>(context, op);
+  op.how != Factors::floats ? correlate_phases<T, T>(context, op)
+                            : correlate_phases<T, float>(context, op);
 }
 
 PARSIMONY_BOTH_TYPES(Packed, correlate_packed)

@@ -18,8 +18,8 @@ constexpr int sum_steps = 128;
 
 // Packs lines as steps, each word_pitch long.
 template <class Factor, class T>
-void pack_steps(PatchReader<T> reader, Index lines, Index columns, float* to) {
-  for (Index line = 0; line < Index{steps_for<Factor>(lines)} * per_word<Factor>;
+void pack_steps(PatchReader<T> reader, Index lines, int steps, Index columns, float* to) {
+  for (Index line = 0; line < Index{steps} * per_word<Factor>;
        line += per_word<Factor>, to += word_pitch) {
     if (line >= lines) {
       std::fill_n(to, columns, 0.0F);
@@ -36,6 +36,33 @@ void pack_steps(PatchReader<T> reader, Index lines, Index columns, float* to) {
   }
 }
 
+// AMX wants a line for each filter. Taking evens and odds apart, once for each bit of a lane's
+// number, transposes a square of vectors.
+void transpose_words(Index steps, Index columns, const float* from, float* to) {
+#if HWY_TARGET != HWY_SCALAR
+  for (Index column = 0; column < columns; column += lanes) {
+    for (Index step = 0; step < steps; step += lanes) {
+      std::array<Vec, lanes> square;
+#pragma GCC unroll 16
+      for (int i = 0; i < lanes; ++i) square[i] = load(from + (step + i) * word_pitch + column);
+#pragma GCC unroll 4
+      for (int bit = 1; bit < lanes; bit *= 2) {
+        const std::array<Vec, lanes> before = square;
+#pragma GCC unroll 8
+        for (int i = 0; i < lanes / 2; ++i) {
+          square[i] = hn::ConcatEven(Floats{}, before[2 * i + 1], before[2 * i]);
+          square[i + lanes / 2] = hn::ConcatOdd(Floats{}, before[2 * i + 1], before[2 * i]);
+        }
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < lanes; ++i) store(square[i], to + (column + i) * word_pitch + step);
+    }
+  }
+#else
+  transpose(steps, columns, from, word_pitch, to, word_pitch);
+#endif
+}
+
 template <class T, class Factor>
 class PackedWeightGradient {
  public:
@@ -50,7 +77,7 @@ class PackedWeightGradient {
               parts = blocks >= 4 * threads ? 1
                                             : std::min(threads / std::gcd(blocks, threads),
                                                        ceil_div(s_.output_pixels(), sum_steps));
-    const ThreadScratch operands(context, 2 * sum_steps * word_pitch),
+    const ThreadScratch operands(context, (2 * sum_steps + block_words) * word_pitch),
         sums(context, (block_words + tallest_tile) * word_pitch);
     const Scratch<float> others(context, (parts - 1) * s_.weight_size());
     context.parallel_for(Index{blocks} * parts, [&](Index item, int thread) {
@@ -94,13 +121,18 @@ class PackedWeightGradient {
 
   void sum_block(const Block& block, float* operands, float* sums, float* dweight) const {
     constexpr Index stage_pixels = sum_steps * per_word<Factor>;
-    float *const a = operands, *const b = operands + sum_steps * word_pitch;
+    float *const a = operands, *const b = a + sum_steps * word_pitch,
+                 *const upright_a = b + sum_steps * word_pitch;
+    const bool on_amx = op_.how == Factors::tiles;
+    const AmxTiles tiles(on_amx);
     const Index panels = ceil_div<Index>(block.taps.size(), panel_width);
     Lookahead ahead;
     for (Index first = block.pixels.begin; first < block.pixels.end; first += stage_pixels) {
       const Index count = std::min(stage_pixels, block.pixels.end - first);
-      pack_steps<Factor>(dy_from(block, first), count, block.filters.size(), a);
-      pack_steps<Factor>(patches_from(block, first), count, block.taps.size(), b);
+      const int steps = steps_for<Factor>(count, op_.how);
+      pack_steps<Factor>(dy_from(block, first), count, steps, block.filters.size(), a);
+      pack_steps<Factor>(patches_from(block, first), count, steps, block.taps.size(), b);
+      if (on_amx) transpose_words(steps, block.filters.size(), a, upright_a);
       PatchReader<T> coming[] = {dy_from(block, first + count), patches_from(block, first + count)};
       for (Index panel = 0; panel < panels; ++panel) {
         ahead.clear();
@@ -111,8 +143,8 @@ class PackedWeightGradient {
             instruction_for(op_.how),
             {.rows = static_cast<int>(block.filters.size()),
              .columns = static_cast<int>(std::min<Index>(panel_width, block.taps.size() - column)),
-             .steps = steps_for<Factor>(count),
-             .a = a,
+             .steps = steps,
+             .a = on_amx ? upright_a : a,
              .b = b + column,
              .b_pitch = word_pitch,
              .c = sums + column,
@@ -134,8 +166,8 @@ class PackedWeightGradient {
 
 template <class T>
 void sum_packed(Context& context, const PackedSumsOf<T>& op) {
-  op.how == Factors::pairs ? PackedWeightGradient<T, T>(op).run(context)
-                           : PackedWeightGradient<T, float>(op).run(context);
+  op.how != Factors::floats ? PackedWeightGradient<T, T>(op).run(context)
+                            : PackedWeightGradient<T, float>(op).run(context);
 }
 
 PARSIMONY_BOTH_TYPES(PackedSums, sum_packed)

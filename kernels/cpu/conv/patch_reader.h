@@ -17,8 +17,8 @@ template <class Factor>
 constexpr int per_word = sizeof(float) / sizeof(Factor);
 
 template <class Factor>
-int steps_for(Index depth) {
-  return round_up(ceil_div(static_cast<int>(depth), per_word<Factor>), 2);
+int steps_for(Index depth, Factors factors) {
+  return round_up(ceil_div(static_cast<int>(depth), per_word<Factor>), step_multiple(factors));
 }
 
 template <class T, class To>

@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(ScoreTile::threads,
                                   resident_blocks(Problem::multiplier == Multiplier::wgmma ? 2 : 1))
     scores_kernel(const __grid_constant__ Problem scoring, DepthSplit split,
                   const __grid_constant__ ScoresOutput output) {
-  if (Problem::multiplier == Multiplier::wgmma && !compiled_with_wgmma()) return;
+  if (Problem::multiplier == Multiplier::wgmma && !compiled_with_wgmma()) return __trap();
   const int across = ceil_div(scoring.k, tile_side), part = static_cast<int>(blockIdx.y);
   const TilePosition at{0, block_id() / across * tile_side, block_id() % across * tile_side,
                         split.start(part), split.start(part + 1)};
@@ -184,7 +184,7 @@ __device__ void add_parts(const ScoreTable& table, int parts, int row, float* su
 
 // One block per row. Its warps share the candidates, and if those are few, each one's terms too.
 template <class T>
-__global__ void __launch_bounds__(1024)
+__global__ void __launch_bounds__(1024, resident_blocks(0))
     label_row_kernel(const __grid_constant__ Distances<T> distances, ScoreTable table, int parts,
                      ScoreError error) {
   const AssignOf<T>& op = distances.op;

@@ -6,7 +6,7 @@ namespace {
 
 // A block takes a row, and 8 lanes measure each centre directly. There is nothing to recheck.
 template <class T>
-__global__ void __launch_bounds__(1024)
+__global__ void __launch_bounds__(1024, resident_blocks(0))
     few_rows_kernel(const __grid_constant__ Distances<T> distances) {
   const AssignOf<T>& op = distances.op;
   Least best{INFINITY, 0};

@@ -10,8 +10,8 @@ namespace parsimony::cuda {
 
 inline constexpr std::array bf16_tiles = {
     TileKind{Multiplier::wgmma, 256, 128}, TileKind{Multiplier::wgmma, 128, 128},
-    TileKind{Multiplier::wgmma, 256, 64}, TileKind{Multiplier::mma, 128, 128},
-    TileKind{Multiplier::mma, 128, 64}};
+    TileKind{Multiplier::wgmma, 256, 64},  TileKind{Multiplier::wgmma, 256, 128, true},
+    TileKind{Multiplier::mma, 128, 128},   TileKind{Multiplier::mma, 128, 64}};
 
 // Runs of `length` values as bfloat16, each padded to a multiple of 8. Those that are so already
 // stay where they are.
@@ -114,7 +114,7 @@ template <class Shape, Multiplier M, class Problem>
 __global__ void __launch_bounds__(Shape::threads, 1)
     bf16_product_kernel(const __grid_constant__ Problem p, DepthSplit split,
                         [[maybe_unused]] float* partial) {
-  if (M == Multiplier::wgmma ? !compiled_with_wgmma() : !compiled_with_bf16()) return;
+  if (M == Multiplier::wgmma ? !compiled_with_wgmma() : !compiled_with_bf16()) return __trap();
   const TilePosition at = position_of_block<Shape>(p, split);
   auto sums = multiply_bf16_tile<Shape, M>(p.a, p.b, at);
   if constexpr (std::is_same_v<Problem, Bf16Correlation>) {
@@ -129,7 +129,8 @@ TileKernel<Problem> bf16_kernel_for(const TileKind& kind) {
   if constexpr (I + 1 < bf16_tiles.size()) {
     if (kind != bf16_tiles[I]) return bf16_kernel_for<Problem, I + 1>(kind);
   }
-  using Shape = Bf16Tile<bf16_tiles[I].multiplier, bf16_tiles[I].rows, bf16_tiles[I].columns>;
+  using Shape = Bf16Tile<bf16_tiles[I].multiplier, bf16_tiles[I].rows, bf16_tiles[I].columns,
+                         bf16_tiles[I].overlapped>;
   return {bf16_product_kernel<Shape, bf16_tiles[I].multiplier, Problem>, Shape::threads, bf16_depth,
           bf16_shared_floats<Shape>};
 }
@@ -222,7 +223,7 @@ std::vector<Tiling> bf16_tilings(bool with_splits) {
 
 Fit fit_in_bf16(const Tiling& tiling, const Context& context, const ProductSize& p,
                 bool with_splits) {
-  const auto& [multiplier, rows, columns] = tiling.tile;
+  const auto& [multiplier, rows, columns, overlapped] = tiling.tile;
   if ((multiplier == Multiplier::wgmma && !context.may_use(FastPath::wgmma)) ||
       (columns > 64 && p.columns <= 64))
     return Fit::no;
@@ -232,7 +233,7 @@ Fit fit_in_bf16(const Tiling& tiling, const Context& context, const ProductSize&
   const bool too_large =
       rows * columns > 128 * 128 &&
       (with_splits ? p.rows < 256 : p.tiles(tiling.tile) < context.multiprocessors());
-  return fit_if(true, !too_large);
+  return fit_if(true, !too_large && !overlapped);
 }
 
 }  // namespace parsimony::cuda

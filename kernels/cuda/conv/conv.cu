@@ -62,7 +62,7 @@ Candidate<Context, ConvInputGradientOf<T>> overwriting(
 }
 
 template <class Op>
-void add_cudnn_candidates(Candidates<Op>& list) {
+void add_cudnn_candidates(Candidates<Op>& list, bool by_rule) {
   for (int way = 0; cudnn_version() > 0 && way < Cudnn::ways; ++way) {
     const auto fit = [way](Context& context, const Op& op) {
       Cudnn* const cudnn = context.cudnn_if_usable();
@@ -71,7 +71,7 @@ void add_cudnn_candidates(Candidates<Op>& list) {
     const auto run = [way](Context& context, const Op& op) {
       context.cudnn_if_usable()->run(ConvCall::of(op), way);
     };
-    list.push_back(overwriting(Candidate<Context, Op>{Cudnn::name_of_way(way), fit, run}));
+    list.push_back(overwriting(Candidate<Context, Op>{Cudnn::name_of_way(way), fit, run, by_rule}));
   }
 }
 
@@ -83,9 +83,14 @@ auto by_tiles(const Tiling& tiling) {
 // When cuDNN is the provider, only the general kernel stays beside it.
 template <class Op>
 Candidates<Op> conv_candidates(const Context& context, Candidates<Op> list) {
-  std::vector<Tiling> tilings = conv_tilings();
+  std::vector<Tiling> tilings = conv_tilings(!std::is_same_v<Op, ConvWeightGradient>);
+  const auto if_pointwise = [](Context& in, const Op& op) {
+    return fit_if(op.shape.is_pointwise() && !in.convolves_only_by_tiles(), false);
+  };
+  list.push_back(
+      {"cublas", if_pointwise, [](Context& in, const Op& op) { run_by_cublas(in, op); }});
   if (context.cudnn()) list.clear(), tilings = {{general_tile}};
-  add_cudnn_candidates(list);
+  add_cudnn_candidates(list, context.cudnn() != nullptr);
   for (const Tiling& tiling : tilings) {
     const auto fit = [tiling](Context& in, const Op& op) { return fit_of(tiling, in, op); };
     list.push_back(overwriting(Candidate<Context, Op>{tiling.name(), fit, by_tiles<Op>(tiling)}));
@@ -107,7 +112,7 @@ Candidates<Op> bf16_candidates(const Context& context, bool with_splits) {
     list.push_back(
         {"cublas", if_pointwise, [](Context& in, const Op& op) { run_by_cublas(in, op); }});
   }
-  add_cudnn_candidates(list);
+  add_cudnn_candidates(list, context.cudnn() != nullptr);
   for (const Tiling& tiling : tilings) {
     const auto fit = [=](Context& in, const Op& op) {
       return fit_in_bf16(tiling, in, product_size(op), with_splits);

@@ -52,9 +52,11 @@ __global__ void __launch_bounds__(tap_threads<Kernel>, 1)
     p.dy_frame.round(dy);
     __syncthreads();
 
-    for (int row = 0; row < end - top; row += 2) {
+    // Counting down needs no register for the limit, and on Blackwell there is none to spare.
+    for (int row = (end - top - 1) / 2 * 2; row >= 0; row -= 2) {
 #pragma unroll 2
-      for (int column = t; column - t < s.width; column += 4) {
+      for (int left = 0; left < s.width; left += 4) {
+        const int column = left + t;
         const float* gradient = dy + row * dy_line + column * p.dy_frame.pitch + Blocks * g;
         const Tf32<Blocks> a[2] = {load<Tf32<Blocks>>(gradient),
                                    load<Tf32<Blocks>>(gradient + dy_line)};

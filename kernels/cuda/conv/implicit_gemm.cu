@@ -15,6 +15,8 @@ namespace parsimony::cuda {
 inline constexpr std::array wgmma_conv_tiles = {
     TileKind{Multiplier::wgmma, 256, 128}, TileKind{Multiplier::wgmma, 256, 96},
     TileKind{Multiplier::wgmma, 256, 64}, TileKind{Multiplier::wgmma, 128, 128}};
+// A weight gradient's patches go through registers, which rules these out.
+inline constexpr std::array overlapped_conv_tiles = {TileKind{Multiplier::wgmma, 256, 128, true}};
 inline constexpr std::array other_conv_tiles = {TileKind{Multiplier::mma, 128, 128},
                                                 TileKind{Multiplier::mma, 128, 64},
                                                 TileKind{Multiplier::mma, 128, 32},
@@ -23,8 +25,10 @@ inline constexpr std::array other_conv_tiles = {TileKind{Multiplier::mma, 128, 1
                                                 TileKind{Multiplier::fma, 128, 32},
                                                 general_tile};
 
-std::vector<Tiling> conv_tilings() {
+std::vector<Tiling> conv_tilings(bool with_overlapped) {
   std::vector<Tiling> all = tilings_of(wgmma_conv_tiles);
+  if (with_overlapped)
+    std::ranges::copy(tilings_of(overlapped_conv_tiles), std::back_inserter(all));
   std::ranges::copy(tilings_of(other_conv_tiles), std::back_inserter(all));
   return all;
 }
@@ -40,6 +44,7 @@ void correlate(Context& context, const Tiling& tiling, const Patches& patches, c
       {patches},
       {Matrix::of(weight, columns, depth, depth, columns * depth)},
       output};
+  if (tiling.tile.overlapped) return multiply<overlapped_conv_tiles>(context, p, tiling);
   on_wgmma(tiling) ? multiply<wgmma_conv_tiles>(context, p, tiling)
                    : multiply<other_conv_tiles>(context, p, tiling);
 }

@@ -6,7 +6,7 @@
 namespace parsimony::cuda {
 
 // wgmma's come first.
-std::vector<Tiling> conv_tilings();
+std::vector<Tiling> conv_tilings(bool with_overlapped);
 
 template <class T>
 ProductSize product_size(const ConvForwardOf<T>& op) {
@@ -47,6 +47,9 @@ void run_tiled(const Tiling& tiling, Context& context, const ConvInputGradientOf
 void run_tiled(const Tiling& tiling, Context& context, const ConvWeightGradientOf<Bf16>& op);
 
 // In pointwise.cu.
+void run_by_cublas(Context& context, const ConvForward& op);
+void run_by_cublas(Context& context, const ConvInputGradient& op);
+void run_by_cublas(Context& context, const ConvWeightGradient& op);
 void run_by_cublas(Context& context, const ConvForwardOf<Bf16>& op);
 void run_by_cublas(Context& context, const ConvInputGradientOf<Bf16>& op);
 void run_by_cublas(Context& context, const ConvWeightGradientOf<Bf16>& op);

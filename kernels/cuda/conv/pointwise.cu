@@ -1,6 +1,7 @@
-// Dense layers and 1 x 1 convolutions in bfloat16, by cuBLAS. It is column-major, so it is asked
+// 1 x 1 convolutions, and dense layers in bfloat16, by cuBLAS. It is column-major, so it is asked
 // for each product's transpose.
 #include "kernels/cuda/conv/implicit_gemm.cuh"
+#include "kernels/cuda/product/matmul.h"
 
 namespace parsimony::cuda {
 namespace {
@@ -25,6 +26,41 @@ void gemm(Context& context, const ProductSize& size, BlasMatrix a, BlasMatrix b,
 }
 
 }  // namespace
+
+void run_by_cublas(Context& context, const ConvForward& op) {
+  const ConvShape& s = op.shape;
+  matmul_by_cublas(context, {.rows = s.output_pixels(),
+                             .columns = s.filters,
+                             .depth = s.channels,
+                             .a = op.x,
+                             .b = op.weight,
+                             .b_transposed = true,
+                             .bias = op.bias,
+                             .c = op.y});
+}
+
+void run_by_cublas(Context& context, const ConvInputGradient& op) {
+  const ConvShape& s = op.shape;
+  matmul_by_cublas(context, {.rows = s.output_pixels(),
+                             .columns = s.channels,
+                             .depth = s.filters,
+                             .a = op.dy,
+                             .b = op.weight,
+                             .c = op.dx,
+                             .write = op.write});
+}
+
+void run_by_cublas(Context& context, const ConvWeightGradient& op) {
+  const ConvShape& s = op.shape;
+  matmul_by_cublas(context, {.rows = s.filters,
+                             .columns = s.channels,
+                             .depth = s.output_pixels(),
+                             .a = op.dy,
+                             .a_transposed = true,
+                             .b = op.x,
+                             .c = op.dweight,
+                             .a_sums = op.dbias});
+}
 
 void run_by_cublas(Context& context, const ConvForwardOf<Bf16>& op) {
   const ConvShape& s = op.shape;

@@ -1,47 +1,12 @@
-// Batch normalisation (kernels/batch_norm.h) of rows x channels.
-//
-// The grid is (parts of the rows, slabs of channels). A thread keeps 16 bytes of neighbouring
-// channels, or one where they are not aligned, so it works out their constants once and then
-// streams down every few rows. A block's sums meet in shared memory, and a second kernel adds the
-// parts.
-#include "kernels/cuda/reduce.cuh"
+// Batch normalisation's general kernels, on the grid of batch_norm.cuh. A thread works out its own
+// channels' constants, and then takes one row after another.
+#include "kernels/cuda/layers/batch_norm.cuh"
 
 namespace parsimony::cuda {
 namespace {
 
 // Eight channels' constants need more registers than four's.
 constexpr int sweeping_blocks(int width) { return width > 4 ? 2 : 3; }
-
-struct RowSweep {
-  int rows, channels;
-  int across;  // threads along a row, a power of two
-
-  __device__ int channel(int width) const {
-    return (static_cast<int>(blockIdx.y) * across + thread_id() % across) * width;
-  }
-  // Calls visit(element) for the thread's rows.
-  template <class Visit>
-  __device__ __forceinline__ void down_from(int channel, const Visit& visit) const {
-    const int at_once = usual_threads / across;
-#pragma unroll 2
-    for (Index row = block_id() * at_once + thread_id() / across; row < rows;
-         row += Index{gridDim.x} * at_once)
-      visit(row * channels + channel);
-  }
-};
-
-struct SweepPlan {
-  RowSweep sweep;
-  dim3 blocks;
-
-  SweepPlan(const Context& context, int rows, int channels, int width) : sweep{rows, channels, 1} {
-    while (sweep.across < warp_size && sweep.across * width < channels) sweep.across *= 2;
-    const int slabs = ceil_div(channels, sweep.across * width);
-    blocks = dim3(std::min(ceil_div(rows, 2 * usual_threads / sweep.across),
-                           std::max(sweeping_blocks(width) * context.multiprocessors() / slabs, 1)),
-                  slabs);
-  }
-};
 
 template <int Width>
 struct ChannelConstants {
@@ -75,25 +40,6 @@ struct ChannelConstants {
     return g;
   }
 };
-
-// Each pair of `parts` is one channel's two sums over a block's rows.
-template <int Width>
-__device__ void store_block_sums(const RowSweep& sweep, const Pack<Width>& first,
-                                 const Pack<Width>& second, Pair* parts) {
-  auto& of_warp = block_shared<float[usual_threads / warp_size][2 * Width][warp_size]>();
-#pragma unroll
-  for (int n = 0; n < 2 * Width; ++n) {
-    float sum = n < Width ? first[n % Width] : second[n % Width];
-    for (int apart = warp_size / 2; apart >= sweep.across; apart /= 2) sum += exchange(sum, apart);
-    of_warp[warp_id()][n][lane_id()] = sum;
-  }
-  __syncthreads();
-  const int i = warp_id(), channel = sweep.channel(Width) + i;
-  if (i >= Width || lane_id() >= sweep.across || channel >= sweep.channels) return;
-  Pair total{};
-  for (const auto& sums : of_warp) total += {sums[i][lane_id()], sums[Width + i][lane_id()]};
-  parts[block_id() * sweep.channels + channel] = total;
-}
 
 template <int Width, class T>
 __global__ void __launch_bounds__(usual_threads, sweeping_blocks(Width))
@@ -134,7 +80,7 @@ __global__ void __launch_bounds__(usual_threads, sweeping_blocks(Width))
 }
 
 template <int Width, class T>
-__global__ void __launch_bounds__(usual_threads, sweeping_blocks(Width))
+__global__ void __launch_bounds__(usual_threads, resident_blocks(sweeping_blocks(Width)))
     normalize_sums_kernel(const __grid_constant__ NormalizeSumsOf<T> op, RowSweep sweep,
                           Pair* parts) {
   Pack<Width> sum{}, products{};
@@ -174,64 +120,61 @@ __global__ void __launch_bounds__(usual_threads, sweeping_blocks(Width))
   });
 }
 
-}  // namespace
-
 template <class T>
-void compute(Context& context, const ChannelMomentsOf<T>& op) {
-  const bool packs = packs_of<full_width<T>>(op.channels, op.x);
-  const SweepPlan plan(context, op.rows, op.channels, packs ? full_width<T> : 1);
-  const Scratch<Pair> parts(context.workspace(), Index{plan.blocks.x} * op.channels);
-  launch(context, packs ? moments_kernel<full_width<T>, T> : moments_kernel<1, T>, {plan.blocks},
-         op, plan.sweep, parts.data());
-  sum_columns<Pair>(
-      context, static_cast<int>(plan.blocks.x), op.channels,
-      [=, all = parts.data()] __device__(int part, Index c) {
-        return all[Index{part} * op.channels + c];
-      },
-      [=] __device__(Index c, Pair sums) {
-        op.finish(static_cast<int>(c), op.x[c], sums.first, sums.second);
-      });
+SweepPlan general_plan(const Context& context, int rows, int channels, bool packs) {
+  const int width = packs ? full_width<T> : 1;
+  return {context, rows, channels, width, 2, sweeping_blocks(width)};
 }
-PARSIMONY_RUN_TYPED(ChannelMoments, compute)
 
 template <class T>
-void compute(Context& context, const NormalizeOf<T>& op) {
-  const bool packs = packs_of<full_width<T>>(op.of.channels, op.of.x, op.residual, op.y);
-  const SweepPlan plan(context, op.of.rows, op.of.channels, packs ? full_width<T> : 1);
+void run_general(Context& context, const ChannelMomentsOf<T>& op) {
+  const bool packs = suits_packs(op);
+  sum_by(packs ? moments_kernel<full_width<T>, T> : moments_kernel<1, T>, context, op,
+         general_plan<T>(context, op.rows, op.channels, packs));
+}
+
+template <class T>
+void run_general(Context& context, const NormalizeOf<T>& op) {
+  const bool packs = suits_packs(op);
+  const SweepPlan plan = general_plan<T>(context, op.of.rows, op.of.channels, packs);
   launch(context, packs ? normalize_kernel<full_width<T>, T> : normalize_kernel<1, T>,
          {plan.blocks}, op, plan.sweep);
 }
-PARSIMONY_RUN_TYPED(Normalize, compute)
 
 template <class T>
-void compute(Context& context, const NormalizeSumsOf<T>& op) {
-  const bool packs = packs_of<full_width<T>>(op.of.channels, op.of.x, op.y, op.dy);
-  const SweepPlan plan(context, op.of.rows, op.of.channels, packs ? full_width<T> : 1);
-  const Scratch<Pair> parts(context.workspace(), Index{plan.blocks.x} * op.of.channels);
-  launch(context, packs ? normalize_sums_kernel<full_width<T>, T> : normalize_sums_kernel<1, T>,
-         {plan.blocks}, op, plan.sweep, parts.data());
-  sum_columns<Pair>(
-      context, static_cast<int>(plan.blocks.x), op.of.channels,
-      [=, all = parts.data()] __device__(int part, Index c) {
-        return all[Index{part} * op.of.channels + c];
-      },
-      [=] __device__(Index c, Pair sums) {
-        op.dbias[c] = static_cast<float>(sums.first);
-        op.dweight[c] =
-            static_cast<float>(sums.second) * op.of.channel(static_cast<int>(c)).inverse_deviation;
-      });
+void run_general(Context& context, const NormalizeSumsOf<T>& op) {
+  const bool packs = suits_packs(op);
+  sum_by(packs ? normalize_sums_kernel<full_width<T>, T> : normalize_sums_kernel<1, T>, context, op,
+         general_plan<T>(context, op.of.rows, op.of.channels, packs));
 }
-PARSIMONY_RUN_TYPED(NormalizeSums, compute)
 
 template <class T>
-void compute(Context& context, const NormalizeBackwardOf<T>& op) {
-  const bool packs =
-      packs_of<full_width<T>>(op.of.channels, op.of.x, op.y, op.dy, op.dx, op.dresidual);
-  const SweepPlan plan(context, op.of.rows, op.of.channels, packs ? full_width<T> : 1);
+void run_general(Context& context, const NormalizeBackwardOf<T>& op) {
+  const bool packs = suits_packs(op);
+  const SweepPlan plan = general_plan<T>(context, op.of.rows, op.of.channels, packs);
   launch(context,
          packs ? normalize_backward_kernel<full_width<T>, T> : normalize_backward_kernel<1, T>,
          {plan.blocks}, op, plan.sweep);
 }
-PARSIMONY_RUN_TYPED(NormalizeBackward, compute)
+
+template <class Op>
+Candidates<Op> ways_to_normalize() {
+  return {
+      {"wide", [](Context&, const Op& op) { return fit_if(suits_packs(op), false); }, run_wide<Op>},
+      {"general", always, [](Context& context, const Op& op) { run_general(context, op); }}};
+}
+
+}  // namespace
+
+#define PARSIMONY_NORMALIZING(Op)                             \
+  template <class T>                                          \
+  constexpr auto ways_of_##Op = ways_to_normalize<Op##Of<T>>; \
+  PARSIMONY_CHOOSE_AMONG(Op, ways_of_##Op)                    \
+  PARSIMONY_RUN_TYPED(Op, run_chosen)
+
+PARSIMONY_NORMALIZING(ChannelMoments)
+PARSIMONY_NORMALIZING(Normalize)
+PARSIMONY_NORMALIZING(NormalizeSums)
+PARSIMONY_NORMALIZING(NormalizeBackward)
 
 }  // namespace parsimony::cuda

@@ -99,10 +99,4 @@ void compute(Context& context, const BroadcastOf<T>& op) {
 }
 PARSIMONY_RUN_TYPED(Broadcast, compute)
 
-void run(Context& context, const Compare& op) {
-  sum_over<Compare::Largest>(
-      context, op.count, [=] __device__(Index i) { return op.at(i); },
-      [=] __device__(Compare::Largest largest) { *op.error = largest.ratio(); });
-}
-
 }  // namespace parsimony::cuda

@@ -1,7 +1,6 @@
 // The two ends of a training step. Both read the step count from the device, so that one graph
 // serves every step.
 #include "kernels/cuda/launch.cuh"
-#include "kernels/gather_rows.h"
 
 namespace parsimony::cuda {
 

@@ -87,10 +87,11 @@ class Bf16Loader {
   typename Source::Place fixed_[fixed_count];
 };
 
-template <Multiplier M, int Rows, int Columns>
-using Bf16Tile = std::conditional_t<M == Multiplier::wgmma,
-                                    WarpgroupTile<Rows / 128, Columns, Rows == 256 ? 4 : 3>,
-                                    Tile<Rows, Columns, Columns == 64 ? 32 : 64, 32>>;
+template <Multiplier M, int Rows, int Columns, bool Overlapped>
+using Bf16Tile =
+    std::conditional_t<M == Multiplier::wgmma,
+                       WarpgroupTile<Rows / 128, Columns, Rows == 256 ? 4 : 3, Overlapped>,
+                       Tile<Rows, Columns, Columns == 64 ? 32 : 64, 32>>;
 
 template <class Shape>
 inline constexpr int bf16_buffers = Shape::rows == 256 ? 4 : 3;
@@ -145,7 +146,7 @@ __device__ __forceinline__ typename Shape::Sums multiply_bf16_tile(const A& a, c
   using ALoader = Bf16Loader<A, Shape::rows, Shape::threads, false>;
   using BLoader = Bf16Loader<B, Shape::columns, Shape::threads, true>;
   static_assert(ALoader::turned == BLoader::turned);
-  constexpr int buffers = bf16_buffers<Shape>;
+  constexpr int buffers = bf16_buffers<Shape>, ahead = buffers - 1 - Shape::in_flight;
   const ALoader a_loader(a, at.group, at.row);
   const BLoader b_loader(b, at.group, at.column);
   float* const memory = dynamic_shared() + -shared_address(dynamic_shared()) % 1024 / 4;
@@ -161,25 +162,26 @@ __device__ __forceinline__ typename Shape::Sums multiply_bf16_tile(const A& a, c
   };
 
   typename Shape::Sums sums;
+  // Otherwise ptxas moves the zeros about after the loop, and so waits for every single product.
+  if constexpr (Shape::in_flight > 0) pin_all(sums);
 #pragma unroll 1
-  for (int ahead = 0; ahead < buffers - 1; ++ahead) start_copies(at.first_stage + ahead);
+  for (int i = 0; i < ahead; ++i) start_copies(at.first_stage + i);
 #pragma unroll 1
   for (int stage = at.first_stage; stage < at.end_stage; ++stage) {
-    wait_for_copies<buffers - 2>();
+    wait_for_copies<ahead - 1>();
     if (M == Multiplier::wgmma) publish_to_wgmma();
-    __syncthreads();  // this stage is here, and every warp has finished the last
+    __syncthreads();  // this stage is here, and every warp has left the next copies' buffer
     const float *const a_stage = buffer(stage), *const b_stage = a_stage + ALoader::words;
     if constexpr (M == Multiplier::wgmma) {
       start_stage_by_warpgroups<Shape, ALoader, BLoader>(sums, a_stage, b_stage);
-      start_copies(stage + buffers - 1);
-      wait_for_wgmma();
-#pragma unroll
-      for (auto& half : sums.blocks) pin(half);
+      start_copies(stage + ahead);
+      wait_for_sums<Shape::in_flight>(sums);
     } else {
-      start_copies(stage + buffers - 1);
+      start_copies(stage + ahead);
       multiply_stage_by_warps<Shape, ALoader, BLoader>(sums, a_stage, b_stage);
     }
   }
+  if constexpr (Shape::in_flight > 0) wait_for_sums<0>(sums);
   return sums;
 }
 

@@ -1,6 +1,6 @@
 // The ways in which a GPU can multiply matrices: one small kernel, cuBLAS, and the tile product.
+#include "kernels/cuda/product/matmul.h"
 #include "kernels/cuda/product/product.cuh"
-#include "kernels/cuda/product/small_matmul.h"
 
 namespace parsimony::cuda {
 

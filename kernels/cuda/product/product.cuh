@@ -82,7 +82,7 @@ __global__ void __launch_bounds__(Shape::threads, 1)
 template <class Shape, class Problem>
 __global__ void __launch_bounds__(Shape::threads, 1)
     wgmma_product_kernel(const __grid_constant__ Problem p, DepthSplit split, float* partial) {
-  if (!compiled_with_wgmma()) return;
+  if (!compiled_with_wgmma()) return __trap();
   const TilePosition at = position_of_block<Shape>(p, split);
   NoObserver observer;
   auto sums = multiply_by_warpgroups<Shape>(p.a, p.b, at, observer);
@@ -111,12 +111,12 @@ struct TileKernel {
   std::size_t shared_floats;
 };
 
-template <Multiplier M, int Rows, int Columns, class Problem>
+template <Multiplier M, int Rows, int Columns, bool Overlapped, class Problem>
 TileKernel<Problem> tile_kernel() {
   using A = decltype(Problem::a);
   if constexpr (M == Multiplier::wgmma) {
     // With three buffers, two blocks of 128 rows fit on a multiprocessor.
-    using Shape = WarpgroupTile<Rows / 128, Columns, Rows == 256 ? 4 : 3>;
+    using Shape = WarpgroupTile<Rows / 128, Columns, Rows == 256 ? 4 : 3, Overlapped>;
     return {wgmma_product_kernel<Shape, Problem>, Shape::threads, Shape::depth,
             warpgroup_shared_floats<Shape, A>};
   } else {
@@ -134,7 +134,8 @@ TileKernel<Problem> tile_kernel_for(const TileKind& kind) {
   if constexpr (I + 1 < Kinds.size()) {
     if (kind != Kinds[I]) return tile_kernel_for<Kinds, Problem, I + 1>(kind);
   }
-  return tile_kernel<Kinds[I].multiplier, Kinds[I].rows, Kinds[I].columns, Problem>();
+  return tile_kernel<Kinds[I].multiplier, Kinds[I].rows, Kinds[I].columns, Kinds[I].overlapped,
+                     Problem>();
 }
 
 template <class Problem>

@@ -3,7 +3,7 @@
 // A library splits such a product's depth over blocks, and needs further kernels to add the parts
 // and the bias. Here a block takes a tile of 16 x 16 or 32 x 32, and its warps share the depth.
 // Operands go from global memory straight to registers, and the warps' sums meet in shared memory.
-#include "kernels/cuda/product/small_matmul.h"
+#include "kernels/cuda/product/matmul.h"
 #include "kernels/cuda/product/tile_product.cuh"
 #include "kernels/cuda/reduce.cuh"
 

@@ -39,6 +39,7 @@ inline constexpr int stages = M == Multiplier::fma ? 2 : 3;
 
 template <int Rows, int Columns, int WarpRows, int WarpColumns>
 struct Tile {
+  static constexpr int in_flight = 0;  // stages whose products run on past a barrier
   static constexpr int rows = Rows, columns = Columns;
   static constexpr int warps_across = Columns / WarpColumns;
   static constexpr int threads = Rows / WarpRows * warps_across * warp_size;

@@ -8,6 +8,7 @@ namespace parsimony::cuda {
 struct TileKind {
   Multiplier multiplier;
   int rows, columns;
+  bool overlapped = false;  // see wgmma_tile.cuh; only a plan chooses it
 
   bool operator==(const TileKind&) const = default;
 };
@@ -18,7 +19,7 @@ struct Tiling {
 
   std::string name() const {
     return name_of(tile.multiplier) + "-" + std::to_string(tile.rows) + "x" +
-           std::to_string(tile.columns) + suffix_of(parts);
+           std::to_string(tile.columns) + (tile.overlapped ? "-overlapped" : "") + suffix_of(parts);
   }
 };
 
@@ -45,7 +46,7 @@ inline int usual_width(Multiplier multiplier, int columns) {
 
 // wgmma also needs both operands in aligned fours, which is the caller's to check.
 inline Fit fit_of(const Tiling& tiling, const Context& context, const ProductSize& p) {
-  const auto& [multiplier, rows, columns] = tiling.tile;
+  const auto& [multiplier, rows, columns, overlapped] = tiling.tile;
   const bool usual = columns == usual_width(multiplier, p.columns);
   if (!can_multiply_by(multiplier, context) || (!usual && columns >= 2 * p.columns)) return Fit::no;
   // Without tensor cores FMAs are all there is. With them they are only a last resort.
@@ -55,7 +56,7 @@ inline Fit fit_of(const Tiling& tiling, const Context& context, const ProductSiz
   if (tiling.parts != Parts::estimated)
     return fit_if(usual && may_split(context, p.tiles(tiling.tile), p.depth), false);
   if (multiplier != Multiplier::wgmma) return fit_if(true, usual);
-  return fit_if(true, usual && rows == 256 && 1.0 * p.size() * p.depth >= 1.6e7);
+  return fit_if(true, usual && rows == 256 && !overlapped && 1.0 * p.size() * p.depth >= 1.6e7);
 }
 
 // Each kind of tile with each split. The general tile with the estimated one is the last.

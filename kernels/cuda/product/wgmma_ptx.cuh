@@ -13,7 +13,7 @@
 
 namespace parsimony::cuda {
 
-// For other architectures the instructions are left out, and the kernels are never launched.
+// For other architectures the instructions are left out, and the kernels trap.
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #define PARSIMONY_SM90A(...) asm volatile(__VA_ARGS__)
 __device__ constexpr bool compiled_with_wgmma() { return true; }
@@ -34,8 +34,11 @@ __device__ inline void begin_wgmma() { PARSIMONY_SM90A("wgmma.fence.sync.aligned
 __device__ inline void commit_wgmma() {
   PARSIMONY_SM90A("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
-__device__ inline void wait_for_wgmma() {
-  PARSIMONY_SM90A("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+// Waits for all but the newest `Pending` groups. More products may add to the sums of one that is
+// pending, and nothing else may touch them.
+template <int Pending = 0>
+__device__ void wait_for_wgmma() {
+  PARSIMONY_SM90A("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
 // Keeps the compiler from moving a use of the sums across a wait.

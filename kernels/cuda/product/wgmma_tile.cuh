@@ -3,6 +3,10 @@
 // A block is two warpgroups, and each computes `Halves` blocks of 64 x Columns. Stages are 32 deep
 // and arrive by cp.async, 16 bytes at a time. b must be contiguous in depth. An `a` that is not
 // goes through registers, since the tensor cores cannot transpose TF32.
+//
+// The plain loop waits for a stage's products before it meets the other warpgroup, so the tensor
+// cores stand idle at each barrier. An `Overlapped` one leaves them running until it has issued the
+// next stage's. Their buffer is then free one turn later, so its copies run one stage less ahead.
 #pragma once
 
 #include "kernels/cuda/product/tile_product.cuh"
@@ -12,15 +16,29 @@
 namespace parsimony::cuda {
 
 // A warp holds 16 rows of each half, and its sums lie as those of a Tile do.
-template <int Halves, int Columns, int Buffers>
+template <int Halves, int Columns, int Buffers, bool Overlapped = false>
 struct WarpgroupTile : Tile<128 * Halves, Columns, 16 * Halves, Columns> {
   static constexpr int halves = Halves, buffers = Buffers, depth = swizzled_depth;
+  static constexpr int in_flight = Overlapped ? 1 : 0;
 
   __device__ static int warpgroup_row() { return warp_id() / 4 * 64 * Halves; }
   __device__ static int row(int i) {
     return warpgroup_row() + i / 2 * 64 + warp_id() % 4 * 16 + i % 2 * 8 + lane_id() / 4;
   }
 };
+
+template <class Sums>
+__device__ __forceinline__ void pin_all(Sums& sums) {
+#pragma unroll
+  for (auto& half : sums.blocks) pin(half);
+}
+
+// After it only the newest `Pending` stages' products are running.
+template <int Pending, class Sums>
+__device__ __forceinline__ void wait_for_sums(Sums& sums) {
+  wait_for_wgmma<Pending>();
+  if (Pending == 0) pin_all(sums);
+}
 
 // Copies one operand's stages. Eight neighbouring threads copy 128 bytes of a line.
 template <class Source, int Extent>
@@ -95,6 +113,9 @@ __device__ __forceinline__ typename Shape::Sums multiply_by_warpgroups(const A& 
   using ALoader = WarpgroupLoader<A, Shape::rows>;
   constexpr int steps = Shape::depth / 8;
   constexpr bool a_in_registers = Observer::wants_a || !ALoader::by_depth;
+  static_assert(!a_in_registers || Shape::in_flight == 0,
+                "a running product still reads its registers");
+  constexpr int ahead = Shape::buffers - 1 - Shape::in_flight;
   const ALoader a_loader(a, at.group, at.row);
   const WarpgroupLoader<B, Shape::columns> b_loader(b, at.group, at.column);
   float* const memory = dynamic_shared() + -shared_address(dynamic_shared()) % 1024 / 4;
@@ -111,12 +132,12 @@ __device__ __forceinline__ typename Shape::Sums multiply_by_warpgroups(const A& 
 
   typename Shape::Sums sums;
 #pragma unroll 1
-  for (int ahead = 0; ahead < Shape::buffers - 1; ++ahead) start_copies(at.first_stage + ahead);
+  for (int i = 0; i < ahead; ++i) start_copies(at.first_stage + i);
 #pragma unroll 1
   for (int stage = at.first_stage; stage < at.end_stage; ++stage) {
-    wait_for_copies<Shape::buffers - 2>();
+    wait_for_copies<ahead - 1>();
     publish_to_wgmma();
-    __syncthreads();  // this stage is here, and both warpgroups have finished the last
+    __syncthreads();  // this stage is here, and both warpgroups have left the next copies' buffer
     const float *const a_stage = buffer(stage), *const b_stage = a_stage + ALoader::size;
     std::uint32_t fragments[steps][Shape::halves][4];
 #pragma unroll
@@ -141,12 +162,11 @@ __device__ __forceinline__ typename Shape::Sums multiply_by_warpgroups(const A& 
       }
     }
     commit_wgmma();
-    start_copies(stage + Shape::buffers - 1);  // the address arithmetic hides behind the products
+    start_copies(stage + ahead);  // the address arithmetic hides behind the products
     observer.see_b(b_stage);
-    wait_for_wgmma();
-#pragma unroll
-    for (auto& half : sums.blocks) pin(half);
+    wait_for_sums<Shape::in_flight>(sums);
   }
+  if (Shape::in_flight > 0) wait_for_sums<0>(sums);
   return sums;
 }
 

@@ -1,6 +1,4 @@
 // The CUDA back end: one stream, with captured work replayed as a graph.
-#include <nvtx3/nvToolsExt.h>
-
 #include <optional>
 
 #include "kernels/cuda/runtime/branching_capture.h"
@@ -9,14 +7,6 @@
 namespace parsimony {
 namespace cuda {
 namespace {
-
-// Names an operation's launches in a profiler.
-struct ProfilerRange {
-  explicit ProfilerRange(const char* name) { nvtxRangePushA(name); }
-  ProfilerRange(const ProfilerRange&) = delete;
-  ProfilerRange& operator=(const ProfilerRange&) = delete;
-  ~ProfilerRange() { nvtxRangePop(); }
-};
 
 class CudaBackend final : public Backend {
  public:
@@ -31,10 +21,10 @@ class CudaBackend final : public Backend {
   }
   std::string identity() const override {
     return description() + ", " + std::to_string(context_.multiprocessors()) +
-           " multiprocessors, " + context_.library_versions();
+           " multiprocessors, " + context_.driver_version() + ", " + context_.library_versions();
   }
   Precision precision() const override {
-    return in_bf16_ ? Precision::bf16 : context_.has_tf32_mma() ? Precision::tf32 : Precision::fp32;
+    return in_bf16_ ? Precision::bf16 : context_.product_precision();
   }
 
   std::size_t available_bytes() const override {
@@ -75,15 +65,24 @@ class CudaBackend final : public Backend {
       throw std::runtime_error(std::string(operation.name) +
                                " has no CUDA kernel; give it one, or run on the CPU");
     }
-    const ProfilerRange range(operation.name);
-    branching_ ? branching_->add(operation) : operation.cuda(context_);
+    // An operation with candidates comes to the gate through run_chosen.
+    const auto run = [&] {
+      operation.cuda_offers ? operation.cuda(context_) : context_.submit(operation);
+    };
+    branching_ ? branching_->add(operation.access, run) : run();
     if (open_to_host_ && !capturing_) synchronize();
   }
 
-  Offers offers(const AnyOperation& operation) override {
-    return operation.cuda_offers ? operation.cuda_offers(context_) : Backend::offers(operation);
+  Offers offers(const AnyOperation& operation) override { return context_.offers_of(operation); }
+  void check_candidate(const AnyOperation& operation, const std::string& candidate) override {
+    const Offers all = offers(operation);
+    if (chooser().applies(all, candidate))
+      context_.admits(operation, all, all.position_of(candidate));
   }
-  Chooser& chooser() override { return context_.chooser; }
+  Chooser& chooser() override {
+    context_.hear_verdicts();
+    return context_.chooser;
+  }
 
   Work capture(const Work& work) override {
     const auto turn = exclude_captures();

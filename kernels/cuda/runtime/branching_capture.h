@@ -31,9 +31,9 @@ class BranchingCapture {
     context_.workspace().lender = {};
   }
 
-  void add(const AnyOperation& operation) {
+  void add(const Access& access, const std::function<void()>& launch) {
     in_operation_ = true;
-    branches_.add(operation.access, [&] { operation.cuda(context_); });
+    branches_.add(access, launch);
     in_operation_ = false;
   }
 

@@ -10,7 +10,6 @@ namespace {
 // A Hopper card may have been given code for another architecture, so the code itself is asked.
 __global__ void wgmma_probe_kernel(int* answer) { *answer = compiled_with_wgmma() ? 1 : 0; }
 
-// This is also where a build that has no code for the card fails.
 bool runs_wgmma(Context& context) {
   const Scratch<int> on_device(context.workspace(), 1);
   launch(context, wgmma_probe_kernel, {dim3(1), warp_size}, on_device.data());
@@ -25,19 +24,26 @@ bool runs_wgmma(Context& context) {
 }  // namespace
 
 void check(cublasStatus_t status, const char* what) {
-  if (status != CUBLAS_STATUS_SUCCESS)
-    throw std::runtime_error(std::string(what) + ": " + cublasGetStatusString(status));
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  const std::string message = std::string(what) + ": " + cublasGetStatusString(status);
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw NoGpuMemory(message);
+  throw std::runtime_error(message);
 }
 
 Context::Context(const BackendOptions& options)
     : chooser(options),
       precision_(std::min(options.precision, Precision::tf32)),
       disabled_(options.disabled),
-      only_cudnn_(options.conv == ConvProvider::cudnn) {
+      only_cudnn_(options.conv == ConvProvider::cudnn),
+      only_tiles_(options.conv == ConvProvider::gemm) {
   const auto turn = exclude_captures();
   open_gpu(options.gpu);
-  if (options.precision == Precision::bf16 && !has_mma())
+  if (options.precision == Precision::bf16 && capability_ < 80)
     throw NoBf16(name_ + " has no bfloat16, which needs compute capability 8.0; use fp32");
+  if (options.precision == Precision::bf16 && !has_mma())
+    throw NoBf16("this build gives " + name_ +
+                 " an older card's code, which has no bfloat16; use "
+                 "fp32, or build with 80 or later in CMAKE_CUDA_ARCHITECTURES");
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
   own_stream_.reset(stream_ = stream);
@@ -50,6 +56,7 @@ Context::Context(const BackendOptions& options)
   if (options.conv == ConvProvider::gemm) disabled_.set(static_cast<int>(FastPath::direct));
   open_blas();
   if (only_cudnn_) cudnn_ = open_cudnn(*this);
+  open_gate(options, ", " + library_versions());
   launches_ = 0;
 }
 
@@ -102,10 +109,9 @@ Cudnn* Context::cudnn_if_usable() {
 }
 
 std::string Context::library_versions() const {
-  int driver = 0, blas = 0;
-  check(cudaDriverGetVersion(&driver), "asking for the driver's version");
+  int blas = 0;
   check(cublasGetVersion(blas_.get(), &blas), "asking for cuBLAS's version");
-  return "driver " + std::to_string(driver) + ", cuBLAS " + std::to_string(blas) +
+  return "cuBLAS " + std::to_string(blas) +
          (cudnn_version() > 0 ? ", cuDNN " + std::to_string(cudnn_version()) : "");
 }
 

@@ -221,7 +221,7 @@ class CudnnLibrary final : public Cudnn {
   }
 
  private:
-  // cuDNN's weights, and their gradient, have the activations' type.
+  // cuDNN's weights, their gradient and the bias have the activations' type.
   void run_in_bf16(const ConvPlan& plan, ConvCall call, void* scratch) {
     const ConvShape& s = call.shape;
     const Scratch<Bf16> rounded(context_.workspace(), s.weight_size());
@@ -230,6 +230,11 @@ class CudnnLibrary final : public Cudnn {
     const bool is_result = call.pass == ConvPass::weight_gradient;
     if (!is_result)
       cuda::run(context_, Narrow{.count = s.weight_size(), .x = weight, .y = rounded.data()});
+    const Scratch<Bf16> bias(context_.workspace(), s.filters);
+    if (call.bias) {
+      const auto* const wide = static_cast<const float*>(std::exchange(call.bias, bias.data()));
+      cuda::run(context_, Narrow{.count = s.filters, .x = wide, .y = bias.data()});
+    }
     launched(plan.run(call, scratch));
     if (is_result)
       cuda::run(context_, Widen{.count = s.weight_size(), .x = rounded.data(), .y = weight});

@@ -30,9 +30,13 @@ class Part {
     for (const Part& other : others) {
       note(other.status_);
       handles.push_back(other.get());
-      named_.push_back(std::make_shared<Part>(other));
+      keep(other);
     }
     return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, handles);
+  }
+  Part& keep(const Part& other) {
+    named_.push_back(std::make_shared<Part>(other));
+    return *this;
   }
   Part finish() { return ok() ? note(cudnnBackendFinalize(get())) : *this; }
 
@@ -72,10 +76,10 @@ class Part {
 
 constexpr Index x_id = 1, weight_id = 2, y_id = 3, bias_id = 4, unstored_id = 5;
 
-// The bias, and the sum that it is added to, are float32 beside either type.
+// The sum that a bias is added to is float32. The bias itself has the activations' type, since
+// cuDNN's precompiled engines take no other.
 Part nhwc(const ConvCall& call, Index id, Index n, Index h, Index w, Index c) {
-  const cudnnDataType_t type =
-      id == bias_id || id == unstored_id ? CUDNN_DATA_FLOAT : data_type_of(call.element);
+  const cudnnDataType_t type = id == unstored_id ? CUDNN_DATA_FLOAT : data_type_of(call.element);
   return Part(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, std::vector{type})
       .numbers(CUDNN_ATTR_TENSOR_DIMENSIONS, {n, c, h, w})
@@ -201,29 +205,65 @@ std::optional<ConvPlan> plan_of(cudnnHandle_t handle, const Part& graph, const P
                   }};
 }
 
+// cuDNN's acceptable configurations for a finished graph, best first. Its usual heuristic may name
+// only engines that are not deterministic, so its list of fallbacks follows. `unfinished_advice`
+// makes a heuristic's descriptor.
+std::vector<Part> configurations_of(const Part& graph, Precision precision,
+                                    const std::function<Part()>& unfinished_advice) {
+  constexpr int most_suggestions = 64;
+  std::vector<Part> all;
+  for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    const Part advice =
+        unfinished_advice()
+            .parts(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
+            .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, std::vector{mode})
+            .finish();
+    for (Part& config : advice.read_parts(CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                          CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, most_suggestions)) {
+      if (is_acceptable(config, precision)) all.push_back(config.keep(advice));
+    }
+    if (!all.empty()) break;
+  }
+  return all;
+}
+
+Part new_advice() { return Part(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR); }
+
+Part unfinished_graph_of(const ConvCall& call) {
+  return Part(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
+      .parts(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_of(call));
+}
+
 }  // namespace
 
 std::vector<ConvSuggestion> graph_suggestions(cudnnHandle_t handle, const ConvCall& call,
                                               Precision precision) {
-  constexpr int most_suggestions = 64;
   const Part graph =
-      Part(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-          .parts(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_of(call))
+      unfinished_graph_of(call)
           .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, std::vector{handle})
           .finish();
-  const Part advice =
-      Part(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
-          .parts(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
-          .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, std::vector{CUDNN_HEUR_MODE_A})
-          .finish();
   std::vector<ConvSuggestion> suggestions;
-  for (const Part& config : advice.read_parts(
-           CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, most_suggestions)) {
-    if (std::ssize(suggestions) < Cudnn::graph_ways && is_acceptable(config, precision))
-      suggestions.emplace_back(
-          [handle, graph, advice, config] { return plan_of(handle, graph, config); });
+  for (const Part& config : configurations_of(graph, precision, new_advice)) {
+    if (std::ssize(suggestions) < Cudnn::graph_ways)
+      suggestions.emplace_back([handle, graph, config] { return plan_of(handle, graph, config); });
   }
   return suggestions;
+}
+
+std::optional<int> count_engines([[maybe_unused]] const std::string& card,
+                                 [[maybe_unused]] const ConvCall& call,
+                                 [[maybe_unused]] Precision precision) {
+#if CUDNN_VERSION >= 90800
+  const Part properties = Part(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
+                              .set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
+                                   std::vector(card.begin(), card.end()))
+                              .finish();
+  return std::ssize(configurations_of(unfinished_graph_of(call).finish(), precision, [&] {
+    return Part(new_advice().parts(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, {properties}));
+  }));
+#else
+  return std::nullopt;
+#endif
 }
 
 }  // namespace parsimony::cuda

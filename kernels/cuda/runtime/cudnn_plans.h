@@ -28,4 +28,9 @@ using ConvSuggestion = std::function<std::optional<ConvPlan>()>;
 std::vector<ConvSuggestion> graph_suggestions(cudnnHandle_t handle, const ConvCall& call,
                                               Precision precision);
 
+// How many there would be on the card that this JSON describes, which need not be here. Nothing
+// before cuDNN 9.8.
+std::optional<int> count_engines(const std::string& card, const ConvCall& call,
+                                 Precision precision);
+
 }  // namespace parsimony::cuda

@@ -10,7 +10,9 @@ namespace parsimony::cuda {
 void check(cudaError_t status, const char* what) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // or a later library call would find it and fail too
-  throw std::runtime_error(std::string(what) + ": " + cudaGetErrorString(status));
+  const std::string message = std::string(what) + ": " + cudaGetErrorString(status);
+  if (status == cudaErrorMemoryAllocation) throw NoGpuMemory(message);
+  throw std::runtime_error(message);
 }
 
 std::unique_lock<std::recursive_mutex> exclude_captures() {
@@ -47,6 +49,8 @@ void allow_shared_memory(const void* kernel, std::size_t bytes) {
   limit = bytes;
 }
 
+__global__ void version_probe_kernel() {}
+
 void Context::select_gpu(int gpu) {
   static std::map<int, cudaDeviceProp> known;  // for a borrowed context, since asking is slow
   const auto turn = exclude_captures();
@@ -62,7 +66,12 @@ void Context::select_gpu(int gpu) {
   capability_ = 10 * properties.major + properties.minor;
   if (capability_ < 75)
     throw std::runtime_error(name_ + " is too old; compute capability 7.5 is the least");
-  check(cudaSetDevice(gpu), "selecting the GPU");
+  check(cudaSetDevice(gpu_ = gpu), "selecting the GPU");
+  // A card may have been given an older card's PTX, in which the newer kernels are only traps.
+  cudaFuncAttributes code{};
+  check(cudaFuncGetAttributes(&code, version_probe_kernel),
+        ("looking for this build's code for " + name_).c_str());
+  code_version_ = code.ptxVersion;
 }
 
 Context::Context(const BackendOptions& options, cudaStream_t stream,
@@ -73,9 +82,16 @@ Context::Context(const BackendOptions& options, cudaStream_t stream,
       stream_(stream),
       constants_(static_cast<Constants*>(lender(sizeof(Constants)))) {
   select_gpu(options.gpu);
-  if (capability_ != 90) disabled_.set(static_cast<int>(FastPath::wgmma));
+  if (capability_ != 90 || code_version_ != 90) disabled_.set(static_cast<int>(FastPath::wgmma));
   workspace_.lender = std::move(lender);
   check(cudaMemsetAsync(constants_, 0, sizeof(Constants), stream), "clearing the counters");
+  open_gate(options, "");
+}
+
+std::string Context::driver_version() const {
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "asking for the driver's version");
+  return "driver " + std::to_string(driver);
 }
 
 unsigned* Context::next_counter() {

@@ -82,7 +82,7 @@ __device__ constexpr bool is_compiled() {
 template <Multiplier M, class T>
 __global__ void __launch_bounds__(attention_threads, 1)
     attend_kernel(const __grid_constant__ AttendOf<T> op, bool packs) {
-  if (!is_compiled<M>()) return;
+  if (!is_compiled<M>()) return __trap();
   const TokenSweep<M, T, 1> sweep{op.shape, packs};
   const auto q = sweep.keep(0, op.q);
   const float scale = op.shape.scale();
@@ -121,7 +121,7 @@ template <Multiplier M, bool OwnsKeys, class T>
 __global__ void __launch_bounds__(attention_threads, 1)
     attend_backward_kernel(const __grid_constant__ AttendBackwardOf<T> op, const float* means,
                            bool packs) {
-  if (!is_compiled<M>()) return;
+  if (!is_compiled<M>()) return __trap();
   const TokenSweep<M, T, 2> sweep{op.shape, packs};
   const auto for_scores = sweep.keep(0, OwnsKeys ? op.k : op.q),
              for_weights = sweep.keep(1, OwnsKeys ? op.v : op.dy);

@@ -35,6 +35,7 @@ inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return std::uint64_t{a} * b >> 32; }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 
+inline void __trap() { simt::settings.faulted = true; }
 inline void __syncthreads() { simt::barrier(); }
 // One thread runs at a time, so fences are free and everything is atomic.
 inline void __threadfence() {}
@@ -107,6 +108,10 @@ struct cudaDeviceProp {
   } uuid = {};
 };
 
+struct cudaFuncAttributes {
+  int ptxVersion;
+};
+
 struct cudaLaunchAttribute {
   cudaLaunchAttributeID id;
   struct {
@@ -147,6 +152,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status);
 cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status,
                                      unsigned long long* id, cudaGraph_t* graph,
                                      const cudaGraphNode_t** nodes, std::size_t* count);
@@ -170,6 +176,12 @@ int resident_blocks(int threads, std::size_t shared_bytes);
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
                    const std::function<void()>& call);
 }  // namespace simt
+
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel*) {
+  attributes->ptxVersion = simt::code_version();
+  return cudaSuccess;
+}
 
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int bytes) {

@@ -33,7 +33,7 @@ void store(void* to, const Vector& value, simt::Place place = simt::Place()) {
   std::memcpy(to, &value, sizeof value);
 }
 
-inline bool before_ampere() { return simt::settings.capability < 80; }
+inline bool before_ampere() { return simt::code_version() < 80; }
 inline bool compiled_with_bf16() { return !before_ampere(); }
 
 template <int Floats>
@@ -55,7 +55,7 @@ using fallback::to_tf32;
 
 inline std::uint32_t round_for_mma(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
-  if (simt::settings.capability < 90 || !std::isfinite(value)) return to_tf32(value);
+  if (simt::code_version() < 90 || !std::isfinite(value)) return to_tf32(value);
   return (bits + 0xFFF + (bits >> 13 & 1)) & ~0x1FFFU;
 }
 

@@ -5,13 +5,19 @@
 
 namespace parsimony::cuda {
 
-inline bool compiled_with_wgmma() { return simt::settings.capability == 90; }
+inline bool compiled_with_wgmma() {
+  return simt::settings.capability == 90 && simt::code_version() == 90;
+}
 
 std::uint32_t shared_address(const void* pointer);
 void publish_to_wgmma();
 void begin_wgmma();
 void commit_wgmma();
-void wait_for_wgmma();
+void wait_for_wgmma_groups(int pending);
+template <int Pending = 0>
+void wait_for_wgmma() {
+  wait_for_wgmma_groups(Pending);
+}
 
 template <int Blocks>
 void pin(float (&)[Blocks][4]) {}
