@@ -70,6 +70,15 @@ timeline() {
   fi
 }
 
+# unless_it_lacks NAME FLAG FUNCTION TITLE ...: a T4 has no bfloat16, and a build may have no cuDNN.
+unless_it_lacks() {
+  if "$bin/parsimony-classify" --device cuda "$2" --dry-run 2>&1 | grep -q "has no $1"; then
+    record "$4" "skipped: no $1" 0
+  else
+    "${@:3}"
+  fi
+}
+
 # The parts that matter most come first.
 on_gpu() {
   local tests=(env PARSIMONY_TEST_DEVICE=cuda "$bin/parsimony-tests") tool model
@@ -84,12 +93,12 @@ on_gpu() {
   local plain='^step/.*/none/manual'
   bench steps-by-rule 60 cuda "$plain" 0.2 --tune off
   bench steps-on-own-kernels 110 cuda "$plain" 0.2 --kernels own
-  bench steps-on-cudnn 110 cuda "$plain" 0.2 --conv cudnn
-  bench steps-in-bf16 150 cuda "$plain" 0.2 --precision bf16
+  unless_it_lacks cuDNN --conv=cudnn bench steps-on-cudnn 110 cuda "$plain" 0.2 --conv cudnn
+  unless_it_lacks bfloat16 --precision=bf16 bench steps-in-bf16 150 cuda "$plain" 0.2 --precision bf16
   bench attention 30 cuda '^attention/' 0.001
   timeline timeline-cifarnet 15 step/cifarnet/sample
   timeline timeline-alexnet 40 step/alexnet/channel
-  part cudnn-tests 25 "${tests[@]}" "[cudnn]"
+  unless_it_lacks cuDNN --conv=cudnn part cudnn-tests 25 "${tests[@]}" "[cudnn]"
   for tool in memcheck racecheck; do
     part $tool 120 env PARSIMONY_TEST_DEVICE=cuda compute-sanitizer --tool $tool --error-exitcode 1 \
       "$bin/parsimony-tests" "every operation matches the reference"
@@ -97,14 +106,14 @@ on_gpu() {
   # A cold run sweeps the cache before each launch, so short minimum times are enough.
   bench clustering 100 cuda '^cluster/cifarnet/.*conv[13]/(assign|loss)/|alexnet/.*conv[12]/loss/' 0.001
   if "$python" -c 'import parsimony_torch' 2>/dev/null; then
-    part package-tests 30 "$python" -m pytest -q "$here/../tests/package/test_loss.py" -k 'cuda or graph'
+    part package-tests 30 "$python" -m pytest -q "$here/../tests/package/test_loss.py" -m gpu
     part package 20 "$python" "$here/package.py" --device cuda --seconds 0.02
   else
     record package "skipped: pip install . first" 0
   fi
   peers peers 170 --device cuda --filter 'step/cifarnet|cifarnet.*conv1' --autotune 'step/cifarnet/sample'
   peers resnet-peers 150 --device cuda --filter 'resnet(20|18)' --compile resnet
-  peers bf16-peers 200 --device cuda --precision bf16 --filter 'step/resnet50|attention' --compile resnet
+  unless_it_lacks bfloat16 --precision=bf16 peers bf16-peers 200 --device cuda --precision bf16 --filter 'step/resnet50|attention' --compile resnet
 }
 
 if ! $only_cpu; then

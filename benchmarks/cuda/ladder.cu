@@ -91,7 +91,7 @@ void tiled(Context& context, const Assign& op) {
 template <class Problem>
 __global__ void __launch_bounds__(ScoreTile::threads, 1)
     product_kernel(const __grid_constant__ Problem scoring, const __grid_constant__ Assign op) {
-  if (Problem::multiplier == Multiplier::wgmma && !compiled_with_wgmma()) return;
+  if (Problem::multiplier == Multiplier::wgmma && !compiled_with_wgmma()) return __trap();
   const int first_row = static_cast<int>(blockIdx.x) * ScoreTile::rows;
   Least best[ScoreTile::thread_rows];
   for (Least& least : best) least = {INFINITY, 0};
