@@ -4,8 +4,9 @@ project(parsimony VERSION 0.1.0 LANGUAGES CXX
 
 option(PARSIMONY_CUDA "Use the CUDA toolkit, if there is one" ON)
 option(PARSIMONY_MPI "Use MPI, and NCCL, if they are there" ON)
-option(PARSIMONY_APPS "Build the binaries" ${PROJECT_IS_TOP_LEVEL})
+option(PARSIMONY_APPS "Build the workflows and the binaries" ${PROJECT_IS_TOP_LEVEL})
 option(PARSIMONY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PARSIMONY_EMULATOR "Also test the CUDA sources, on an emulated GPU" ON)
 option(PARSIMONY_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(PARSIMONY_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
 option(PARSIMONY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -33,8 +34,6 @@ if(PARSIMONY_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-include_directories(compat)  # before the root: see kernels/kept.h
-
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
@@ -44,6 +43,7 @@ include(cmake/unite.cmake)
 include(cmake/library.cmake)
 
 if(PARSIMONY_APPS)
+  add_subdirectory(workflows)
   add_subdirectory(apps)
 endif()
 if(PARSIMONY_TESTS OR PARSIMONY_BENCHMARKS)

@@ -1,16 +1,12 @@
 find_package(CLI11 REQUIRED)
-include(../cmake/app_dependencies.cmake)
+add_compile_options(-O0)  # they only parse and print, and CLI11 takes long to optimise
 
-file(GLOB shared_sources CONFIGURE_DEPENDS *.cpp */*.cpp ${PROJECT_SOURCE_DIR}/compat/apps/*.cpp)
-list(FILTER shared_sources EXCLUDE REGEX "/apps/programs/[a-z]+\\.cpp$")
-file(GLOB embedded CONFIGURE_DEPENDS presets/*.toml */*.css */*.js)
+file(GLOB shared_sources CONFIGURE_DEPENDS *.cpp)
 add_library(parsimony_apps STATIC ${shared_sources})
 parsimony_unite(parsimony_apps ${shared_sources})
-parsimony_embed(parsimony_apps embedded_app_files ${embedded})
 add_library(parsimony::app ALIAS parsimony_apps)
 set_target_properties(parsimony_apps PROPERTIES EXPORT_NAME app)
-target_link_libraries(parsimony_apps PUBLIC parsimony $<BUILD_INTERFACE:CLI11::CLI11> nlohmann_json::nlohmann_json)
-target_link_libraries(parsimony_apps PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB tomlplusplus::tomlplusplus PkgConfig::parsimony_cairo)
+target_link_libraries(parsimony_apps PUBLIC parsimony_workflows $<BUILD_INTERFACE:CLI11::CLI11>)
 target_compile_definitions(parsimony_apps PUBLIC $<BUILD_INTERFACE:PARSIMONY_VERSION="${PROJECT_VERSION}">)
 
 foreach(name classify autoencoder zeroshot inspect group)

@@ -2,34 +2,9 @@
 // sweeps, the report and the pictures. Link to parsimony::app.
 #pragma once
 
-#include "engine/training/trainer.h"
+#include "models/registry.h"
 
 namespace parsimony {
-
-// What the data and the flags ask of a network.
-struct ModelRequest {
-  Shape image;
-  int classes;
-  float dropout, conv_deviation;
-  std::span<const float> mean;  // the mean training image, for a reconstruction
-  bool head_on_mean = false;    // for a transformer
-};
-
-struct ModelSpec {
-  std::string name;
-  std::function<Network(const ModelRequest&)> build;
-  std::string recipe = {};  // its defaults, as in a config file
-  Task task = Task::classify;
-  Preprocessing input = {.mean = {}};  // no mean: the mean training image
-  TaskLoss loss = {};
-  bool bicubic = false;  // resize as Pillow does
-  std::vector<MakeRegularizer> regularizers = {};
-};
-
-// The built-in models, and those added by register_model, which must come before any parsing.
-const std::vector<ModelSpec>& registered_models();
-void register_model(ModelSpec model);
-const ModelSpec& find_model(const std::string& name);
 
 // Trains `model`, or with a first argument such as `report` or `clusters` is parsimony-inspect.
 int run_app(int argc, char** argv, ModelSpec model);

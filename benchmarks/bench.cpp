@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "apps/training/run_plan.h"
-#include "engine/tuning/contest.h"
+#include "engine/tuning/autotune.h"
+#include "workflows/training/run_plan.h"
 
 namespace parsimony::bench {
 namespace {
@@ -107,10 +107,10 @@ Bench::Prepared Bench::prepare_operation(const std::string& name,
 
 void Bench::tune(std::span<const AnyOperation> operations) {
   if (!tunes(settings_, device_) || std::ranges::none_of(operations, [](const AnyOperation& one) {
-        return one.cpu_offers || one.cuda_offers;
+        return one.cpu_candidates || one.cuda_candidates;
       }))
     return;
-  for (const PlannedKernel& one : tune_aloud(device_, settings_, operations, plan_)) {
+  for (const PlannedKernel& one : tune_as_stage(device_, settings_, operations, plan_)) {
     if (!find_in(plan_, {one.operation, one.shape, {}}, one.device)) plan_.push_back(one);
   }
 }
@@ -128,14 +128,14 @@ std::string Bench::fastest_of(const std::string& family, const AnyOperation& ope
 
 // A library is one case, at its best. Which of its ways apply is slow to find out.
 std::vector<Implementation> Bench::candidates_for(const AnyOperation& kind) {
-  const Offers offers = device_.backend().offers(kind);
+  const CandidateList choices = device_.backend().list_candidates(kind);
   const Chooser& chooser = device_.backend().chooser();
   std::vector<Implementation> ways;
-  for (const Offers::Offer& offer : offers.list) {
-    const bool library = is_from_library(offer.name);
-    const std::string name = library ? family_of(offer.name) : offer.name;
-    const bool applies =
-        library ? std::ranges::count(chooser.disabled(), name) == 0 : chooser.applies(offers, name);
+  for (const CandidateList::Entry& entry : choices.list) {
+    const bool library = is_from_library(entry.name);
+    const std::string name = library ? family_of(entry.name) : entry.name;
+    const bool applies = library ? std::ranges::count(chooser.disabled(), name) == 0
+                                 : chooser.applies(choices, name);
     if (!applies || std::ranges::count(ways, name, &Implementation::name) > 0) continue;
     ways.push_back({name, [=, this](const AnyOperation& operation) -> Backend::Work {
                       const auto forcing = std::make_shared<Forcing>(
@@ -153,7 +153,8 @@ void Bench::add_ways(const std::string& name, const AnyOperation& kind, Cost cos
     if (std::string_view(operation.name) != kind.name)
       throw Error("this makes {}, not {}", operation.name, kind.name);
     // A smaller batch is only checked.
-    if (device_.backend().offers(operation).shape == device_.backend().offers(kind).shape)
+    if (device_.backend().list_candidates(operation).shape ==
+        device_.backend().list_candidates(kind).shape)
       tune({&operation, 1});
     return [this, operation] { device_.run(operation); };
   };

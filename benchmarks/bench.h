@@ -4,9 +4,9 @@
 #include <memory>
 #include <set>
 
-#include "apps/settings/settings.h"
 #include "engine/tuning/plan.h"
 #include "tests/cases/operands.h"
+#include "workflows/settings/settings.h"
 
 namespace parsimony::bench {
 
@@ -49,11 +49,11 @@ class Bench {
     double bytes = 0;  // beside those of its Cost
   };
 
-  Bench(Device& device, Settings settings, bool only_checks)
+  Bench(Device& device, DeviceSettings settings, bool only_checks)
       : only_checks_(only_checks),
         device_(device),
         settings_(std::move(settings)),
-        roofline_(Roofline::measure(device, static_cast<int>(settings_.threads))) {}
+        roofline_(Roofline::measure(device, settings_.threads)) {}
 
   Device& device() const { return device_; }
   bool on_gpu() const { return device_.backend().kind() == "cuda"; }
@@ -102,7 +102,7 @@ class Bench {
 
   bool only_checks_;
   Device& device_;
-  Settings settings_;
+  DeviceSettings settings_;
   Roofline roofline_;
   std::set<std::string> operations_;
   KernelPlan plan_;

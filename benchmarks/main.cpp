@@ -1,10 +1,10 @@
 #include <benchmark/benchmark.h>
 #include <fmt/ranges.h>
 
-#include "apps/runs/setup.h"
-#include "apps/settings/command_line.h"
+#include "apps/command_line.h"
 #include "benchmarks/bench.h"
 #include "engine/files/atomic_file.h"
+#include "workflows/runs/setup.h"
 
 namespace parsimony::bench {
 namespace {
@@ -29,9 +29,9 @@ void run_benchmarks(const Arguments& arguments, std::vector<std::string> flags) 
   }
 
   const Settings settings = with_assignments({}, arguments.settings);
-  check_combination(settings, 1);
-  Device device = open_device(settings);
-  Bench bench(device, settings, arguments.only_checks);
+  check_settings(settings);
+  Device device = open_device(settings.device);
+  Bench bench(device, settings.device, arguments.only_checks);
   benchmark::AddCustomContext("device", device.backend().description());
   benchmark::AddCustomContext("peak GFLOP/s", fmt::format("{:.0f}", bench.roofline().flops / 1e9));
   benchmark::AddCustomContext("peak GB/s", fmt::format("{:.0f}", bench.roofline().bytes / 1e9));
@@ -61,7 +61,7 @@ int main(int argc, char** argv) {
   app.allow_extras();
   add_device_flags(app, arguments.settings);
   for (const char* name : {"conv", "disable", "tune", "kernels"})
-    add_flag(app, *find_setting(name), arguments.settings);
+    add_flag(app, name, arguments.settings);
   app.add_option("--data", arguments.data, "Images for the steps; else the embedded sample")
       ->type_name("DIR");
   app.add_option("--plan-out", arguments.plan, "Write what tuning measured, as a run's plan.json")

@@ -3,17 +3,16 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/parsimony)
 
 install(TARGETS parsimony EXPORT parsimony-targets)
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/parsimony)
-# Only the headers that are meant to be used, and compat/'s kept.h in place of the empty one.
+# Only the headers that are meant to be used.
 install(DIRECTORY kernels engine models datasets DESTINATION ${headers} FILES_MATCHING
   PATTERN *.h PATTERN launch.cuh PATTERN ptx*.cuh PATTERN reduce.cuh
-  REGEX "/(sample|absent|decode|cpu/conv|cuda/(cluster|conv|layers|runtime))$" EXCLUDE
-  REGEX "/((folder_|small_|packed_|wgmma_)[a-z_]*|fusion|pool_fusion|readers|framing|image_index|label_table|csv|published|subsets|kept)\\.h$" EXCLUDE)
-install(DIRECTORY compat/datasets compat/engine compat/kernels DESTINATION ${headers} FILES_MATCHING PATTERN *.h)
-install(FILES compat/names.h compat/operation.h DESTINATION ${headers}/compat)
+  REGEX "/(sample|absent|recipes|cpu/conv|cuda/(cluster|conv|layers|runtime))$" EXCLUDE
+  REGEX "/((small_|packed_|wgmma_)[a-z_]*|fusion|pool_fusion|framing|image_index|tiff_file)\\.h$" EXCLUDE)
 if(PARSIMONY_APPS)
-  install(TARGETS parsimony_apps EXPORT parsimony-targets)
+  install(TARGETS parsimony_workflows parsimony_apps EXPORT parsimony-targets)
+  install(DIRECTORY workflows DESTINATION ${headers} FILES_MATCHING PATTERN *.h REGEX "/(presets|templates)$" EXCLUDE)
   install(FILES apps/app.h DESTINATION ${headers}/apps)
-  install(FILES cmake/app_dependencies.cmake DESTINATION ${package_folder})
+  install(FILES cmake/workflow_dependencies.cmake DESTINATION ${package_folder})
 endif()
 install(EXPORT parsimony-targets NAMESPACE parsimony:: DESTINATION ${package_folder})
 configure_file(cmake/parsimony-config.cmake.in parsimony-config.cmake @ONLY)

@@ -4,13 +4,15 @@ file(GLOB core_sources CONFIGURE_DEPENDS
   kernels/*.cpp kernels/gate/*.cpp kernels/trials/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp kernels/cpu/conv/*.cpp
   engine/*.cpp engine/files/*.cpp engine/ops/*.cpp engine/network/*.cpp engine/clustering/*.cpp engine/training/*.cpp
   engine/tuning/*.cpp engine/distributed/communicator.cpp engine/distributed/center_exchange.cpp
-  models/*.cpp datasets/*.cpp datasets/files/*.cpp datasets/decode/*.cpp compat/*.cpp compat/datasets/*.cpp)
+  models/*.cpp models/features/*.cpp models/fitted/*.cpp datasets/*.cpp datasets/files/*.cpp datasets/decode/*.cpp)
 file(GLOB sample_files CONFIGURE_DEPENDS datasets/sample/*.gz datasets/sample/*.txt)
 file(GLOB_RECURSE parsimony_cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
 
 add_library(parsimony_core OBJECT ${core_sources})
 parsimony_unite(parsimony_core ${core_sources})
 parsimony_embed(parsimony_core embedded_data_files ${sample_files})
+file(GLOB recipes CONFIGURE_DEPENDS models/recipes/*.toml)
+parsimony_embed(parsimony_core embedded_recipes ${recipes})
 parsimony_name_kernel_build(parsimony_core)
 target_include_directories(parsimony_core PUBLIC ${PROJECT_SOURCE_DIR})
 set(private_dependencies
@@ -29,7 +31,7 @@ add_library(parsimony STATIC $<TARGET_OBJECTS:parsimony_core>)
 add_library(parsimony::parsimony ALIAS parsimony)
 target_compile_features(parsimony PUBLIC cxx_std_20)
 target_include_directories(parsimony PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/compat> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/parsimony>)
 target_link_libraries(parsimony PUBLIC fmt::fmt PRIVATE ${private_dependencies})
 # Without this, fmt 9 does not compile in a user's CUDA file.

@@ -81,7 +81,8 @@ std::vector<std::string> read_names(const fs::path& path, const Layout& layout) 
           meta.root().entry(layout.classes == 10 ? "label_names" : "fine_label_names");
       for (const Pickle::Value* name : list.items) names.emplace_back(name->text.substr(0, 256));
     } else {
-      for (TableLine& line : table_lines(contents)) names.push_back(line.name());
+      const std::string text = decode_text(contents);
+      for (TableLine& line : table_lines(text)) names.push_back(line.name());
     }
     if (std::ssize(names) != layout.classes)
       fail("names {} classes, not {}", names.size(), layout.classes);

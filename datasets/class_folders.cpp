@@ -7,15 +7,9 @@
 #include "datasets/formats.h"
 #include "datasets/image_files.h"
 #include "datasets/label_table.h"
-#include "datasets/readers.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;
-
-bool holds_class_folders(const fs::path& folder) {
-  return std::ranges::any_of(subfolders(folder),
-                             [](const fs::path& path) { return !find_images(path).empty(); });
-}
 
 void draw_test_images(Dataset& data, std::uint64_t seed, double share) {
   Images& all = data.train;
@@ -52,8 +46,10 @@ static void drop_class_of_unlabelled(FolderLayout& layout) {
 Dataset read_class_folders(const fs::path& folder, const ReadOptions& options) {
   const bool by_table = !options.labels.empty();
   const TableKind kind = options.labels_are_partial ? TableKind::partial : TableKind::whole;
-  FolderLayout layout = by_table ? layout_by_table(folder, options.labels, {}, kind)
-                                 : readers_of(options.decoding).layout(folder);
+  FolderLayout layout = by_table         ? layout_by_table(folder, options.labels,
+                                                           {.kind = kind, .encoding = options.encoding})
+                        : options.layout ? options.layout(folder)
+                                         : find_layout(folder);
   if (!by_table && options.labels_are_partial) drop_class_of_unlabelled(layout);
   if (by_table && layout.classes.empty())
     fail("{}: has no labels yet; fill in its label column", options.labels.string());

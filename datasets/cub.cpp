@@ -5,6 +5,7 @@
 #include <map>
 
 #include "datasets/embedded.h"
+#include "datasets/files/csv.h"
 #include "datasets/files/input.h"
 #include "datasets/files/text_table.h"
 
@@ -60,7 +61,7 @@ CubIndex parse_cub_index(const fs::path& folder,
       std::string& name =
           index.classes[line.integer(1, static_cast<int>(lines.size()), "class") - 1];
       if (!name.empty()) fail("line {}: this class is listed twice", line.number());
-      name = as_utf8(std::string(line.name()));
+      name = line.name();
     }
   });
   std::map<int, int> position_of;
@@ -88,10 +89,10 @@ CubIndex parse_cub_index(const fs::path& folder,
   return index;
 }
 
-CubIndex read_cub_index(const fs::path& folder) {
+CubIndex read_cub_index(const fs::path& folder, const std::string& encoding) {
   const fs::path root = cub_root(folder);
-  return parse_cub_index(
-      root, [&](const char* name) { return read_whole(root / name, max_table_bytes); });
+  return parse_cub_index(root,
+                         [&](const char* name) { return read_table_text(root / name, encoding); });
 }
 
 ClassAttributes parse_cub_attributes(std::string_view text, int classes) {
@@ -115,7 +116,8 @@ ClassAttributes parse_cub_attributes(std::string_view text, int classes) {
 
 ClassAttributes read_cub_attributes(const fs::path& folder, int classes) {
   return parse_file(cub_root(folder) / "attributes" / "class_attribute_labels_continuous.txt",
-                    max_table_bytes, [&](std::string_view text) {
+                    max_table_bytes, [&](std::string_view bytes) {
+                      const std::string text = decode_text(bytes);
                       // With commas as separators, "12,5" would quietly become two attributes.
                       if (text.find('.') == std::string_view::npos &&
                           text.find(',') != std::string_view::npos &&
@@ -128,7 +130,7 @@ ClassAttributes read_cub_attributes(const fs::path& folder, int classes) {
 }
 
 Dataset read_cub(const fs::path& folder, const ReadOptions& options) {
-  const CubIndex index = read_cub_index(folder);
+  const CubIndex index = read_cub_index(folder, options.encoding);
   std::vector<ImageFile> train, test;
   for (std::size_t i = 0; i < index.images.size(); ++i)
     (index.is_training[i] ? train : test).push_back(index.images[i]);
@@ -162,8 +164,9 @@ ClassSplit parse_class_split(std::string_view text, int classes) {
 
 ClassSplit read_class_split(const fs::path& file, int classes) {
   if (!file.empty())
-    return parse_file(file, max_table_bytes,
-                      [&](std::string_view text) { return parse_class_split(text, classes); });
+    return parse_file(file, max_table_bytes, [&](std::string_view bytes) {
+      return parse_class_split(decode_text(bytes), classes);
+    });
   if (classes != 200)
     fail("the paper's class split is for all 200 classes, and this set has {}; give --split FILE",
          classes);

@@ -25,7 +25,7 @@ struct ClassSplit {
 
 bool holds_cub(const std::filesystem::path& folder);
 // `folder` may also be the one above CUB_200_2011.
-CubIndex read_cub_index(const std::filesystem::path& folder);
+CubIndex read_cub_index(const std::filesystem::path& folder, const std::string& encoding = {});
 ClassAttributes read_cub_attributes(const std::filesystem::path& folder, int classes);
 Dataset read_cub(const std::filesystem::path& folder, const ReadOptions& options);
 

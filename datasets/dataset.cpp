@@ -127,8 +127,8 @@ Dataset read_dataset(const fs::path& folder, const ReadOptions& options) {
   if (data.test.count() == 0 && (!data.test_is_drawn || options.test_share > 0))
     fail("{}: has no test images{}", folder.string(),
          data.test_is_drawn ? ", since no class has two; --test-share 0 trains without" : "");
-  fit_to_options(data, options);
-  std::ranges::transform(data.classes, data.classes.begin(), as_utf8);
+  resize_arrays(data, options);
+  std::ranges::transform(data.classes, data.classes.begin(), display_name);
   return data;
 }
 

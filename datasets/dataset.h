@@ -28,16 +28,11 @@ enum class Framing { stretch, crop, pad, center };
 
 // How a file becomes pixels of the wanted size.
 struct Decoding {
-  static constexpr int latest = 3;
-
-  bool as_version_1 = false;  // the same as revision 1
   // Resize with Pillow's bicubic filter, as torchvision's weights expect, instead of stb's.
   bool bicubic = false;
-  // A stored run goes on reading its files as it did when it began, faults included.
-  int revision = latest;
   Framing framing = Framing::stretch;
-  int bit_depth =
-      0;  // how many bits the 16-bit files use; 0: all, with a warning if they seem not to
+  // How many bits the 16-bit files use. With 0 it is all, with a warning if they seem not to.
+  int bit_depth = 0;
 };
 
 struct Images {
@@ -69,13 +64,15 @@ struct Dataset {
   bool test_is_drawn = false;
 };
 
+struct FolderLayout;
+
 struct ReadOptions {
   int image_size = 0;           // resize every image to this square; 0: leave arrays as they are
   int default_image_size = 32;  // for image files, when image_size is 0
   std::uint64_t seed = 0;       // splits class folders that have no test set
   std::size_t max_bytes = SIZE_MAX;
-  int threads = 0;  // 0: OpenMP's default
-  std::function<void(int done, int total)> progress = {};
+  int threads = 0;                                         // 0: OpenMP's default
+  std::function<void(int done, int total)> progress = {};  // it may throw
   Decoding decoding = {};
   bool skip_bad_images = false;
   std::size_t stream_above = SIZE_MAX;  // bytes, past which image files are checked but not kept
@@ -83,6 +80,9 @@ struct ReadOptions {
   std::filesystem::path labels = {};    // a table, in place of class folders
   std::function<void(const std::string&)> warn = {};  // about files that are not part of a Dataset
   bool labels_are_partial = false;                    // see TableKind
+  std::string encoding = {};                          // of a table that is not Unicode
+  // Decides the classes and splits of a folder, in place of find_layout.
+  std::function<FolderLayout(const std::filesystem::path&)> layout = {};
 
   int side() const { return image_size > 0 ? image_size : default_image_size; }
 };

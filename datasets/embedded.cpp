@@ -39,7 +39,7 @@ Dataset embedded_dataset(const ReadOptions& options) {
                 "Bag", "Ankle boot"},
                embedded_split("train"),
                embedded_split("t10k")};
-  fit_to_options(data, options);
+  resize_arrays(data, options);
   return data;
 }
 

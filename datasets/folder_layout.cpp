@@ -50,7 +50,7 @@ Folders with_role(const FolderTree& parent, Role role) {
 
 class LayoutFinder {
  public:
-  LayoutFinder(const FolderTree& tree, LayoutRules rules) : tree_(tree), rules_(rules) {}
+  explicit LayoutFinder(const FolderTree& tree) : tree_(tree) {}
 
   FolderLayout find() {
     const FolderTree& root = unwrapped(tree_);
@@ -68,14 +68,10 @@ class LayoutFinder {
   }
 
  private:
-  std::string key_of(const std::string& name) const {
-    return rules_.normalizes_names ? composed(name) : name;
-  }
-
   // Archives often unpack as x_train/x_train/.
   const FolderTree& unwrapped(const FolderTree& folder) const {
     const bool wraps = folder.folders.size() == 1 && !folder.folders[0].folders.empty() &&
-                       !labels_.contains(key_of(folder.folders[0].name()));
+                       !labels_.contains(composed(folder.folders[0].name()));
     return wraps ? unwrapped(folder.folders[0]) : folder;
   }
   bool holds_classes(const FolderTree* folder) const {
@@ -126,10 +122,10 @@ class LayoutFinder {
     const Role role = role_of(folder);
     const auto is_a_class = [&](const FolderTree& inner) {
       return std::ranges::any_of(root.folders, [&](const FolderTree& other) {
-        return &other != &folder && key_of(other.name()) == key_of(inner.name());
+        return &other != &folder && composed(other.name()) == composed(inner.name());
       });
     };
-    return rules_.holds_out_beside_classes && (role == Role::test || role == Role::validation) &&
+    return (role == Role::test || role == Role::validation) &&
            (std::ranges::any_of(folder.folders, is_a_class) ||
             std::ranges::any_of(unwrapped(folder).folders, is_a_class));
   }
@@ -171,7 +167,7 @@ class LayoutFinder {
   // A held-out folder such as test/images/ has no labels, and is left out.
   void take(const FolderTree& split, Role role) {
     const bool unlabelled = role != Role::train && split.folders.size() == 1 &&
-                            !labels_.contains(key_of(split.folders[0].name()));
+                            !labels_.contains(composed(split.folders[0].name()));
     if (unlabelled || split.folders.empty()) return;
     for (const FolderTree& folder : split.folders) add(folder.name(), folder, role);
     sources_[role] = split.path;
@@ -179,17 +175,17 @@ class LayoutFinder {
 
   // Labels are matched by name, and only the training images may bring new ones.
   void add(const std::string& name, const FolderTree& folder, Role role) {
-    if (!labels_.contains(key_of(name))) {
+    if (!labels_.contains(composed(name))) {
       if (role != Role::train) fail("{}: this class has no training images", folder.path.string());
       if (labels_.size() == max_classes)
         fail("{}: has more than the limit of {} classes", tree_.path.string(), max_classes);
-      labels_.emplace(key_of(name), layout_.classes.size());
+      labels_.emplace(composed(name), layout_.classes.size());
       layout_.classes.push_back(name);
     }
     auto& files = role == Role::train  ? layout_.train
                   : role == Role::test ? layout_.test
                                        : layout_.validation;
-    std::ranges::move(folder.all_images(labels_.at(key_of(name))), std::back_inserter(files));
+    std::ranges::move(folder.all_images(labels_.at(composed(name))), std::back_inserter(files));
     taken_.push_back(&folder);
   }
 
@@ -229,7 +225,7 @@ class LayoutFinder {
   }
 
   const FolderTree& tree_;
-  LayoutRules rules_;
+
   FolderLayout layout_;
   std::map<std::string, int> labels_;
   std::map<Role, fs::path> sources_;
@@ -238,11 +234,9 @@ class LayoutFinder {
 
 }  // namespace
 
-FolderLayout find_layout(const fs::path& folder) { return find_layout_by(folder, {}); }
-
-FolderLayout find_layout_by(const fs::path& folder, LayoutRules rules) {
+FolderLayout find_layout(const fs::path& folder) {
   const FolderTree tree = FolderTree::scan(folder);
-  return LayoutFinder(tree, rules).find();
+  return LayoutFinder(tree).find();
 }
 
 }  // namespace parsimony

@@ -16,12 +16,6 @@ struct FolderLayout {
 // Throws if the folder can be read in two ways.
 FolderLayout find_layout(const std::filesystem::path& folder);
 
-struct LayoutRules {
-  bool normalizes_names = true;
-  bool holds_out_beside_classes = true;  // a/, b/ and test/{a,b}
-};
-FolderLayout find_layout_by(const std::filesystem::path& folder, LayoutRules rules);
-
 // What a folder's name says that its images are for: training_set, seg_test, TrainData, val2017.
 enum class Role { none, train, validation, test, unlabelled };
 Role role_named(const std::string& name);

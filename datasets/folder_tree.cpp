@@ -72,7 +72,7 @@ FolderTree FolderTree::scan(const fs::path& folder) {
   return root;
 }
 
-std::string FolderTree::name() const { return as_utf8(path.filename()); }
+std::string FolderTree::name() const { return display_name(path.filename()); }
 
 std::vector<ImageFile> FolderTree::all_images(int label) const {
   std::vector<ImageFile> files;

@@ -22,7 +22,6 @@ Dataset read_cifar(const std::filesystem::path& folder, const ReadOptions& optio
 void parse_cifar_binary(std::string_view bytes, int classes, Images& images);
 void parse_cifar_pickle(std::string_view bytes, int classes, Images& images);
 
-bool holds_class_folders(const std::filesystem::path& folder);
 Dataset read_class_folders(const std::filesystem::path& folder, const ReadOptions& options);
 
 }  // namespace parsimony

@@ -14,7 +14,6 @@
 #include "datasets/files/input.h"
 #include "datasets/folder_tree.h"
 #include "datasets/framing.h"
-#include "datasets/readers.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;
@@ -63,9 +62,8 @@ Picture decode_into(const ImageFile& file, const Images& like, std::uint8_t* to)
 }
 
 bool stays(std::size_t count, const Images& like, const ReadOptions& options) {
-  return !readers_of(options.decoding).can_stream ||
-         static_cast<double>(count) * like.image_size() <=
-             static_cast<double>(options.stream_above);
+  return static_cast<double>(count) * like.image_size() <=
+         static_cast<double>(options.stream_above);
 }
 
 void check_fits(std::size_t count, const Images& like, const ReadOptions& options) {
@@ -92,9 +90,12 @@ Images decode_or_check(std::span<const ImageFile> files, const Images& like,
   std::vector<std::uint32_t> checksums(count);
   std::vector<Picture> pictures(count);
   std::atomic<int> done = 0;
+  std::atomic<bool> stopped = false;
+  std::exception_ptr stop;
 #pragma omp parallel for schedule(dynamic) \
     num_threads(options.threads > 0 ? options.threads : omp_get_max_threads())
   for (int i = 0; i < count; ++i) {
+    if (stopped) continue;
     try {
       std::vector<std::uint8_t> passing(keep_pixels ? 0 : size);
       std::uint8_t* const to = keep_pixels ? &images.pixels[i * size] : passing.data();
@@ -106,12 +107,18 @@ Images decode_or_check(std::span<const ImageFile> files, const Images& like,
       errors[i] = error.what();
     }
     ++done;
-    if (options.progress && omp_get_thread_num() == 0) options.progress(done, count);
+    try {
+      if (options.progress && omp_get_thread_num() == 0) options.progress(done, count);
+    } catch (...) {
+      stop = std::current_exception();  // nothing may be thrown out of a parallel loop
+      stopped = true;
+    }
   }
+  if (stop) std::rethrow_exception(stop);
   if (options.progress) options.progress(count, count);
   for (int i = 0; i < count; ++i) {
     if (!errors[i].empty()) {
-      problems.push_back(as_utf8(errors[i]));
+      problems.push_back(display_name(errors[i]));
       continue;
     }
     if (keep_pixels && images.count() < i)
@@ -138,8 +145,8 @@ Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding
   if (is_symlink(file.path) && !exists(file.path))
     fail("{}: is a link that leads nowhere", file.path.string());
   return parse_file(file.path, max_image_file_bytes, [&](std::string_view bytes) {
-    Picture whole = readers_of(decoding).decode(bytes, channels,
-                                                decoding.bit_depth > 0 ? decoding.bit_depth : 16);
+    Picture whole =
+        decode_picture(bytes, channels, decoding.bit_depth > 0 ? decoding.bit_depth : 16);
     if (!file.box) return whole;
     const auto clip = [](double position, int limit) {
       return static_cast<int>(std::clamp<double>(std::round(position), 0, limit));
@@ -156,10 +163,6 @@ Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding
       part.pixels.insert(part.pixels.end(), whole.at(row, left), whole.at(row, right));
     return part;
   });
-}
-
-void decode_file(const ImageFile& file, const Images& like, std::uint8_t* to) {
-  decode_into(file, like, to);
 }
 
 Images decode_good_images(std::span<const ImageFile> files, const Images& like,
@@ -212,7 +215,7 @@ void load_images(const Images& images, std::span<const int> which, std::uint8_t*
   for (std::size_t i = 0; i < which.size(); ++i) {
     try {
       std::uint8_t* const pixels = to + i * images.image_size();
-      decode_file(images.files[which[i]], images, pixels);
+      decode_into(images.files[which[i]], images, pixels);
       if (crc32_z(0, pixels, images.image_size()) != images.checksums[which[i]])
         fail("{}: has changed since the data was read", images.files[which[i]].path.string());
     } catch (const std::exception&) {
@@ -238,7 +241,7 @@ std::vector<ImageFile> find_images(const fs::path& folder, int label) {
   return FolderTree::scan(folder).all_images(label);
 }
 
-void fit_to_options(Dataset& data, const ReadOptions& options) {
+void resize_arrays(Dataset& data, const ReadOptions& options) {
   if (!data.train.files.empty()) return;
   Images like{.height = data.train.height,
               .width = data.train.width,

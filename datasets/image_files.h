@@ -2,11 +2,12 @@
 #pragma once
 
 #include "datasets/dataset.h"
+#include "datasets/decode/picture.h"
 
 namespace parsimony {
 
-// Writes like.image_size() bytes. An error names the file.
-void decode_file(const ImageFile& file, const Images& like, std::uint8_t* to);
+// The part of a file that its box holds, at its own size. An error names the file.
+Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding);
 
 // Decodes in parallel, to the size and channels of `like`. An error lists every bad file.
 Images decode_images(std::span<const ImageFile> files, const Images& like,
@@ -30,7 +31,7 @@ Images load_images(Images images);
 std::vector<ImageFile> find_images(const std::filesystem::path& folder, int label = -1);
 
 // Applies options.image_size and options.max_bytes to a data set that was read as arrays.
-void fit_to_options(Dataset& data, const ReadOptions& options);
+void resize_arrays(Dataset& data, const ReadOptions& options);
 
 std::string encode_png(const Images& one_image);
 std::string encode_jpeg(const Images& one_image);

@@ -158,7 +158,7 @@ class TableLayout {
     for (const fs::path& part : file.parent_path().lexically_relative(tree_.path)) {
       if (composed(part) == composed(label)) continue;
       const auto [entry, is_new] = roles_.try_emplace(part);
-      if (is_new) entry->second = role_named(as_utf8(part));
+      if (is_new) entry->second = role_named(display_name(part));
       if (entry->second != Role::none && entry->second != Role::unlabelled) return entry->second;
     }
     return Role::none;
@@ -220,10 +220,10 @@ class TableLayout {
 }  // namespace
 
 FolderLayout layout_by_table(const fs::path& folder, const fs::path& table,
-                             const std::vector<std::string>& known, TableKind kind) {
+                             const TableOptions& options) {
   return naming(table, [&] {
-    const std::vector<LabelRow> rows = label_rows(read_table_text(table));
-    return TableLayout(canonical(folder), table, known, kind).read(rows);
+    const std::vector<LabelRow> rows = label_rows(read_table_text(table, options.encoding));
+    return TableLayout(canonical(folder), table, options.known, options.kind).read(rows);
   });
 }
 

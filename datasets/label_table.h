@@ -9,10 +9,14 @@ namespace parsimony {
 // splits.
 enum class TableKind { whole, partial };
 
-// Throws with the lines at fault. `known` are classes that may differ only in case or spaces.
+struct TableOptions {
+  std::vector<std::string> known = {};  // classes that may differ only in case or spaces
+  TableKind kind = TableKind::whole;
+  std::string encoding = {};
+};
+
+// Throws with the lines at fault.
 FolderLayout layout_by_table(const std::filesystem::path& folder,
-                             const std::filesystem::path& table,
-                             const std::vector<std::string>& known = {},
-                             TableKind kind = TableKind::whole);
+                             const std::filesystem::path& table, const TableOptions& options = {});
 
 }  // namespace parsimony

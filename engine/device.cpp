@@ -79,7 +79,7 @@ Device::Block* Device::acquire(std::size_t bytes) {
 
 void Device::release(Block* block) {
   block->in_use = false;
-  if (!block->retired) free_[block->bytes].push_back(block);
+  free_[block->bytes].push_back(block);
 }
 
 std::size_t Device::reserved_bytes() const {

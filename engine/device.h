@@ -19,7 +19,6 @@ class Device {
     void* memory;
     std::size_t bytes;
     bool in_use;
-    bool retired = false;  // never handed out again
   };
 
   explicit Device(std::unique_ptr<Backend> backend) : backend_(std::move(backend)) {}
@@ -59,7 +58,6 @@ class Device {
   void trim();
   std::size_t allocations() const { return blocks_.size(); }
   std::size_t reserved_bytes() const;
-  PARSIMONY_KEPT(Device)
 
  private:
   Block* take_cached(std::size_t bytes);

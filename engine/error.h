@@ -14,6 +14,18 @@ class Error : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
+// A mistake in what was asked for, as opposed to a failure on the way. A program exits with 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+// A job's progress callback has asked it to stop.
+class Stopped : public Error {
+ public:
+  using Error::Error;
+};
+
 // A GPU was asked for, and there is none: as opposed to one that fails.
 class MissingGpu : public Error {
  public:

@@ -107,8 +107,6 @@ class Tape {
     return steps_.empty() ? nullptr : steps_.back().target<Step>();
   }
 
-  PARSIMONY_KEPT(Tape)
-
  private:
   Device& device_;
   Mode mode_;

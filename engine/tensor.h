@@ -83,8 +83,6 @@ class Tensor {
   // Null, except for a loss whose kernel waits until data() or the backward pass needs it.
   std::shared_ptr<DeferredLoss>& deferred() const { return node_->deferred; }
 
-  PARSIMONY_KEPT(Tensor)
-
  private:
   struct Node {
     Device* device;

@@ -6,6 +6,9 @@ find_package(parsimony REQUIRED)
 add_executable(residual residual.cpp)
 target_link_libraries(residual PRIVATE parsimony::parsimony)
 
+add_executable(group_and_predict group_and_predict.cpp)
+target_link_libraries(group_and_predict PRIVATE parsimony::workflows)
+
 foreach(app own_app own_regularizer)
   add_executable(${app} ${app}.cpp)
   target_link_libraries(${app} PRIVATE parsimony::app)

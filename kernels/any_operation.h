@@ -18,8 +18,8 @@ struct AnyOperation {
   std::function<void()> reference = {};           // optional: `cpu` stands in
 
   // Only for an operation with candidates.
-  std::function<Offers(cpu::Context&)> cpu_offers = {};
-  std::function<Offers(cuda::Context&)> cuda_offers = {};
+  std::function<CandidateList(cpu::Context&)> cpu_candidates = {};
+  std::function<CandidateList(cuda::Context&)> cuda_candidates = {};
 
   // Only for one that was made from a struct.
   std::any original = {};
@@ -39,22 +39,21 @@ struct AnyOperation {
             .cpu = [op](cpu::Context& context) { kernels.cpu(context, op); },
             .cuda = [op](cuda::Context& context) { kernels.cuda(context, op); },
             .reference = [op] { kernels.reference(op); },
-            .cpu_offers = offers_on<cpu::Context>(op),
-            .cuda_offers = offers_on<cuda::Context>(op),
+            .cpu_candidates = candidates_on<cpu::Context>(op),
+            .cuda_candidates = candidates_on<cuda::Context>(op),
             .original = op,
             .reflection = reflection_of<Op>};
   }
   static AnyOperation of(const AnyOperation& operation) { return operation; }
-  PARSIMONY_KEPT(AnyOperation)
 
  private:
   template <class Op>
   static const Reflection* const reflection_of;
 
   template <class Context, class Op>
-  static std::function<Offers(Context&)> offers_on(const Op& op) {
+  static std::function<CandidateList(Context&)> candidates_on(const Op& op) {
     if constexpr (requires(Context & context) { candidates(context, op); })
-      return [op](Context& context) { return Offers::of(context, op); };
+      return [op](Context& context) { return CandidateList::of(context, op); };
     return {};
   }
 };

@@ -33,9 +33,9 @@ class Backend {
   virtual void synchronize() = 0;
 
   // Queues an operation.
-  virtual void submit(const AnyOperation& operation);
+  virtual void submit(const AnyOperation& operation) = 0;
   // Its candidates here. Most operations have only one.
-  virtual Offers offers(const AnyOperation& operation) {
+  virtual CandidateList list_candidates(const AnyOperation& operation) {
     return {operation.name, "", {{"general", always}}};
   }
   // A GPU compares that candidate with the CPU's kernel, unless it has already, and may drop it.
@@ -55,15 +55,10 @@ class Backend {
   // How many kernels submit() has started.
   virtual Index launches() const { return 0; }
 
-  // From now on the host may touch newly allocated memory between operations, which is slow on a
-  // GPU. False if nothing had to change.
-  virtual bool open_memory_to_host() { return false; }
   // The same for all the processes that use one GPU; 0 elsewhere.
   virtual std::uint32_t gpu_identity() const { return 0; }
   // The cudaStream_t that work is queued on, for libraries that must queue theirs in order.
   virtual void* native_stream() const { return nullptr; }
-
-  PARSIMONY_KEPT(Backend)
 
  private:
   Chooser chooser_;

@@ -69,26 +69,26 @@ bool is_from_library(const std::string& candidate);
 
 // One operation's candidates, without their types. A fit is asked for only when it matters, since
 // cuDNN takes a while to answer.
-struct Offers {
-  struct Offer {
+struct CandidateList {
+  struct Entry {
     std::string name;
     std::function<Fit()> fit;
     bool by_rule = true;
   };
 
   std::string operation, shape;
-  std::vector<Offer> list;
+  std::vector<Entry> list;
   std::function<void(std::size_t)> run = {};
 
   template <class Context, class Op>
-  static Offers of(Context& context, const Op& op) {
+  static CandidateList of(Context& context, const Op& op) {
     const auto all = std::make_shared<std::vector<Candidate<Context, Op>>>(candidates(context, op));
-    Offers offers{name_of(op), shape_of(op), {}};
+    CandidateList choices{name_of(op), shape_of(op), {}};
     for (const Candidate<Context, Op>& one : *all)
-      offers.list.push_back(
+      choices.list.push_back(
           {one.name, std::bind_front(one.fit, std::ref(context), op), one.by_rule});
-    offers.run = [all, &context, op](std::size_t i) { (*all)[i].run(context, op); };
-    return offers;
+    choices.run = [all, &context, op](std::size_t i) { (*all)[i].run(context, op); };
+    return choices;
   }
 
   // list.size() if there is none of that name.
@@ -108,12 +108,12 @@ class Chooser {
 
   // The planned candidate if it applies, and otherwise the first preferred one. It is list.size()
   // if all that apply have been dropped.
-  std::size_t choose(const Offers& offers) const;
+  std::size_t choose(const CandidateList& choices) const;
   // Its name, which is then "cpu".
-  std::string chosen(const Offers& offers) const;
+  std::string chosen(const CandidateList& choices) const;
   // False too for one that is disabled or dropped.
-  bool applies(const Offers& offers, const std::string& name) const;
-  std::vector<std::string> applicable(const Offers& offers) const;
+  bool applies(const CandidateList& choices, const std::string& name) const;
+  std::vector<std::string> applicable(const CandidateList& choices) const;
 
   // An empty name leaves the choice to the rule again.
   void plan(const std::string& operation, const std::string& shape, const std::string& name) {
@@ -123,13 +123,13 @@ class Chooser {
   void drop(Dropped dropped) { dropped_ = std::move(dropped); }
   const Dropped& dropped() const { return dropped_; }
   // Empty unless that candidate has been dropped.
-  std::string why_dropped(const Offers& offers, std::size_t i) const;
+  std::string why_dropped(const CandidateList& choices, std::size_t i) const;
   // Changes with the choices, so that a recorded step can tell.
   Index revision() const { return revision_ + std::ssize(dropped_); }
   const std::vector<std::string>& disabled() const { return disabled_; }
 
  private:
-  Fit fit_of(const Offers& offers, std::size_t i) const;
+  Fit fit_of(const CandidateList& choices, std::size_t i) const;
 
   std::vector<std::string> disabled_;  // families
   std::map<std::pair<std::string, std::string>, std::string> plan_;
@@ -141,8 +141,8 @@ namespace cpu {
 // The body of `run`, for an operation with candidates. CUDA's is in its context.h.
 template <class CpuContext, class Op>
 void run_chosen(CpuContext& context, const Op& op) {
-  const Offers offers = Offers::of(context, op);
-  offers.run(context.chooser.choose(offers));
+  const CandidateList choices = CandidateList::of(context, op);
+  choices.run(context.chooser.choose(choices));
 }
 }  // namespace cpu
 

@@ -7,7 +7,6 @@
 
 #include "kernels/access.h"
 #include "kernels/bfloat16.h"
-#include "kernels/kept.h"
 
 // A build without CUDA makes this an empty body, in kernels/absent/cuda.cpp.
 #ifndef PARSIMONY_CUDA_BODY

@@ -1,4 +1,4 @@
-#include "apps/training/train.h"
+#include "apps/train_command.h"
 
 int main(int argc, char** argv) {
   return parsimony::train_main(

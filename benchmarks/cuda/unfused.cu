@@ -25,15 +25,15 @@ void run_unfused(Context& context, const ClusterLoss& op) {
   const Rows rows = update.rows;
   const int n = rows.count, dim = rows.dim, k = update.k;
   Workspace& workspace = context.workspace();
-  const Scratch<float> turned(workspace, rows.interleave > 1 ? rows.size() : 0),
+  const Scratch<float> transposed(workspace, rows.interleave > 1 ? rows.size() : 0),
       by_row(workspace, Index{n} * k), by_center(workspace, Index{k} * dim),
       per_center(workspace, k);
   float *const scores = by_row.data(), *const sums = by_center.data(),
                *const totals = per_center.data();
   int* const labels = op.assign.labels;
-  const float* x = rows.interleave > 1 ? turned.data() : update.x;
+  const float* x = rows.interleave > 1 ? transposed.data() : update.x;
   if (rows.interleave > 1)
-    run(context, Transpose{rows.groups(), dim, rows.interleave, update.x, turned.data()});
+    run(context, Transpose{rows.groups(), dim, rows.interleave, update.x, transposed.data()});
 
   // Scores are centres x rows, so that the threads of the argmin read neighbouring values.
   sum_columns(

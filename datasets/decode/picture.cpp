@@ -59,7 +59,7 @@ int xmp_orientation(std::string_view bytes) {
   return 0;
 }
 
-Picture turned(StoredPicture stored) {
+Picture oriented(StoredPicture stored) {
   Picture& from = stored.picture;
   const int how = stored.orientation;
   if (how < 2 || how > 8) return std::move(from);
@@ -89,7 +89,7 @@ Picture as_grey(Picture picture) {
 
 Picture upright(StoredPicture stored, int channels) {
   const bool has_more_pages = stored.picture.has_more_pages;
-  Picture picture = turned(std::move(stored));
+  Picture picture = oriented(std::move(stored));
   picture.has_more_pages = has_more_pages;
   return channels == 1 ? as_grey(std::move(picture)) : picture;
 }

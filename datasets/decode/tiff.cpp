@@ -182,7 +182,8 @@ void check_samples(const TiffFile& file) {
 
 }  // namespace
 
-StoredPicture tiff_as_rgba(const TiffFile& file) {
+// By libtiff's own conversion, which is right for YCbCr and guesses at much else.
+static StoredPicture tiff_as_rgba(const TiffFile& file) {
   if (char reason[1024]; TIFFRGBAImageOK(file.get(), reason) == 0) refuse_kind("{}", reason);
   const Picture page = blank_page(file);
   const int orientation = file.field<std::uint16_t>(TIFFTAG_ORIENTATION, 0);

@@ -14,12 +14,11 @@ namespace parsimony {
 class TiffFile {
  public:
   // Unless it is mapped, libtiff 4.5 refuses small uncompressed tiles.
-  explicit TiffFile(std::string_view bytes, bool mapped = true) : bytes_(bytes) {
+  explicit TiffFile(std::string_view bytes) : bytes_(bytes) {
     // Its messages would go to stderr without the file's name.
     [[maybe_unused]] static const auto silenced =
         std::pair(TIFFSetErrorHandler(nullptr), TIFFSetWarningHandler(nullptr));
-    tiff_.reset(TIFFClientOpen("image", mapped ? "r" : "rm", this, read, write, seek, close, size,
-                               map, unmap));
+    tiff_.reset(TIFFClientOpen("image", "r", this, read, write, seek, close, size, map, unmap));
     if (!tiff_) fail("it is a damaged or cut off TIFF");
   }
   TiffFile(const TiffFile&) = delete;
@@ -60,8 +59,5 @@ class TiffFile {
   toff_t at_ = 0;
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
 };
-
-// By libtiff's own conversion, which is right for YCbCr and guesses at much else.
-StoredPicture tiff_as_rgba(const TiffFile& file);
 
 }  // namespace parsimony

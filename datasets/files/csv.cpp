@@ -1,7 +1,6 @@
 #include "datasets/files/csv.h"
 
 #include <csv.h>
-#include <glib.h>
 
 #include <algorithm>
 #include <memory>
@@ -35,18 +34,11 @@ bool starts_like_a_formula(const std::string& cell) {
 
 }  // namespace
 
-std::string read_table_text(const std::filesystem::path& path) {
-  std::string bytes = read_whole(path, max_table_bytes);
+std::string read_table_text(const std::filesystem::path& path, const std::string& encoding) {
+  const std::string bytes = read_whole(path, max_table_bytes);
   if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xD0\xCF\x11\xE0"))
     fail("is a workbook; save it as CSV");
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    const std::unique_ptr<char, void (*)(void*)> text(
-        g_convert(bytes.data(), std::ssize(bytes), "UTF-8", "UTF-16", nullptr, nullptr, nullptr),
-        g_free);
-    if (text) return text.get();
-  }
-  if (bytes.find('\0') != std::string::npos) fail("is not text; save it as CSV in UTF-8");
-  return as_utf8(bytes.starts_with("\xEF\xBB\xBF") ? bytes.substr(3) : bytes);
+  return decode_text(bytes, encoding);
 }
 
 std::vector<CsvRow> csv_rows(std::string_view text, char separator, Spaces spaces) {

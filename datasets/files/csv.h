@@ -12,8 +12,8 @@ struct CsvRow {
   std::vector<std::string> cells;
 };
 
-// As UTF-8, without a byte-order mark.
-std::string read_table_text(const std::filesystem::path& path);
+// Through decode_text. Its errors leave the name to naming().
+std::string read_table_text(const std::filesystem::path& path, const std::string& encoding = {});
 
 enum class Spaces { trimmed, kept };  // round a cell that has no quotes
 

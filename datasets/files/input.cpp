@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <memory>
-#include <nlohmann/json.hpp>
+#include <optional>
 
 namespace parsimony {
 namespace fs = std::filesystem;
@@ -49,31 +49,50 @@ void refuse_web_page(std::string_view bytes) {
   }
 }
 
-std::string as_utf8(const std::string& text) try {
-  (void)nlohmann::json(text).dump();
-  return text;
-} catch (const nlohmann::json::type_error&) {
-  std::string result;
-  for (const unsigned char c : text) {
-    if (c >= 0x80) result += static_cast<char>(0xC0 | c >> 6);
-    result += static_cast<char>(c >= 0x80 ? c & 0xBF : c);
-  }
-  return result;
-}
-
 static std::string taken_from_glib(char* text) {
   return std::unique_ptr<char, void (*)(void*)>(text, g_free).get();
 }
 
+static std::optional<std::string> converted(std::string_view bytes, const char* encoding) {
+  gsize size = 0;
+  char* const text =
+      g_convert(bytes.data(), std::ssize(bytes), "UTF-8", encoding, nullptr, &size, nullptr);
+  if (!text) return std::nullopt;
+  std::string whole = taken_from_glib(text);
+  return whole.size() == size ? std::optional(std::move(whole))
+                              : std::nullopt;  // no text has a zero
+}
+
+static bool is_utf8(std::string_view bytes) {
+  return g_utf8_validate_len(bytes.data(), bytes.size(), nullptr) != 0;
+}
+
+std::string decode_text(std::string_view bytes, const std::string& encoding) {
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
+  if (is_utf8(bytes)) return std::string(bytes);
+  const std::string from =
+      bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ? "UTF-16" : encoding;
+  if (from.empty())
+    fail(
+        "is not UTF-8 text; save it as UTF-8, or name a table's encoding, as in --encoding "
+        "windows-1252");
+  if (std::optional<std::string> text = converted(bytes, from.c_str())) return std::move(*text);
+  fail("cannot be read as text in '{}'; save it as UTF-8, or give another --encoding", from);
+}
+
+std::string display_name(const std::string& text) {
+  return is_utf8(text) ? text : converted(text, "ISO-8859-1").value_or(text);
+}
+
 std::string composed(const std::string& text) {
   if (g_str_is_ascii(text.c_str()) != 0) return text;
-  return taken_from_glib(g_utf8_normalize(as_utf8(text).c_str(), -1, G_NORMALIZE_NFC));
+  return taken_from_glib(g_utf8_normalize(display_name(text).c_str(), -1, G_NORMALIZE_NFC));
 }
 
 std::string folded(const std::string& text) {
   // NFKC turns spaces that do not break into plain ones.
   std::string result =
-      taken_from_glib(g_utf8_normalize(as_utf8(text).c_str(), -1, G_NORMALIZE_NFKC));
+      taken_from_glib(g_utf8_normalize(display_name(text).c_str(), -1, G_NORMALIZE_NFKC));
   std::erase_if(result, [](char c) { return g_ascii_isspace(c); });
   return taken_from_glib(g_utf8_casefold(result.c_str(), -1));
 }
@@ -87,7 +106,7 @@ std::size_t find_name(const std::vector<std::string>& names, const std::string& 
 std::string list_of(const std::vector<fs::path>& paths, std::size_t most) {
   std::string text;
   for (std::size_t i = 0; i < std::min(paths.size(), most); ++i)
-    text += (i > 0 ? ", " : "") + as_utf8(paths[i]);
+    text += (i > 0 ? ", " : "") + display_name(paths[i]);
   return paths.size() > most ? fmt::format("{} and {} more", text, paths.size() - most) : text;
 }
 

@@ -38,8 +38,13 @@ auto parse_file(const std::filesystem::path& path, std::size_t limit, const Pars
 // A failed download often leaves the server's error page under the file's name.
 void refuse_web_page(std::string_view bytes);
 
-// Text that is not UTF-8 is taken as Latin-1.
-std::string as_utf8(const std::string& text);
+// The one reader of text. It goes by a byte-order mark, or else takes UTF-8. Other bytes are in
+// `encoding`, and are refused without one.
+std::string decode_text(std::string_view bytes, const std::string& encoding = {});
+
+// A file's name is bytes, and no output may be anything but UTF-8. So a name that is not shows each
+// byte as its Latin-1 letter, which keeps different names apart.
+std::string display_name(const std::string& text);
 
 // UTF-8 in NFC, so that a name from macOS equals the same from elsewhere.
 std::string composed(const std::string& text);

@@ -61,9 +61,6 @@ void TableLine::expect_end() const {
 }
 
 std::vector<TableLine> table_lines(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos)
-    fail("is not UTF-8 text; if it is UTF-16, save it as UTF-8");
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   std::vector<TableLine> lines;
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));

@@ -1,4 +1,4 @@
-// Text tables as people save them: any line ending, a byte-order mark, blank lines, and fields
+// Text tables as people save them: any line ending, blank lines, and fields
 // parted by spaces, tabs, commas or semicolons.
 #pragma once
 

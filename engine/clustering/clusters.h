@@ -55,8 +55,6 @@ class Clusters {
   const Buffer<int>& counts() const { return counts_; }  // of the last batch
   const Buffer<Index>& hits() const { return hits_; }    // since the last reseeding
 
-  PARSIMONY_KEPT(Clusters)
-
  private:
   template <class T>
   Tensor penalty_as(Tape& tape, const Tensor& y);

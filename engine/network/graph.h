@@ -39,12 +39,11 @@ struct Call {
   Tape& tape;
   std::vector<Tensor> inputs, parameters;
   bool relu = false;  // a ReLU beside the node is fused into it
-  PARSIMONY_KEPT(Call)
 };
 
 struct Node {
   // The kinds that are told apart. `mean` is over all positions.
-  enum class Kind { input, batch_norm, add, relu, pool, lrn, dropout, host, custom, other, mean };
+  enum class Kind { input, batch_norm, add, relu, pool, lrn, dropout, custom, other, mean };
 
   Kind kind;
   std::string description;

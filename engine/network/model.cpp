@@ -43,7 +43,6 @@ void show(const Network& network, Pass& pass, int node, Tensor& y) {
 Model::Model(Device& device, Network network) : device_(device), network_(std::move(network)) {
   const std::vector<Parameter>& all = network_.parameters();
   if (all.empty()) throw Error("{} has no layers", network_.name());
-  PARSIMONY_KEPT(before_allocating)
   std::vector<Index> offsets(all.size());
   Index size = 0;
   for (const auto role :
@@ -97,15 +96,11 @@ int Model::last_frozen_node(int most) const {
   using enum Node::Kind;
   const std::vector<Node>& nodes = network_.nodes();
   const auto varies = [&](const Node& node) {
-    return node.kind == dropout || node.kind == host || node.kind == custom ||
+    return node.kind == dropout || node.kind == custom ||
            std::ranges::any_of(node.parameters, [&](int i) { return !parameters_[i].frozen(); });
   };
   int node = static_cast<int>(std::find_if(nodes.begin(), nodes.end(), varies) - nodes.begin()) - 1;
-  const auto is_bypassed = [&](int at) {
-    return std::any_of(nodes.begin() + at + 1, nodes.end(),
-                       [&](const Node& later) { return std::ranges::min(later.inputs) < at; });
-  };
-  for (node = std::min({node, most, network_.last().index}); node > 0 && is_bypassed(node);) --node;
+  for (node = std::min({node, most, network_.last().index}); network_.is_bypassed(node);) --node;
   return node;
 }
 
@@ -138,7 +133,6 @@ Tensor Model::operator()(Pass& pass, Tensor x) const {
     for (const int input : fused.inputs)
       call.inputs.push_back(ops::cast(pass.tape, values[input], element));
     for (const int i : node.parameters) call.parameters.push_back(parameters_[i]);
-    PARSIMONY_KEPT(before_a_node)
 
     x = node.forward(call);
     if (x.shape() != node.output.with_batch(batch)) {

@@ -37,8 +37,6 @@ class Model {
   Index weight_count() const { return weight_count_; }
   static constexpr Index alignment = 64;  // values; keeps every tensor fit for vector loads
 
-  PARSIMONY_KEPT(Model)
-
  private:
   Device& device_;
   Network network_;

@@ -250,6 +250,11 @@ int Network::find_layer(std::string_view name) const {
   throw Error("{} has no layer '{}'; its layers are {}", name_, name, names);
 }
 
+bool Network::is_bypassed(int node) const {
+  return std::any_of(nodes_.begin() + node + 1, nodes_.end(),
+                     [&](const Node& later) { return std::ranges::min(later.inputs) < node; });
+}
+
 Index Network::parameter_count() const {
   Index count = 0;
   for (const Parameter& parameter : parameters_) count += parameter.trained_values();

@@ -41,7 +41,7 @@ struct CustomNode {
   std::vector<Parameter> parameters = {};
   std::optional<Shape> output = std::nullopt;  // for one image; by default the last node's
   bool takes_bf16 = false;  // at that precision; otherwise its inputs are always float32
-  // Whether an image always gives the same result, in training or not. It may then be kept.
+  // Whether an image always gives the same result, in training or not. It may then be cached.
   bool repeatable = false;
   std::optional<NodeId> optional_input = std::nullopt;  // the last, if it is computed anyway
   std::optional<ReceptiveField> field = std::nullopt;   // by default the last node's
@@ -94,11 +94,11 @@ class Network {
   int feature_layer() const { return feature_layer_.value_or(std::max(layer_count() - 2, 0)); }
   // Throws with the list of valid names.
   int find_layer(std::string_view name) const;
+  // Whether a later node reads an earlier one, so that a pass cannot start from this one.
+  bool is_bypassed(int node) const;
   Index parameter_count() const;
   // Multiply-adds in one image's forward pass, times two.
   double forward_flops() const;
-
-  PARSIMONY_KEPT(Network)
 
  private:
   int index_of(NodeId node) const;

@@ -14,7 +14,6 @@ struct Pass {
   std::function<void(int layer, const Tensor& y)> observe = {};
   std::function<bool(int layer)> observed = {};
   bool finished = false;  // an observer sets this to skip the remaining nodes
-  PARSIMONY_KEPT(Pass)
   Regularizers regularizers = {};
   Communicator* world = &Communicator::solo();
   // A pass may take one node's value in place of the images, and give another's as its result.

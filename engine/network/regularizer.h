@@ -22,7 +22,7 @@ class Regularizer {
 
   // The mean over this process's images. It is replayed, so it should compute only through the
   // tape.
-  virtual Tensor loss_on(Tape& tape, int layer, const Tensor& y);
+  virtual Tensor loss_on(Tape& tape, int layer, const Tensor& y) = 0;
   // If not, y is float32 at any precision.
   virtual bool takes_bf16() const { return false; }
   // Whether the next step does something that a replay would leave out.
@@ -52,8 +52,6 @@ class Regularizer {
   void set_share(float share) { share_ = share; }
   const std::string& name() const { return name_; }
   std::vector<Term>& terms() { return terms_; }
-
-  PARSIMONY_KEPT(Regularizer)
 
  protected:
   Tensor remember(const std::string& name, const Tensor& tensor) {

@@ -37,8 +37,6 @@ class ClusterRegularizer final : public Regularizer {
   Clusters* clusters(int layer) const { return clusters_[layer].get(); }
   float lambda(int layer) const { return clusters(layer) ? clusters(layer)->lambda() : 0; }
 
-  PARSIMONY_KEPT(ClusterRegularizer)
-
  private:
   bool is_due(const Clusters& clusters) const;
   void restore(int layer, const TensorFile& checkpoint) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/monitor.h"
 #include "engine/training/batches.h"
 
 namespace parsimony {
@@ -98,7 +99,10 @@ void infer(const Model& model, const ImageSet& images, const Inference& inferenc
   Device& device = model.device();
   const int end = end_of(images, inference),
             node = first_node_for(model.network(), images, inference);
+  std::optional<Stage> stage;
+  if (inference.stage) stage.emplace(inference.stage);
   for (int first = inference.first; first < end; first += inference.batch) {
+    if (stage) stage->reach(first, end);
     const BatchRange range{first, std::min(inference.batch, end - first)};
     const Tensor x(
         device, (node > 0 ? images.frozen().output : images.image()).with_batch(inference.batch));

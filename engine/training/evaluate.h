@@ -23,6 +23,7 @@ struct Inference {
   // To see the images as training might.
   std::optional<Augmentation> augmentation = std::nullopt;
   Random random = {};
+  const char* stage = nullptr;  // with a name, its progress goes to the monitor
 };
 
 // Calls consume(input, output, range) for each batch.

@@ -56,7 +56,7 @@ class ImageSet {
     Shape output = {};
     std::function<Buffer<float>()> compute = {};
   };
-  void keep(Frozen frozen) { frozen_ = std::move(frozen), rows_ = {}; }
+  void cache(Frozen frozen) { frozen_ = std::move(frozen), rows_ = {}; }
   const Frozen& frozen() const { return frozen_; }
   // Like fetch() and gather(), for that node's values.
   void fetch_frozen() const;

@@ -79,8 +79,6 @@ class Trainer {
   // Null for a layer that is not clustered.
   Clusters* clusters(int layer) const { return clustering().clusters(layer); }
 
-  PARSIMONY_KEPT(Trainer)
-
  private:
   // The state's metrics. The regularisers' terms follow in order.
   enum Slot { task_loss, accuracy, first_term };

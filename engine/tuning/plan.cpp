@@ -12,10 +12,11 @@ std::string plan_identity(const Device& device) {
          (disabled.empty() ? "" : fmt::format(", without {}", fmt::join(disabled, " ")));
 }
 
-const PlannedKernel* find_in(const KernelPlan& plan, const Offers& offers,
+const PlannedKernel* find_in(const KernelPlan& plan, const CandidateList& choices,
                              const std::string& identity) {
   const auto found = std::ranges::find_if(plan, [&](const PlannedKernel& one) {
-    return one.operation == offers.operation && one.shape == offers.shape && one.device == identity;
+    return one.operation == choices.operation && one.shape == choices.shape &&
+           one.device == identity;
   });
   return found == plan.end() ? nullptr : &*found;
 }

@@ -19,7 +19,7 @@ using KernelPlan = std::vector<PlannedKernel>;
 std::string plan_identity(const Device& device);
 
 // Null if the plan has no such entry.
-const PlannedKernel* find_in(const KernelPlan& plan, const Offers& offers,
+const PlannedKernel* find_in(const KernelPlan& plan, const CandidateList& choices,
                              const std::string& identity);
 
 // From now on the device runs the plan's choices.

@@ -7,10 +7,12 @@
 #include <random>
 #include <sstream>
 
+#include "engine/files/hash.h"
+
 namespace parsimony {
 
 static std::string hashed(const std::string& text) {
-  return fmt::format("{:016x}", std::hash<std::string>{}(text));
+  return fmt::format("{:016x}", stable_hash(text));
 }
 
 PlanCache::PlanCache(const std::filesystem::path& root, std::string identity)
@@ -21,25 +23,26 @@ PlanCache::PlanCache(const std::filesystem::path& root, std::string identity)
   create_directories(folder_, ignored);
 }
 
-std::filesystem::path PlanCache::file_of(const Offers& offers, const std::string& suffix) const {
+std::filesystem::path PlanCache::file_of(const CandidateList& choices,
+                                         const std::string& suffix) const {
   if (folder_.empty()) return {};
-  return folder_ / fmt::format("{}-{}.{}", offers.operation, hashed(offers.shape), suffix);
+  return folder_ / fmt::format("{}-{}.{}", choices.operation, hashed(choices.shape), suffix);
 }
 
-std::optional<PlannedKernel> PlanCache::find(const Offers& offers) const {
-  const std::filesystem::path file = file_of(offers, "json");
+std::optional<PlannedKernel> PlanCache::find(const CandidateList& choices) const {
+  const std::filesystem::path file = file_of(choices, "json");
   if (std::error_code not_a_file; file_size(file, not_a_file) > 1 << 20) return std::nullopt;
   std::ostringstream text;
   text << std::ifstream(file).rdbuf();
   const KernelPlan stored = plan_from_json(text.str()).value_or(KernelPlan{});
-  const PlannedKernel* const found = find_in(stored, offers, identity_);
+  const PlannedKernel* const found = find_in(stored, choices, identity_);
   return found ? std::optional(*found) : std::nullopt;
 }
 
-bool PlanCache::store(const Offers& offers, const PlannedKernel& measured) const {
-  const std::filesystem::path mine = file_of(offers, std::to_string(std::random_device{}()));
+bool PlanCache::store(const CandidateList& choices, const PlannedKernel& measured) const {
+  const std::filesystem::path mine = file_of(choices, std::to_string(std::random_device{}()));
   const bool stored = (std::ofstream(mine) << plan_to_json({measured}) << std::flush).good() &&
-                      rename(mine.c_str(), file_of(offers, "json").c_str()) == 0;
+                      rename(mine.c_str(), file_of(choices, "json").c_str()) == 0;
   unlink(mine.c_str());
   return stored;
 }

@@ -15,12 +15,12 @@ class PlanCache {
   PlanCache(const std::filesystem::path& root, std::string identity);
 
   const std::filesystem::path& folder() const { return folder_; }
-  std::optional<PlannedKernel> find(const Offers& offers) const;
+  std::optional<PlannedKernel> find(const CandidateList& choices) const;
   // False if it could not be written.
-  bool store(const Offers& offers, const PlannedKernel& measured) const;
+  bool store(const CandidateList& choices, const PlannedKernel& measured) const;
 
  private:
-  std::filesystem::path file_of(const Offers& offers, const std::string& suffix) const;
+  std::filesystem::path file_of(const CandidateList& choices, const std::string& suffix) const;
 
   std::string identity_;
   std::filesystem::path folder_;

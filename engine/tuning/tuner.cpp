@@ -4,30 +4,31 @@
 
 #include <set>
 
-#include "engine/tuning/contest.h"
+#include "engine/tuning/autotune.h"
 
 namespace parsimony {
 namespace {
 
 bool on_gpu(const Device& device) { return device.backend().kind() == "cuda"; }
 
-bool has_a_choice(const Chooser& chooser, const Offers& offers) {
+bool has_a_choice(const Chooser& chooser, const CandidateList& choices) {
   // From the end, where our own kernels are, since they answer sooner than cuDNN.
-  return std::any_of(offers.list.rbegin() + 1, offers.list.rend(),
-                     [&](const Offers::Offer& one) { return chooser.applies(offers, one.name); });
+  return std::any_of(
+      choices.list.rbegin() + 1, choices.list.rend(),
+      [&](const CandidateList::Entry& one) { return chooser.applies(choices, one.name); });
 }
 
-std::optional<PlannedKernel> look_up(const Device& device, const Offers& offers,
+std::optional<PlannedKernel> look_up(const Device& device, const CandidateList& choices,
                                      const PlannedKernel* known, const PlanCache& cache) {
   const auto holds = [&](const PlannedKernel& one) {
     return !one.dropped.contains(one.chosen) &&
-           device.backend().chooser().applies(offers, one.chosen);
+           device.backend().chooser().applies(choices, one.chosen);
   };
   if (known && holds(*known)) return *known;
-  const std::optional<PlannedKernel> cached = cache.find(offers);
+  const std::optional<PlannedKernel> cached = cache.find(choices);
   // Once a GPU's verdicts have been deleted, what they had dropped gets another chance.
   const auto is_back = [&](const auto& dropped) {
-    return on_gpu(device) && device.backend().chooser().applies(offers, dropped.first);
+    return on_gpu(device) && device.backend().chooser().applies(choices, dropped.first);
   };
   return cached && holds(*cached) && std::ranges::none_of(cached->dropped, is_back) ? cached
                                                                                     : std::nullopt;
@@ -64,11 +65,11 @@ static KernelPlan make_plan(Device& device, std::span<const AnyOperation> operat
   std::set<std::pair<std::string, std::string>> seen;
   std::vector<std::pair<std::size_t, const AnyOperation*>> unknown;  // and their places in the plan
   for (const AnyOperation& operation : operations) {
-    const Offers offers = device.backend().offers(operation);
-    if (!seen.emplace(offers.operation, offers.shape).second ||
-        !has_a_choice(device.backend().chooser(), offers))
+    const CandidateList choices = device.backend().list_candidates(operation);
+    if (!seen.emplace(choices.operation, choices.shape).second ||
+        !has_a_choice(device.backend().chooser(), choices))
       continue;
-    const auto found = look_up(device, offers, find_in(options.known, offers, identity), cache);
+    const auto found = look_up(device, choices, find_in(options.known, choices, identity), cache);
     if (!found) unknown.emplace_back(plan.size(), &operation);
     plan.push_back(found.value_or(PlannedKernel{}));
   }
@@ -77,8 +78,8 @@ static KernelPlan make_plan(Device& device, std::span<const AnyOperation> operat
   const int total = static_cast<int>(unknown.size());
   for (const auto& [place, operation] : unknown) {
     if (options.progress) options.progress(done++, total);
-    plan[place] = hold_contest(options.trials ? *options.trials : device, *operation);
-    stored = cache.store(device.backend().offers(*operation), plan[place]) && stored;
+    plan[place] = autotune(options.trials ? *options.trials : device, *operation);
+    stored = cache.store(device.backend().list_candidates(*operation), plan[place]) && stored;
   }
   if (options.progress && total > 0) options.progress(total, total);
   return plan;
@@ -114,12 +115,12 @@ double seconds_in_libraries(Device& device, std::span<const AnyOperation> operat
   const std::string identity = plan_identity(device);
   double seconds = 0;
   for (const AnyOperation& operation : operations) {
-    const Offers offers = device.backend().offers(operation);
-    const auto chosen = [&] { return device.backend().chooser().chosen(offers); };
+    const CandidateList choices = device.backend().list_candidates(operation);
+    const auto chosen = [&] { return device.backend().chooser().chosen(choices); };
     if (is_from_library(chosen())) device.backend().check_candidate(operation, chosen());
     const std::string name = chosen();
     if (!is_from_library(name)) continue;
-    const PlannedKernel* const planned = find_in(plan, offers, identity);
+    const PlannedKernel* const planned = find_in(plan, choices, identity);
     seconds += planned && planned->microseconds.contains(name)
                    ? planned->microseconds.at(name) / 1e6
                    : seconds_of_one_run(device, operation);

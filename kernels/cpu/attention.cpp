@@ -1,7 +1,8 @@
 // Attention (kernels/transformer/attention.h). A work item is one head of one image.
 //
-// Scores are made turned, keys x queries, a block at a time. A vector then holds one key's scores
-// for neighbouring queries, so the softmax runs down the vectors and needs no step across lanes.
+// Scores are made transposed, keys x queries, a block at a time. A vector then holds one key's
+// scores for neighbouring queries, so the softmax runs down the vectors and needs no step across
+// lanes.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/attention.cpp"
 #include <hwy/foreach_target.h>
@@ -35,11 +36,11 @@ struct Head {
       copy(from, size, token(i));
   }
   // To size x block_queries, with zeros past the last token.
-  void read_turned(Range tokens, float* to) const {
+  void read_transposed(Range tokens, float* to) const {
     if (tokens.size() < block_queries) std::fill_n(to, size * block_queries, 0.0F);
     transpose(tokens.size(), size, token(tokens.begin), pitch, to, block_queries);
   }
-  void write_turned(Range tokens, const float* from) const {
+  void write_transposed(Range tokens, const float* from) const {
     HWY_ALIGN float upright[block_queries * largest_head];
     transpose(size, tokens.size(), from, block_queries, upright, largest_head);
     write(tokens, upright);
@@ -54,25 +55,25 @@ struct Block {
   int columns() const { return round_up(queries, lanes); }
   int rows() const { return static_cast<int>(keys.size()); }
 
-  // scores[key, query] = of_keys[key, :] . turned[:, query]
-  void score(const float* of_keys, const float* turned, float* scores) const {
+  // scores[key, query] = of_keys[key, :] . transposed[:, query]
+  void score(const float* of_keys, const float* transposed, float* scores) const {
     multiply({.rows = rows(),
               .columns = columns(),
               .steps = head_size,
               .a = {of_keys + keys.begin * largest_head, largest_head},
-              .b = {turned, block_queries},
+              .b = {transposed, block_queries},
               .c = scores,
               .c_row = block_queries});
   }
-  // turned[:, query] += sum_key of_keys[key, :] * weights[key, query]
-  void add_to_queries(const float* of_keys, const float* weights, float* turned) const {
+  // transposed[:, query] += sum_key of_keys[key, :] * weights[key, query]
+  void add_to_queries(const float* of_keys, const float* weights, float* transposed) const {
     multiply({.rows = head_size,
               .columns = columns(),
               .steps = rows(),
               .a = {of_keys + keys.begin * largest_head, 1, largest_head},
               .b = {weights, block_queries},
-              .start = {turned, block_queries},
-              .c = turned,
+              .start = {transposed, block_queries},
+              .c = transposed,
               .c_row = block_queries});
   }
   // of_keys[key, :] += sum_query weights[key, query] * of_queries[query, :]
@@ -142,7 +143,7 @@ void attend(Context& context, const AttendOf<T>& op) {
     HWY_ALIGN float q[largest_head * block_queries], scores[most_block_keys * block_queries];
     for (Index first = 0; first < s.tokens; first += block_queries) {
       const Range queries{first, std::min<Index>(first + block_queries, s.tokens)};
-      Head(s, op.q, head).read_turned(queries, q);
+      Head(s, op.q, head).read_transposed(queries, q);
       RunningSoftmax softmax;
       for_each_block(s, queries, [&](const Block& block) {
         block.score(k, q, scores);
@@ -154,7 +155,7 @@ void attend(Context& context, const AttendOf<T>& op) {
         access.store(load(softmax.largest + i) + hn::Log(Floats{}, load(softmax.sum + i)),
                      op.log_sums + head * s.tokens + first + i);
       });
-      Head(s, op.y, head).write_turned(queries, softmax.mixed);
+      Head(s, op.y, head).write_transposed(queries, softmax.mixed);
     }
   });
 }
@@ -162,16 +163,16 @@ void attend(Context& context, const AttendOf<T>& op) {
 // What the backward pass holds of a block of queries.
 struct QueryBlock {
   using Square = float[largest_head * block_queries];
-  HWY_ALIGN Square q, dy, q_turned, dy_turned, dq_turned = {};
+  HWY_ALIGN Square q, dy, q_transposed, dy_transposed, dq_transposed = {};
   HWY_ALIGN float log_sums[block_queries] = {}, means[block_queries] = {};
 
   template <class T>
   QueryBlock(const AttendBackwardOf<T>& op, Index head, Range queries) {
     const AttentionShape& s = op.shape;
     Head(s, op.q, head).read(queries, q);
-    Head(s, op.q, head).read_turned(queries, q_turned);
+    Head(s, op.q, head).read_transposed(queries, q_transposed);
     Head(s, op.dy, head).read(queries, dy);
-    Head(s, op.dy, head).read_turned(queries, dy_turned);
+    Head(s, op.dy, head).read_transposed(queries, dy_transposed);
     copy(op.log_sums + head * s.tokens + queries.begin, queries.size(), log_sums);
     for (Index i = 0; i < queries.size(); ++i) {
       Vec sum = zeros();
@@ -211,14 +212,14 @@ void attend_backward(Context& context, const AttendBackwardOf<T>& op) {
       const Range queries{first, std::min<Index>(first + block_queries, s.tokens)};
       QueryBlock own(op, head, queries);
       for_each_block(s, queries, [&](const Block& block) {
-        block.score(k, own.q_turned, p);
-        block.score(v, own.dy_turned, ds);
+        block.score(k, own.q_transposed, p);
+        block.score(v, own.dy_transposed, ds);
         own.differentiate(block, s.scale(), p, ds);
-        block.add_to_queries(k, ds, own.dq_turned);
+        block.add_to_queries(k, ds, own.dq_transposed);
         block.add_to_keys(p, own.dy, dv);
         block.add_to_keys(ds, own.q, dk);
       });
-      Head(s, op.dq, head).write_turned(queries, own.dq_turned);
+      Head(s, op.dq, head).write_transposed(queries, own.dq_transposed);
     }
     Head(s, op.dk, head).write({0, s.tokens}, dk);
     Head(s, op.dv, head).write({0, s.tokens}, dv);

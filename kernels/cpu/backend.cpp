@@ -39,8 +39,9 @@ class CpuBackend final : public InProcessBackend {
 
   Precision precision() const override { return in_bf16_ ? Precision::bf16 : Precision::fp32; }
 
-  Offers offers(const AnyOperation& operation) override {
-    return operation.cpu_offers ? operation.cpu_offers(context_) : Backend::offers(operation);
+  CandidateList list_candidates(const AnyOperation& operation) override {
+    return operation.cpu_candidates ? operation.cpu_candidates(context_)
+                                    : Backend::list_candidates(operation);
   }
   Chooser& chooser() override { return context_.chooser; }
 

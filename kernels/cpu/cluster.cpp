@@ -1,5 +1,5 @@
 // The stages after the assignment: centre sums with smoothing, and the penalty with its gradient.
-// Both only stream memory. Interleaved rows are turned in small blocks that stay in L1.
+// Both only stream memory. Interleaved rows are transposed in small blocks that stay in L1.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/cluster.cpp"
 #include <hwy/foreach_target.h>

@@ -132,10 +132,10 @@ void scale_rows(Context& context, const ScaleRows& op) {
 
 void transpose_matrices(Context& context, const Transpose& op) {
   const Index size = Index{op.rows} * op.columns;
-  const ThreadScratch turned(context, size);
+  const ThreadScratch transposed(context, size);
   context.parallel_for(op.count, [&](Index n, int thread) {
-    transpose(op.rows, op.columns, op.x + n * size, op.columns, turned[thread], op.rows);
-    (op.write == Write::accumulate ? add<float> : copy<float, float>)(turned[thread], size,
+    transpose(op.rows, op.columns, op.x + n * size, op.columns, transposed[thread], op.rows);
+    (op.write == Write::accumulate ? add<float> : copy<float, float>)(transposed[thread], size,
                                                                       op.y + n * size);
   });
 }

@@ -82,10 +82,10 @@ class Lookahead {
   int count_ = 0, taken_ = 0;
 };
 
-template <Instruction I, bool Turned, int Height, int Vectors>
+template <Instruction I, bool Transposed, int Height, int Vectors>
 HWY_NOINLINE void multiply_packed_tile(const PackedProduct& p, int row,
                                        std::span<const char* const> ahead) {
-  constexpr int a_row = Turned ? 1 : word_pitch, a_step = Turned ? word_pitch : 1;
+  constexpr int a_row = Transposed ? 1 : word_pitch, a_step = Transposed ? word_pitch : 1;
   Vec sums[Height][Vectors];
 #pragma GCC unroll 24
   for (int at = 0; at < Height * Vectors; ++at) sums[at / Vectors][at % Vectors] = zeros();
@@ -117,25 +117,25 @@ HWY_NOINLINE void multiply_packed_tile(const PackedProduct& p, int row,
 
 using TileFunction = void (*)(const PackedProduct&, int, std::span<const char* const>);
 
-template <Instruction I, bool Turned, int Vectors>
+template <Instruction I, bool Transposed, int Vectors>
 inline constexpr std::array<TileFunction, 3> tiles_by_height = {
-    multiply_packed_tile<I, Turned, row_multiple, Vectors>,
-    multiply_packed_tile<I, Turned, 2 * row_multiple, Vectors>,
-    multiply_packed_tile<I, Turned, 3 * row_multiple, Vectors>};
+    multiply_packed_tile<I, Transposed, row_multiple, Vectors>,
+    multiply_packed_tile<I, Transposed, 2 * row_multiple, Vectors>,
+    multiply_packed_tile<I, Transposed, 3 * row_multiple, Vectors>};
 
-template <bool Turned, int Vectors>
+template <bool Transposed, int Vectors>
 const std::array<TileFunction, 3>& tiles_of(Instruction instruction) {
   using enum Instruction;
   if constexpr (lanes >= 16) {
-    if (instruction == vdpbf16ps) return tiles_by_height<vdpbf16ps, Turned, Vectors>;
+    if (instruction == vdpbf16ps) return tiles_by_height<vdpbf16ps, Transposed, Vectors>;
   }
-  return instruction == fma ? tiles_by_height<fma, Turned, Vectors>
-                            : tiles_by_height<widened_pairs, Turned, Vectors>;
+  return instruction == fma ? tiles_by_height<fma, Transposed, Vectors>
+                            : tiles_by_height<widened_pairs, Transposed, Vectors>;
 }
 
-// The steps must be a multiple of step_multiple, and AMX cannot take a turned `a`. finish(rows)
+// The steps must be a multiple of step_multiple, and AMX cannot take a transposed `a`. finish(rows)
 // follows each tile, while that is still in L1.
-template <bool Turned, class Finish>
+template <bool Transposed, class Finish>
 HWY_INLINE void multiply_packed(Instruction instruction, const PackedProduct& p, Lookahead& ahead,
                                 const Finish& finish) {
   if (instruction == Instruction::amx) {
@@ -147,8 +147,8 @@ HWY_INLINE void multiply_packed(Instruction instruction, const PackedProduct& p,
     }
     return finish(Range{(p.rows - 1) / height * height, p.rows});
   }
-  const auto& tiles =
-      p.columns > lanes ? tiles_of<Turned, 2>(instruction) : tiles_of<Turned, 1>(instruction);
+  const auto& tiles = p.columns > lanes ? tiles_of<Transposed, 2>(instruction)
+                                        : tiles_of<Transposed, 1>(instruction);
   int row = 0;
   for (int left = ceil_div(p.rows, tallest_tile); left > 0; --left) {
     const int multiples = ceil_div(p.rows - row, left * row_multiple);

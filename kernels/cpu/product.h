@@ -36,7 +36,7 @@ enum class Factors { floats, pairs, tiles };
 bool has_pair_products();
 
 // c[i, j] = or += sum_step a[i, step] * b[step, j], for up to a panel of columns. The buffers have
-// room for whole tiles. Lines of `a` are rows or, if it is turned, steps.
+// room for whole tiles. Lines of `a` are rows or, if it is transposed, steps.
 struct PackedProduct {
   int rows, columns, steps;
   const float *a, *b;

@@ -75,9 +75,9 @@ HWY_FLATTEN void soft_assign(Context& context, const SoftAssign& op) {
   // Short rows make p larger than x, so each block of it is made just before it is read.
   const bool by_blocks = op.dim < op.k;
   const Index pitch = round_up(op.k, lanes);
-  const Scratch<float> turned(context, by_blocks ? op.dim * pitch : 0);
+  const Scratch<float> transposed(context, by_blocks ? op.dim * pitch : 0);
   if (by_blocks) {
-    transpose(op.k, op.dim, op.centers, op.dim, turned.data(), pitch);
+    transpose(op.k, op.dim, op.centers, op.dim, transposed.data(), pitch);
   } else {
     run(context, Matmul{op.rows, op.k, op.dim, op.x, false, op.centers, true, bias.data(), op.p});
   }
@@ -89,7 +89,7 @@ HWY_FLATTEN void soft_assign(Context& context, const SoftAssign& op) {
                 .columns = op.k,
                 .steps = op.dim,
                 .a = {op.x + rows.begin * op.dim, op.dim},
-                .b = {turned.data(), pitch},
+                .b = {transposed.data(), pitch},
                 .start = {bias.data(), 0},
                 .c = op.p + rows.begin * op.k,
                 .c_row = op.k});

@@ -74,9 +74,9 @@ class Context {
 
   // Runs the chosen candidate once the gate has checked it, or else the next one.
   void submit(const AnyOperation& operation);
-  Offers offers_of(const AnyOperation& operation);
+  CandidateList candidates_of(const AnyOperation& operation);
   // False if the check has dropped that candidate.
-  bool admits(const AnyOperation& operation, const Offers& offers, std::size_t position);
+  bool admits(const AnyOperation& operation, const CandidateList& choices, std::size_t position);
   // Other contexts share the gate, and may have dropped kernels too.
   void hear_verdicts();
   // The `main` of a checker.

@@ -118,11 +118,11 @@ __device__ inline void mma_bf16(float (&c)[4], const std::uint32_t (&a)[4],
 
 // One warp reads four 8 x 8 blocks of bfloat16 from shared memory. Lane 8 n + i gives the address
 // of block n's line i. Lane 4 g + t gets the pair 2 t, 2 t + 1 of each block's line g or, if they
-// are turned, of its column g.
-template <bool Turned>
+// are transposed, of its column g.
+template <bool Transposed>
 __device__ void load_blocks(std::uint32_t (&to)[4], const void* line) {
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(line));
-  if (Turned) {
+  if (Transposed) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
                  : "r"(address)

@@ -38,7 +38,7 @@ __device__ inline void mma_bf16(float (&)[4], const std::uint32_t (&)[4],
                                 const std::uint32_t (&)[2]) {
   __trap();
 }
-template <bool Turned>
+template <bool Transposed>
 __device__ void load_blocks(std::uint32_t (&to)[4], const void*) {
   to[0] = to[1] = to[2] = to[3] = 0;
   __trap();

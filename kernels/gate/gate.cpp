@@ -29,9 +29,9 @@ std::filesystem::path file_for(std::string card) {
 }
 
 std::string introduced(const Suspect& suspect) {
-  const Offers& offers = suspect.offers;
-  return "the kernel " + offers.operation + " " + suspect.name() +
-         (offers.shape.empty() ? "" : " (" + offers.shape + ")");
+  const CandidateList& choices = suspect.choices;
+  return "the kernel " + choices.operation + " " + suspect.name() +
+         (choices.shape.empty() ? "" : " (" + choices.shape + ")");
 }
 
 Verdict as_wrong(const Verdict& running, const std::string& reason) {
@@ -43,18 +43,18 @@ Verdict as_wrong(const Verdict& running, const std::string& reason) {
 }  // namespace
 
 std::string Suspect::path() const {
-  return offers.operation + (precision == Precision::fp32 ? " fp32 " : " tf32 ") + offers.shape +
+  return choices.operation + (precision == Precision::fp32 ? " fp32 " : " tf32 ") + choices.shape +
          ";" + operation.reflection->path(operation) + ";" + arrays_of(operation.access);
 }
 
 Verdict Suspect::running() const {
-  return {Verdict::Kind::running, offers.whole_family(position), introduced(*this)};
+  return {Verdict::Kind::running, choices.whole_family(position), introduced(*this)};
 }
 
 Verdict Suspect::wrong(const std::string& reason) const { return as_wrong(running(), reason); }
 
 Verdict Suspect::unfit(const std::string& reason) const {
-  return {Verdict::Kind::unfit, offers.at_this_shape(position),
+  return {Verdict::Kind::unfit, choices.at_this_shape(position),
           introduced(*this) + " is left out at this shape: " + reason};
 }
 
@@ -126,7 +126,7 @@ void Gate::check(const Suspect& suspect, const CheckRequest& request,
                  const std::function<void()>& check_here, const Say& say) {
   say_once("checking: each kernel is compared with the CPU's before its first use on this card",
            say);
-  say_once("checking: " + suspect.offers.operation + " " + family_of(suspect.name()), say);
+  say_once("checking: " + suspect.choices.operation + " " + family_of(suspect.name()), say);
   if (Checker::is_this_process() || checker_is_unable_ || request.bytes.empty())
     return check_here();
   const std::string problem = ask_checker(request, say);

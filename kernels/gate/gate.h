@@ -15,11 +15,11 @@ using Say = std::function<void(const std::string&)>;
 // One candidate of an operation, and the verdicts that it can get.
 struct Suspect {
   const AnyOperation& operation;
-  const Offers& offers;
+  const CandidateList& choices;
   std::size_t position;
   Precision precision;
 
-  const std::string& name() const { return offers.list[position].name; }
+  const std::string& name() const { return choices.list[position].name; }
   // All that decides the path through a kernel, apart from the candidate.
   std::string path() const;
 

@@ -108,9 +108,9 @@ void Trial::compute_expected() {
   if (expected_) return;
   expected_ = block_;
   const AnyOperation on_copy = at(expected_->bytes().data());
-  if (on_copy.cpu_offers) {
-    const Offers offers = on_copy.cpu_offers(context_);
-    offers.run(offers.list.size() - 1);
+  if (on_copy.cpu_candidates) {
+    const CandidateList choices = on_copy.cpu_candidates(context_);
+    choices.run(choices.list.size() - 1);
   } else {
     on_copy.cpu(context_);
   }

@@ -34,23 +34,24 @@ double relative_error(std::span<const float> actual, std::span<const float> expe
 }
 
 Forcing::Forcing(Device& device, const AnyOperation& operation, const std::string& candidate)
-    : chooser_(device.backend().chooser()), offers_(device.backend().offers(operation)) {
+    : chooser_(device.backend().chooser()),
+      candidates_(device.backend().list_candidates(operation)) {
   device.backend().check_candidate(operation, candidate);
-  if (const std::size_t i = offers_.position_of(candidate); i < offers_.list.size()) {
-    if (const std::string why = chooser_.why_dropped(offers_, i); !why.empty())
+  if (const std::size_t i = candidates_.position_of(candidate); i < candidates_.list.size()) {
+    if (const std::string why = chooser_.why_dropped(candidates_, i); !why.empty())
       throw Error("{}", why);
   }
-  chooser_.plan(offers_.operation, offers_.shape, candidate);
-  if (chooser_.chosen(offers_) != candidate)
-    throw Error("{} does not apply to {} {}", candidate, offers_.operation, offers_.shape);
+  chooser_.plan(candidates_.operation, candidates_.shape, candidate);
+  if (chooser_.chosen(candidates_) != candidate)
+    throw Error("{} does not apply to {} {}", candidate, candidates_.operation, candidates_.shape);
 }
 
 std::vector<std::string> candidates_of(const Device& device, const AnyOperation& operation) {
-  return device.backend().chooser().applicable(device.backend().offers(operation));
+  return device.backend().chooser().applicable(device.backend().list_candidates(operation));
 }
 
 std::string chosen_for(const Device& device, const AnyOperation& operation) {
-  return device.backend().chooser().chosen(device.backend().offers(operation));
+  return device.backend().chooser().chosen(device.backend().list_candidates(operation));
 }
 
 std::vector<float> Operands::result(const std::string& name) const {

@@ -146,11 +146,11 @@ class Forcing {
   Forcing(Device& device, const AnyOperation& operation, const std::string& candidate);
   Forcing(const Forcing&) = delete;
   Forcing& operator=(const Forcing&) = delete;
-  ~Forcing() { chooser_.plan(offers_.operation, offers_.shape, ""); }
+  ~Forcing() { chooser_.plan(candidates_.operation, candidates_.shape, ""); }
 
  private:
   Chooser& chooser_;
-  Offers offers_;
+  CandidateList candidates_;
 };
 
 // Those that apply. The general one is the last.

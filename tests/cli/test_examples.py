@@ -2,27 +2,31 @@
 
 import gzip
 import json
+import re
+import shutil
 
 import numpy as np
 import pytest
-from helpers import BIN, ROOT, execute, load_tensors, relative_error, summary
+from helpers import BIN, ROOT, execute, inspect, load_tensors, relative_error, summary
+
+
+HEADERS = ["engine/clustering/kmeans.h", "engine/clustering/neighbours.h", "models/features/features.h", "models/fitted/last_layer.h", "workflows/train.h"]
 
 
 @pytest.fixture(scope="module")
 def built(installed, tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
-    execute(
-        [
-            "cmake",
-            "-S",
-            ROOT / "examples",
-            "-B",
-            folder,
-            "-G",
-            "Ninja",
-            f"-DCMAKE_PREFIX_PATH={installed}",
-        ]
+    source = shutil.copytree(ROOT / "examples", folder / "source")
+    blocks = [re.findall("^//   (.*\n)", (ROOT / name).read_text(), re.MULTILINE) for name in HEADERS]
+    (source / "headers.cpp").write_text(
+        "".join(f'#include "{name}"\n' for name in HEADERS)
+        + "using namespace parsimony;\nint main() {"
+        + "".join("{" + "".join(lines) + "}" for lines in blocks)
+        + "}"
     )
+    with (source / "CMakeLists.txt").open("a") as lists:
+        lists.write("add_executable(headers headers.cpp)\ntarget_link_libraries(headers parsimony::workflows)\n")
+    execute(["cmake", "-S", source, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={installed}"])
     execute(["cmake", "--build", folder])
     return folder
 
@@ -93,6 +97,22 @@ def test_the_residual_network_matches_pytorch(built, tmp_path, emulated):
     assert len(expected) > 20
     for name, tensor in expected.items():
         assert relative_error(actual[name], tensor) < 1e-3, name
+
+
+def test_a_program_groups_and_predicts(built, odd_run):
+    source = ROOT / "examples/group_and_predict.cpp"
+    assert source.read_text().count("\n") < 40
+    lines = execute([built / source.stem, odd_run.parent / "data", odd_run]).stdout.splitlines()
+    assert sum(int(line.split()[0]) for line in lines[:-10]) == 10
+    expected = inspect("predict", odd_run, odd_run.parent / "data")
+    for line, one in zip(lines[-10:], expected, strict=True):
+        assert line.startswith(f"{one['image']}: {one['top'][0]['class']} at ")
+
+
+def test_the_lines_at_the_top_of_the_headers_run(built, tmp_path):
+    result = execute([built / "headers"], cwd=tmp_path)
+    assert re.fullmatch(r"1?0.5 and 1?0.5\n2\n50 rows of 64\ntrue\n[78]\d\.\d%\n", result.stdout)
+    assert result.stderr == ""
 
 
 def test_the_new_operation_trains_under_replay(built):

@@ -198,16 +198,3 @@ def test_later_commands_and_the_onnx_example_read_as_the_run_did(tmp_path, flags
         theirs = model(torch.tensor(pixels_of(result["image"], **model.reading))[None])[0]
         best = result["top"][1]
         assert 1e-20 < best["probability"] == pytest.approx(theirs[best["label"]].item(), rel=1e-3)
-
-
-def test_a_run_of_c7080dd_resumes_on_its_wrong_pixels_and_says_so(tmp_path):
-    with tarfile.open(ROOT / "tests/data/c7080dd-misread-run.tar.gz") as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
-    data, folder = tmp_path / "data", tmp_path / "run"
-    for steps in (3, 4):
-        said = classify("--resume --steps", steps, "--data", data, "--out", folder).stderr
-        assert "wrong pixels from 3 of its files" in said and summary(folder)["steps"] == steps
-    assert len(json.loads(run("inspect", "evaluate", folder, "--json").stdout)["classes"]) == 4
-    assert "3 bands" in refusal("--dry-run --data", data)

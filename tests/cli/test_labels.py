@@ -39,7 +39,7 @@ AS_SAVED = {
     "plain": PLAIN,
     "semicolons and a mark": "\ufeff" + PLAIN.replace(",", ";").replace("\n", "\r\n"),
     "unicode text": PLAIN.replace(",", "\t").encode("utf-16"),
-    "latin-1": PLAIN.replace("\n", "\r").encode("latin-1"),
+    "carriage returns": PLAIN.replace("\n", "\r"),
     "decomposed": unicodedata.normalize("NFD", PLAIN).replace(",cafe\u0301", ",café"),
     "quotes": "".join('"' + line.replace(",", '", "') + '"\n' for line in PLAIN.splitlines()),
     "columns": "Note,LABEL,File Name\n"
@@ -55,6 +55,13 @@ AS_SAVED = {
 def test_a_table_as_it_is_saved(tmp_path, pets, form):
     labels = table(tmp_path, AS_SAVED[form])
     assert fingerprint(pets[0], tmp_path / "run", "--labels", labels) == pets[1]
+
+
+def test_a_table_that_is_not_unicode_needs_its_encoding(tmp_path, pets):
+    labels = table(tmp_path, "path,label\ndog/0,пёс\ndog/1,пёс\ndog/2,кот\n".encode("cp1251"))
+    assert "--encoding" in refusal("--dry-run --data", pets[0], "--labels", labels)
+    found = fingerprint(pets[0], tmp_path / "run", "--encoding windows-1251 --labels", labels)
+    assert sorted(found[1]) == ["кот", "пёс"]
 
 
 @pytest.mark.parametrize(
@@ -208,7 +215,9 @@ def test_scarce_classes_get_a_frozen_network_and_a_margin(tmp_path, skewed):
 
     # With no features, the biases settle where they make up for the margin.
     words = "--image-size 8 --batch 6 --steps 300 --lr 0.1 --conv-std 0 --freeze fc1 --balance"
-    classify(words, "--rare-margin 0.5 --data", skewed, "--out", tmp_path / "blind")
+    classify("--image-size 8 --conv-std 0 --steps 0 --data", skewed, "--out", tmp_path / "zero")
+    words = (words, "--init", tmp_path / "zero/checkpoint.safetensors")
+    classify(*words, "--rare-margin 0.5 --data", skewed, "--out", tmp_path / "blind")
     bias = checkpoint(tmp_path / "blind")["fc2.bias"]
     assert bias[1:] - bias[0] == pytest.approx([0.5 * np.log(5)] * 2, abs=1e-3)
 

@@ -1,20 +1,20 @@
-"""Includes point one way, and the core stands without compat/."""
+"""Includes point one way, and only the programs print."""
 
 import graphlib
 import re
 from collections import Counter, defaultdict
 from pathlib import PurePosixPath
 
-from helpers import ROOT, execute
+from helpers import ROOT
 
 MAY_INCLUDE = {
-    "apps": {"apps", "models", "datasets", "engine", "kernels"},
-    "models": {"models", "engine", "kernels"},
+    "apps": {"apps", "workflows", "models", "datasets", "engine", "kernels"},
+    "workflows": {"workflows", "models", "datasets", "engine", "kernels"},
+    "models": {"models", "datasets", "engine", "kernels"},
     "engine": {"engine", "kernels"},
     "datasets": {"datasets"},
     "kernels": {"kernels"},
 }
-USERS = ["benchmarks", "examples", "python", "tests"]
 
 
 def sources(tops):
@@ -46,21 +46,15 @@ def test_no_folders_include_each_other():
     assert order.index("kernels") < order.index("engine") < order.index("apps/programs")
 
 
-def test_nothing_includes_compat_or_a_header_that_it_forwards():
-    assert not [
-        (file, header)
-        for file in sources([*MAY_INCLUDE, *USERS])
-        for header in includes_of(file)
-        if header.parts[0] == "compat"
-        or ((ROOT / "compat" / header).exists() and not (ROOT / header).exists())
-    ]
+def test_the_library_neither_prints_nor_exits():
+    call = re.compile(r"^(?!\s*//).*\b(fmt::print|f?printf|f?puts|cout|cerr|exit|signal)\b[( ]", re.MULTILINE)
+    assert call.search((ROOT / "apps/terminal.cpp").read_text())
+    library = sources(["workflows", "models", "datasets"])
+    assert not [file for file in library if call.search((ROOT / file).read_text())]
 
 
-def test_the_engine_uses_nothing_that_is_only_kept(tmp_path):
-    optional = re.compile("mpi|nccl")
-    files = [file for file in sources(["engine", "models"]) if not optional.search(file.name)]
-    (tmp_path / "all.cpp").write_text("".join(f'#include "{file}"\n' for file in files))
-    execute(["c++", "-std=c++20", "-fsyntax-only", "-I", ROOT, tmp_path / "all.cpp"])
+def test_the_programs_are_small():
+    assert sum((ROOT / file).read_text().count("\n") for file in sources(["apps"])) < 2500
 
 
 def test_a_listing_can_be_read():

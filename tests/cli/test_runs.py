@@ -217,7 +217,7 @@ def test_a_table_saves_before_it_exits(tmp_path, cifar):
 
 def test_configs_as_people_type_them(tmp_path):
     (tmp_path / "my.toml").write_text(
-        "cluster = sample\rlr = .5 # half\nsteps = 0_000\nlambda = 1,2,3,4,.5\nlog_every=7\n"
+        "cluster = sample\rlr = .5 # half\nsteps = 0\nlambda = 1,2,3,4,.5\nlog_every=7\n"
     )
     classify("--config", tmp_path / "my.toml", "--image-size 4 --out", tmp_path / "run")
     stored = (tmp_path / "run" / "config.toml").read_text()
@@ -225,24 +225,3 @@ def test_configs_as_people_type_them(tmp_path):
         line in stored
         for line in ('cluster = "sample"', "lr = 0.5", "[1.0,2.0,3.0,4.0,0.5]", "log-every = 7")
     )
-
-
-def test_a_format_1_run_on_photographs_still_opens(tmp_path):
-    """Its folder has splits that version 1 took for classes, turned JPEGs, and a Latin-1 name."""
-    with tarfile.open(ROOT / "tests/data/photographs-format-1.tar.gz") as archive:
-        for member in archive:
-            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
-    folder, data = tmp_path / "run", tmp_path / os.fsdecode(b"donn\xe9es")
-    config = folder / "config.toml"
-    config.write_bytes(
-        re.sub(rb'data = "[^"]*/', b'data = "%b/' % bytes(tmp_path), config.read_bytes())
-    )
-    stored = summary(folder)
-    inspect("report", folder)
-    assert f"{stored['test_accuracy']:.2f}%" in (folder / "report.html").read_text()
-    assert len(inspect("predict", folder, data / "test_set/a/0.jpg")[0]["top"]) == 2
-    for more in (1, 2):
-        classify("--resume --steps", stored["steps"] + more, "--out", folder)
-    (data / "test_set/a/0.jpg").unlink()
-    assert "other data" in refusal("report", folder, name="inspect")

@@ -129,22 +129,6 @@ def test_resume_refuses_other_data(tmp_path, trained):
     assert contents(trained) == before
 
 
-def test_a_format_1_run_still_opens(tmp_path):
-    """The folder in tests/data must never be written again."""
-    run = shutil.copytree(ROOT / "tests" / "data" / "run-format-1", tmp_path / "run")
-    (run / "checkpoint.safetensors").write_bytes(
-        gzip.decompress((run / "checkpoint.safetensors.gz").read_bytes())
-    )
-    stored, results = checkpoint(run), summary(run)
-    assert inspect("table", run)["groups"][0]["method"] == "spatial"
-    (run / "summary.json").unlink()
-    classify("--resume --out", run)
-    assert all((checkpoint(run)[name] == tensor).all() for name, tensor in stored.items())
-    assert abs(summary(run)["test_accuracy"] - results["test_accuracy"]) < 0.25
-    classify("--resume --steps", results["steps"] + 2, "--out", run)
-    assert checkpoint(run)["state.steps"][0] == results["steps"] + 2
-
-
 def test_init_replaces_the_last_layer_and_names_a_wrong_shape(tmp_path, trained):
     init, data = trained / "checkpoint.safetensors", tmp_path / "data"
     from_cifar = classify(

@@ -47,15 +47,15 @@ TEST_CASE("a plan is followed only where its choice applies") {
 TEST_CASE("the rule does not ask about a candidate that it would never choose") {
   int questions = 0;
   const auto slow_to_answer = [&] { return ++questions, Fit::possible; };
-  const Offers offers{
+  const CandidateList choices{
       "Product", "9x9", {{"cudnn-graph-1", slow_to_answer, false}, {"general", always}}};
   Chooser chooser;
-  CHECK(chooser.chosen(offers) == "general");
+  CHECK(chooser.chosen(choices) == "general");
   CHECK(questions == 0);
   chooser.drop({{"Product general", "it is wrong"}});
-  CHECK(chooser.chosen(offers) == "cudnn-graph-1");
+  CHECK(chooser.chosen(choices) == "cudnn-graph-1");
   chooser.drop({{"Product general", "it is wrong"}, {"cudnn", "so is this"}});
-  CHECK(chooser.chosen(offers) == "cpu");
+  CHECK(chooser.chosen(choices) == "cpu");
 }
 
 }  // namespace parsimony

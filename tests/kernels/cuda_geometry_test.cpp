@@ -162,8 +162,8 @@ TEST_CASE("a newer card with an older card's code chooses no kernel that the cod
   const AnyOperation attention = cases::attend({1, 70, 1, 64})(operands);
   CHECK(candidates_of(device, attention) == std::vector<std::string>{"fma"});
 
-  const Offers offers = device.backend().offers(attention);
-  offers.run(offers.position_of("mma"));
+  const CandidateList choices = device.backend().list_candidates(attention);
+  choices.run(choices.position_of("mma"));
   CHECK_THROWS(device.backend().synchronize());  // it has trapped
 }
 

@@ -50,8 +50,8 @@ inline void check_table(const Table& table, const BackendOptions& options, int s
     oracle.run(row.make(expected));
     const AnyOperation like = row.make(sample);
     const std::string prefix = like.name + std::string(in_bf16 ? " in bf16 " : " ");
-    for (const Offers::Offer& offer : device.backend().offers(like).list)
-      reached.emplace(prefix + offer.name, false);
+    for (const CandidateList::Entry& entry : device.backend().list_candidates(like).list)
+      reached.emplace(prefix + entry.name, false);
     for (const std::string& candidate :
          row.only_chosen ? std::vector{chosen_for(device, like)} : candidates_of(device, like)) {
       Operands actual(device, shift);

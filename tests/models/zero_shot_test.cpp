@@ -1,4 +1,4 @@
-#include "models/zero_shot.h"
+#include "models/fitted/zero_shot.h"
 
 #include <numeric>
 

@@ -15,11 +15,8 @@ namespace {
 // guard page | padding | the allocation | under 16 bytes of padding | guard page
 struct Mapping {
   char *pages, *begin, *end, *pages_end;
-  bool managed;
 
-  void protect(int protection) const {
-    mprotect(pages, pages_end - pages, managed ? PROT_READ | PROT_WRITE : protection);
-  }
+  void protect(int protection) const { mprotect(pages, pages_end - pages, protection); }
 };
 
 const std::size_t page = sysconf(_SC_PAGESIZE);
@@ -29,13 +26,13 @@ std::map<void*, Mapping> mappings;
 
 }  // namespace
 
-void* allocate(std::size_t bytes, bool managed) {
+void* allocate(std::size_t bytes) {
   const std::size_t aligned = (bytes + 15) / 16 * 16, length = (aligned + page - 1) / page * page;
   void* const mapped = mmap(nullptr, length + 2 * page, PROT_NONE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
   char *const pages = static_cast<char*>(mapped) + page, *const begin = pages + length - aligned;
-  const Mapping mapping{pages, begin, begin + bytes, pages + length, managed};
+  const Mapping mapping{pages, begin, begin + bytes, pages + length};
   mapping.protect(PROT_READ | PROT_WRITE);
   // Filling cuBLAS's workspace for every context would take most of the tests' time.
   std::fill(settings.dry_run || bytes >= unfilled_bytes ? mapping.end : pages, mapping.pages_end,

@@ -40,7 +40,7 @@ void multiply(void* const* lanes) {
 struct BlockLoad {
   std::uint32_t* to;
   const Bf16* line;
-  bool turned;
+  bool transposed;
 };
 
 void deal_blocks(void* const* lanes) {
@@ -48,7 +48,7 @@ void deal_blocks(void* const* lanes) {
   for (int n = 0; n < 4 * simt::warp_size; ++n) {
     const int lane = n / 4, block = n % 4, g = lane / 4, t = lane % 4;
     const auto value = [&](int i) -> std::uint32_t {
-      return of(lane).turned ? of(8 * block + i).line[g].bits : of(8 * block + g).line[i].bits;
+      return of(lane).transposed ? of(8 * block + i).line[g].bits : of(8 * block + g).line[i].bits;
     };
     of(lane).to[block] = value(2 * t) | value(2 * t + 1) << 16;
   }
@@ -68,9 +68,9 @@ void mma_bf16(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&
   simt::collective(&mine, multiply<2>);
 }
 
-void load_blocks(std::uint32_t (&to)[4], const void* line, bool turned) {
+void load_blocks(std::uint32_t (&to)[4], const void* line, bool transposed) {
   if (!simt::is_shared(line)) simt::fail("ldmatrix outside shared memory");
-  BlockLoad mine{to, static_cast<const Bf16*>(line), turned};
+  BlockLoad mine{to, static_cast<const Bf16*>(line), transposed};
   simt::collective(&mine, deal_blocks);
 }
 

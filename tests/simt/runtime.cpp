@@ -173,12 +173,6 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   return *memory ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
-cudaError_t cudaMallocManaged(void** memory, std::size_t bytes) {
-  const std::scoped_lock lock(turn);
-  *memory = simt::allocate(bytes, true);
-  return *memory ? cudaSuccess : cudaErrorMemoryAllocation;
-}
-
 cudaError_t cudaFree(void* memory) {
   if (capture) return unless_capturing();
   const std::scoped_lock lock(turn);

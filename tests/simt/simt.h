@@ -61,7 +61,7 @@ inline thread_local std::vector<std::string> ranges;
 
 // Device memory: NaN-filled under 32 MiB, ending at a guard page, and inaccessible unless an Access
 // exists.
-void* allocate(std::size_t bytes, bool managed = false);
+void* allocate(std::size_t bytes);
 bool release(void* memory);
 class Access {
  public:

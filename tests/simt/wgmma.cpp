@@ -69,19 +69,19 @@ void read_operand(std::uint64_t descriptor, WgmmaFactors factors, const Destinat
   const auto field = [&](int bit) { return static_cast<int>(descriptor >> bit & 0x3FFF) << 4; };
   const int start = field(0), leading = field(16), stride = field(32),
             per_cell = factors == WgmmaFactors::tf32 ? 4 : 8;
-  const bool turned = factors == WgmmaFactors::turned_bf16;
+  const bool transposed = factors == WgmmaFactors::transposed_bf16;
   for (int n = 0; n < 2 * into.count; ++n) {
-    const int i = turned ? n / 16 * 8 : n / 2, depth = turned ? n % 16 : n % 2 * per_cell,
+    const int i = transposed ? n / 16 * 8 : n / 2, depth = transposed ? n % 16 : n % 2 * per_cell,
               outer = into.first + i;
     const char* const cell =
-        read_cell(start + (turned ? outer / 64 * leading + outer % 64 * 2 + depth / 8 * stride +
-                                        depth % 8 * 128
-                                  : outer / 8 * stride + outer % 8 * 128 + n % 2 * 16));
+        read_cell(start + (transposed ? outer / 64 * leading + outer % 64 * 2 + depth / 8 * stride +
+                                            depth % 8 * 128
+                                      : outer / 8 * stride + outer % 8 * 128 + n % 2 * 16));
     std::uint32_t words[4];
     std::memcpy(words, cell, 16);
     float* const to = into.to + i * into.outer_step + depth * into.depth_step;
     for (int j = 0; j < per_cell; ++j)
-      to[j * (turned ? into.outer_step : into.depth_step)] =
+      to[j * (transposed ? into.outer_step : into.depth_step)] =
           cut(per_cell == 4 ? words[j] : words[j / 2] >> j % 2 * 16 << 16);
   }
 }

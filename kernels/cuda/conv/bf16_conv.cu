@@ -63,7 +63,7 @@ struct Bf16Images {
   TripleDivisor pixels;
   Triple pitch;
   int group_channels;
-  Write write;
+  Write write = Write::overwrite;
   bool eights = packs_of<8>(group_channels, data);
 };
 
@@ -152,42 +152,23 @@ void run_tiled(const Tiling& tiling, Context& context, const ConvForwardOf<Bf16>
   const ConvShape& s = op.shape;
   const InEights x(context, op.x, s.input_size(), s.group_channels()),
       weight(context, op.weight, s.weight_size(), s.group_channels());
-  const int line = s.out_width() * s.filters;
+
   correlate(
       context, tiling.tile,
       {x.data(), s.batch, Sliding::down(s), Sliding::across(s), s.groups * x.length(), s.groups},
-      weight.data(), s.groups,
-      {.data = op.y,
-       .biases = op.bias,
-       .pixels = {s.out_height(), s.out_width()},
-       .pitch = {s.out_height() * line, line, s.filters},
-       .group_channels = s.group_filters(),
-       .write = Write::overwrite});
+      weight.data(), s.groups, output_of<Bf16Images>(op));
 }
 
 void run_tiled(const Tiling& tiling, Context& context, const ConvInputGradientOf<Bf16>& op) {
   const ConvShape& s = op.shape;
   const InEights dy(context, op.dy, s.output_size(), s.group_filters());
-  const Scratch<Bf16> turned(context.workspace(),
-                             s.weight_size() / s.group_filters() * dy.length());
-  const int line = s.width * s.channels;
-  for (int y = 0; y < std::min(s.stride, s.height); ++y) {
-    for (int x = 0; x < std::min(s.stride, s.width); ++x) {
-      const Phase down(Sliding::down(s), y), across(Sliding::across(s), x);
-      if (down.over_dy.taps * across.over_dy.taps == 0 && op.write == Write::accumulate) continue;
-      turn_weights(context, s, op.weight, down, across, dy.length(), turned.data());
-      correlate(
-          context, tiling.tile,
-          {dy.data(), s.batch, down.over_dy, across.over_dy, s.groups * dy.length(), s.groups},
-          turned.data(), s.groups,
-          {.data = op.dx + (y * line + x * s.channels),
-           .biases = nullptr,
-           .pixels = {down.over_dy.positions, across.over_dy.positions},
-           .pitch = {s.height * line, s.stride * line, s.stride * s.channels},
-           .group_channels = s.group_channels(),
-           .write = op.write});
-    }
-  }
+  for_each_phase<Bf16Images>(
+      context, op, dy.data(), dy.length(),
+      [&](const PatchesOf<Bf16>& patches, const Bf16* weights, Bf16Images output) {
+        if (patches.tap_count == 0 && op.write == Write::accumulate) return;
+        output.write = op.write;
+        correlate(context, tiling.tile, patches, weights, s.groups, output);
+      });
 }
 
 void run_tiled(const Tiling& tiling, Context& context, const ConvWeightGradientOf<Bf16>& op) {

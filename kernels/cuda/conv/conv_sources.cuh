@@ -72,11 +72,11 @@ struct PatchesOf {
 };
 using Patches = PatchesOf<float>;
 
-// turned[channel, r, s, f], for a phase's taps and each group's filters, which zeros pad to
+// transposed[channel, r, s, f], for a phase's taps and each group's filters, which zeros pad to
 // `filters`.
 template <class T>
-void turn_weights(Context& context, const ConvShape& s, const float* weight, const Phase& down,
-                  const Phase& across, int filters, T* turned) {
+void transpose_weights(Context& context, const ConvShape& s, const float* weight, const Phase& down,
+                       const Phase& across, int filters, T* transposed) {
   const int channels = s.group_channels(), real_filters = s.group_filters(),
             taps = down.over_dy.taps * across.over_dy.taps;
   if (taps == 0) return;
@@ -87,7 +87,7 @@ void turn_weights(Context& context, const ConvShape& s, const float* weight, con
     const auto [group, channel] = by_channels.divide(line);
     const auto [r, c] = by_columns.divide(tap);
     const int cell = (down.last_tap - r * s.stride) * s.kernel + across.last_tap - c * s.stride;
-    turned[i] =
+    transposed[i] =
         T(filter < real_filters
               ? weight[((group * real_filters + filter) * s.kernel * s.kernel + cell) * channels +
                        channel]
@@ -115,6 +115,44 @@ struct ImageOutput {
     return biases[group * group_channels + channel];
   }
 };
+
+// Where a convolution's output goes: an ImageOutput, or its like for another type.
+template <class Output, class T>
+Output output_of(const ConvForwardOf<T>& op) {
+  const ConvShape& s = op.shape;
+  const int line = s.out_width() * s.filters;
+  return {op.y,
+          op.bias,
+          {s.out_height(), s.out_width()},
+          {s.out_height() * line, line, s.filters},
+          s.group_filters()};
+}
+
+// The input's pixels that lie a stride apart see the same taps, so each such phase of the gradient
+// is a correlation of dy. Calls correlate(patches, weights, output) for each. In `dy`, each group
+// has `filters` values a pixel.
+template <class Output, class T, class Correlate>
+void for_each_phase(Context& context, const ConvInputGradientOf<T>& op, const T* dy, int filters,
+                    const Correlate& correlate) {
+  const ConvShape& s = op.shape;
+  const Scratch<T> weights(context.workspace(), s.weight_size() / s.group_filters() * filters);
+  const int line = s.width * s.channels;
+  for (int y = 0; y < std::min(s.stride, s.height); ++y) {
+    for (int x = 0; x < std::min(s.stride, s.width); ++x) {
+      const Phase down(Sliding::down(s), y), across(Sliding::across(s), x);
+
+      transpose_weights(context, s, op.weight, down, across, filters, weights.data());
+      correlate(
+          PatchesOf<T>(dy, s.batch, down.over_dy, across.over_dy, s.groups * filters, s.groups),
+          weights.data(),
+          Output{op.dx + (y * line + x * s.channels),
+                 nullptr,
+                 {down.over_dy.positions, across.over_dy.positions},
+                 {s.height * line, s.stride * line, s.stride * s.channels},
+                 s.group_channels()});
+    }
+  }
+}
 
 // Rows are taps and then the bias; columns are a group's filters.
 struct WeightOutput {

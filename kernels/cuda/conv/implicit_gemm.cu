@@ -57,13 +57,7 @@ Fit fit_of(const Tiling& tiling, const Context& context, const ConvForward& op) 
 
 void run_tiled(const Tiling& tiling, Context& context, const ConvForward& op) {
   const ConvShape& s = op.shape;
-  const int line = s.out_width() * s.filters;
-  correlate(context, tiling, Patches(s, op.x), op.weight, s.groups,
-            {.data = op.y,
-             .biases = op.bias,
-             .pixels = {s.out_height(), s.out_width()},
-             .pitch = {s.out_height() * line, line, s.filters},
-             .group_channels = s.group_filters()});
+  correlate(context, tiling, Patches(s, op.x), op.weight, s.groups, output_of<ImageOutput>(op));
 }
 
 Fit fit_of(const Tiling& tiling, const Context& context, const ConvInputGradient& op) {
@@ -74,22 +68,11 @@ Fit fit_of(const Tiling& tiling, const Context& context, const ConvInputGradient
 
 void run_tiled(const Tiling& tiling, Context& context, const ConvInputGradient& op) {
   const ConvShape& s = op.shape;
-  const Scratch<float> turned(context.workspace(), s.weight_size());
-  const int line = s.width * s.channels;
-  for (int y = 0; y < std::min(s.stride, s.height); ++y) {
-    for (int x = 0; x < std::min(s.stride, s.width); ++x) {
-      const Phase down(Sliding::down(s), y), across(Sliding::across(s), x);
-      turn_weights(context, s, op.weight, down, across, s.group_filters(), turned.data());
-      correlate(context, tiling,
-                Patches(op.dy, s.batch, down.over_dy, across.over_dy, s.filters, s.groups),
-                turned.data(), s.groups,
-                {op.dx + (y * line + x * s.channels),
-                 nullptr,
-                 {down.over_dy.positions, across.over_dy.positions},
-                 {s.height * line, s.stride * line, s.stride * s.channels},
-                 s.group_channels()});
-    }
-  }
+  for_each_phase<ImageOutput>(
+      context, op, op.dy, s.group_filters(),
+      [&](const Patches& patches, const float* weights, const ImageOutput& output) {
+        correlate(context, tiling, patches, weights, s.groups, output);
+      });
 }
 
 Fit fit_of(const Tiling& tiling, const Context& context, const ConvWeightGradient& op) {

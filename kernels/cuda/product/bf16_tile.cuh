@@ -2,8 +2,8 @@
 //
 // A stage is 64 deep, and lies in shared memory as swizzled lines of 128 bytes (wgmma_layout.h),
 // which suits both ldmatrix with mma and Hopper's wgmma. A line is a row's 64 depths. For sources
-// that are summed over their lines it is turned: 64 rows at one depth. Both kinds of tensor core
-// turn such an operand as they read it. Sources must come in aligned eights.
+// that are summed over their lines it is transposed: 64 rows at one depth. Both kinds of tensor
+// core transpose such an operand as they read it. Sources must come in aligned eights.
 #pragma once
 
 #include "kernels/cuda/product/wgmma_tile.cuh"
@@ -22,13 +22,13 @@ __device__ constexpr int spread_column(int j) {
 template <class Source, int Extent, int Threads, bool Spread>
 class Bf16Loader {
  public:
-  static constexpr bool turned = !Source::template Layout<Extent>::by_depth;
+  static constexpr bool transposed = !Source::template Layout<Extent>::by_depth;
   static constexpr int words = Extent * swizzled_depth;
 
   // Of the 8 values from that outer and depth on.
   __device__ static int word_at(int outer, int depth) {
-    return turned ? swizzled(outer / 64 * bf16_depth + depth, outer % 64 / 2)
-                  : swizzled(outer, depth / 2);
+    return transposed ? swizzled(outer / 64 * bf16_depth + depth, outer % 64 / 2)
+                      : swizzled(outer, depth / 2);
   }
 
   __device__ Bf16Loader(const Source& source, int group, int first_outer)
@@ -36,7 +36,7 @@ class Bf16Loader {
 #pragma unroll
     for (int i = 0; i < fixed_count; ++i) {
       fixed_[i] =
-          turned
+          transposed
               ? source.cell(first_outer + 64 * i + my_cell())
               : source.line(group, first_outer + (Spread ? spread_column(my_line(i)) : my_line(i)));
     }
@@ -44,15 +44,15 @@ class Bf16Loader {
 
   __device__ void start(float* stage, int first_depth) const {
 #pragma unroll
-    for (int n = 0; n < (turned ? bf16_depth / lines_at_once : 1); ++n) {
-      const auto moving = turned ? source_.line(group_, first_depth + my_line(n))
-                                 : source_.cell(first_depth + my_cell());
+    for (int n = 0; n < (transposed ? bf16_depth / lines_at_once : 1); ++n) {
+      const auto moving = transposed ? source_.line(group_, first_depth + my_line(n))
+                                     : source_.cell(first_depth + my_cell());
 #pragma unroll
       for (int i = 0; i < fixed_count; ++i) {
         const Bf16* const from =
-            turned ? source_.at(moving, fixed_[i]) : source_.at(fixed_[i], moving);
-        copy_async<4>(stage + (turned ? word_at(64 * i + my_cell(), my_line(n))
-                                      : word_at(my_line(i), my_cell())),
+            transposed ? source_.at(moving, fixed_[i]) : source_.at(fixed_[i], moving);
+        copy_async<4>(stage + (transposed ? word_at(64 * i + my_cell(), my_line(n))
+                                          : word_at(my_line(i), my_cell())),
                       reinterpret_cast<const float*>(from ? from : source_.data), from != nullptr);
       }
     }
@@ -66,18 +66,18 @@ class Bf16Loader {
     const int block = lane_id() / 8, line = lane_id() % 8;
     outer += (OutersFirst ? block % 2 : block / 2) * 8;
     depth += (OutersFirst ? block / 2 : block % 2) * 8;
-    load_blocks<turned>(
-        to, stage + (turned ? word_at(outer, depth + line) : word_at(outer + line, depth)));
+    load_blocks<transposed>(
+        to, stage + (transposed ? word_at(outer, depth + line) : word_at(outer + line, depth)));
   }
   // For wgmma: 16 depths, from an outer that is a multiple of 64.
   __device__ static std::uint64_t name(const float* stage, int outer, int depth) {
     const std::uint32_t address = shared_address(stage + word_at(outer, depth));
-    return turned ? turned_descriptor(address, bf16_depth * 128) : descriptor(address);
+    return transposed ? transposed_descriptor(address, bf16_depth * 128) : descriptor(address);
   }
 
  private:
   static constexpr int lines_at_once = Threads / 8,
-                       fixed_count = Extent / (turned ? 64 : lines_at_once);
+                       fixed_count = Extent / (transposed ? 64 : lines_at_once);
 
   __device__ static int my_line(int i) { return thread_id() / 8 + i * lines_at_once; }
   __device__ static int my_cell() { return thread_id() % 8 * 8; }
@@ -132,20 +132,20 @@ __device__ __forceinline__ void start_stage_by_warpgroups(typename Shape::Sums& 
 #pragma unroll
   for (int n = 0; n < bf16_depth / 16 * Shape::halves; ++n) {
     const int depth = n / Shape::halves * 16, half = n % Shape::halves;
-    wgmma_bf16<ALoader::turned>(sums.blocks[half],
-                                ALoader::name(a_stage, Shape::warpgroup_row() + 64 * half, depth),
-                                BLoader::name(b_stage, 0, depth));
+    wgmma_bf16<ALoader::transposed>(
+        sums.blocks[half], ALoader::name(a_stage, Shape::warpgroup_row() + 64 * half, depth),
+        BLoader::name(b_stage, 0, depth));
   }
   commit_wgmma();
 }
 
-// If the operands are not turned, the sums' column j is spread_column(j).
+// If the operands are not transposed, the sums' column j is spread_column(j).
 template <class Shape, Multiplier M, class A, class B>
 __device__ __forceinline__ typename Shape::Sums multiply_bf16_tile(const A& a, const B& b,
                                                                    const TilePosition& at) {
   using ALoader = Bf16Loader<A, Shape::rows, Shape::threads, false>;
   using BLoader = Bf16Loader<B, Shape::columns, Shape::threads, true>;
-  static_assert(ALoader::turned == BLoader::turned);
+  static_assert(ALoader::transposed == BLoader::transposed);
   constexpr int buffers = bf16_buffers<Shape>, ahead = buffers - 1 - Shape::in_flight;
   const ALoader a_loader(a, at.group, at.row);
   const BLoader b_loader(b, at.group, at.column);

@@ -21,10 +21,10 @@ PARSIMONY_HD constexpr std::uint64_t descriptor(std::uint32_t address) {
   return (address & 0x3FFFF) >> 4 | 1ULL << 16 | (1024ULL >> 4) << 32 | 1ULL << 62;
 }
 
-// bfloat16 may also be turned: a line is then 64 rows or columns at one depth, and the next 64 are
-// `slab_bytes` further on, which is what the second field is for. This names 16 lines.
-PARSIMONY_HD constexpr std::uint64_t turned_descriptor(std::uint32_t address,
-                                                       std::uint64_t slab_bytes) {
+// bfloat16 may also be transposed: a line is then 64 rows or columns at one depth, and the next 64
+// are `slab_bytes` further on, which is what the second field is for. This names 16 lines.
+PARSIMONY_HD constexpr std::uint64_t transposed_descriptor(std::uint32_t address,
+                                                           std::uint64_t slab_bytes) {
   return (descriptor(address) & ~(1ULL << 16)) | (slab_bytes >> 4) << 16;
 }
 

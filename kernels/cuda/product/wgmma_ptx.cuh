@@ -74,13 +74,13 @@ PARSIMONY_WGMMA(64, "%32, %33", "{%32, %33, %34, %35}, %36")
 PARSIMONY_WGMMA(96, "%48, %49", "{%48, %49, %50, %51}, %52")
 PARSIMONY_WGMMA(128, "%64, %65", "{%64, %65, %66, %67}, %68")
 
-// bfloat16 has a depth of 16, and both operands in shared memory. Turned ones have their depths as lines.
-#define PARSIMONY_WGMMA_BF16(N, factors, turned)                                                   \
-  template <bool Turned>                                                                           \
+// bfloat16 has a depth of 16, and both operands in shared memory. Transposed ones have their depths as lines.
+#define PARSIMONY_WGMMA_BF16(N, factors, transposed)                                                   \
+  template <bool Transposed>                                                                           \
   __device__ void wgmma_bf16(float (&c)[N / 8][4], std::uint64_t a, std::uint64_t b) {             \
     PARSIMONY_SM90A("{.reg .pred p; setp.ne.b32 p, 1, 0; wgmma.mma_async.sync.aligned.m64n" #N     \
-                    "k16.f32.bf16.bf16 {" PARSIMONY_NAMES_##N "}, " factors ", p, 1, 1, " turned ", " turned ";}" \
-                    : PARSIMONY_SUMS_##N : "l"(a), "l"(b), "n"(Turned ? 1 : 0));                   \
+                    "k16.f32.bf16.bf16 {" PARSIMONY_NAMES_##N "}, " factors ", p, 1, 1, " transposed ", " transposed ";}" \
+                    : PARSIMONY_SUMS_##N : "l"(a), "l"(b), "n"(Transposed ? 1 : 0));                   \
   }
 
 PARSIMONY_WGMMA_BF16(64, "%32, %33", "%34")

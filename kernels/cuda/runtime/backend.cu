@@ -35,12 +35,8 @@ class CudaBackend final : public Backend {
   void* allocate(std::size_t bytes) override {
     if (capturing_)
       throw std::runtime_error("captured work needs memory that its first run did not");
-    if (!open_to_host_) return allocate_device(bytes);
-    void* memory = nullptr;
-    check(cudaMallocManaged(&memory, bytes), "allocating memory that the host can touch");
-    return memory;
+    return allocate_device(bytes);
   }
-  bool open_memory_to_host() override { return !std::exchange(open_to_host_, true); }
   void* allocate_spare(std::size_t bytes) override {
     return branching_ ? branching_->allocate_spare(bytes) : nullptr;
   }
@@ -67,15 +63,16 @@ class CudaBackend final : public Backend {
     }
     // An operation with candidates comes to the gate through run_chosen.
     const auto run = [&] {
-      operation.cuda_offers ? operation.cuda(context_) : context_.submit(operation);
+      operation.cuda_candidates ? operation.cuda(context_) : context_.submit(operation);
     };
     branching_ ? branching_->add(operation.access, run) : run();
-    if (open_to_host_ && !capturing_) synchronize();
   }
 
-  Offers offers(const AnyOperation& operation) override { return context_.offers_of(operation); }
+  CandidateList list_candidates(const AnyOperation& operation) override {
+    return context_.candidates_of(operation);
+  }
   void check_candidate(const AnyOperation& operation, const std::string& candidate) override {
-    const Offers all = offers(operation);
+    const CandidateList all = list_candidates(operation);
     if (chooser().applies(all, candidate))
       context_.admits(operation, all, all.position_of(candidate));
   }
@@ -132,7 +129,7 @@ class CudaBackend final : public Backend {
  private:
   Context context_;
   bool in_bf16_;
-  bool capturing_ = false, open_to_host_ = false;
+  bool capturing_ = false;
   std::optional<BranchingCapture> branching_;
 };
 

@@ -22,9 +22,9 @@ struct ProfilerRange {
   ~ProfilerRange() { nvtxRangePop(); }
 };
 
-void run_offer(const Offers& offers, std::size_t position) {
-  const ProfilerRange range(offers.operation + " " + offers.list[position].name);
-  offers.run(position);
+void run_offer(const CandidateList& choices, std::size_t position) {
+  const ProfilerRange range(choices.operation + " " + choices.list[position].name);
+  choices.run(position);
 }
 
 void refuse_in_capture(const Context& context) {
@@ -92,8 +92,8 @@ void Context::hear_verdicts() {
   if (gate_) gate_->verdicts().tell(chooser);
 }
 
-Offers Context::offers_of(const AnyOperation& operation) {
-  if (operation.cuda_offers) return operation.cuda_offers(*this);
+CandidateList Context::candidates_of(const AnyOperation& operation) {
+  if (operation.cuda_candidates) return operation.cuda_candidates(*this);
   return {operation.name, "", {{"general", always}}, [this, run = operation.cuda](std::size_t) {
             run(*this);
           }};
@@ -107,16 +107,16 @@ void Context::check_here(const Suspect& suspect) {
   const Owned<void*, release_device> own(lent ? nullptr : allocate_device(start.size()));
   void* const memory = lent ? lent : own.get();
   copy_now(*this, memory, start.data(), start.size());
-  const Offers offers = offers_of(trial->at(memory));
-  const std::size_t position = offers.position_of(suspect.name());
+  const CandidateList choices = candidates_of(trial->at(memory));
+  const std::size_t position = choices.position_of(suspect.name());
   std::vector<std::byte> results(trial->result_bytes());
 
   gate_->record(suspect.running(), say_);
   try {
     // cuDNN prepares a plan when it is asked whether it has one.
-    if (position + 1 != offers.list.size() && offers.list.at(position).fit() == Fit::no)
+    if (position + 1 != choices.list.size() && choices.list.at(position).fit() == Fit::no)
       throw std::runtime_error("it does not apply to the trial's arrays");
-    run_offer(offers, position);
+    run_offer(choices, position);
     copy_now(*this, results.data(), memory, results.size());
   } catch (const BrokenGpu&) {
     throw;  // by a kernel that this one runs, which has its verdict
@@ -133,15 +133,16 @@ void Context::check_here(const Suspect& suspect) {
       verdict_on(suspect, trial->error_of(results.data()), trial->tolerance(suspect.name())), say_);
 }
 
-bool Context::admits(const AnyOperation& operation, const Offers& offers, std::size_t position) {
+bool Context::admits(const AnyOperation& operation, const CandidateList& choices,
+                     std::size_t position) {
   if (!gate_ || !operation.reflection) return true;
-  const Suspect suspect{operation, offers, position, product_precision()};
+  const Suspect suspect{operation, choices, position, product_precision()};
   const std::string subject = suspect.right().subject;
   if (gate_->verdicts().is_right(subject) || !operation.reflection->is_movable(operation))
     return true;
 
   const auto turn = exclude_captures();
-  for (hear_verdicts(); chooser.why_dropped(offers, position).empty(); hear_verdicts()) {
+  for (hear_verdicts(); chooser.why_dropped(choices, position).empty(); hear_verdicts()) {
     if (gate_->verdicts().is_right(subject)) return true;
     CheckRequest request{.build = kernel_build(),
                          .gpu = gpu_,
@@ -159,13 +160,13 @@ bool Context::admits(const AnyOperation& operation, const Offers& offers, std::s
 }
 
 void Context::submit(const AnyOperation& operation) {
-  const Offers offers = offers_of(operation);
+  const CandidateList choices = candidates_of(operation);
   hear_verdicts();
-  for (std::size_t i = 0; (i = chooser.choose(offers)) < offers.list.size();) {
-    if (admits(operation, offers, i)) return run_offer(offers, i);
+  for (std::size_t i = 0; (i = chooser.choose(choices)) < choices.list.size();) {
+    if (admits(operation, choices, i)) return run_offer(choices, i);
   }
-  gate_->say_once("warning: no GPU kernel is left for " + offers.operation +
-                      (offers.shape.empty() ? "" : " (" + offers.shape + ")") +
+  gate_->say_once("warning: no GPU kernel is left for " + choices.operation +
+                      (choices.shape.empty() ? "" : " (" + choices.shape + ")") +
                       ", so it runs on the CPU, which is slow",
                   say_);
   run_on_host(*this, operation);
@@ -188,10 +189,10 @@ int Context::serve_checks(
     for (const std::string& scope : request.dropped)
       context->gate_->take_over({Verdict::Kind::unfit, scope, "the program has dropped it"});
     const AnyOperation operation = reflection->from_bytes(request.bytes);
-    const Offers offers = context->offers_of(operation);
-    const std::size_t position = offers.position_of(request.candidate);
-    if (position == offers.list.size()) throw std::runtime_error("it lacks that kernel");
-    context->check_here({operation, offers, position, context->product_precision()});
+    const CandidateList choices = context->candidates_of(operation);
+    const std::size_t position = choices.position_of(request.candidate);
+    if (position == choices.list.size()) throw std::runtime_error("it lacks that kernel");
+    context->check_here({operation, choices, position, context->product_precision()});
   });
 }
 

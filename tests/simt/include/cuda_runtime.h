@@ -137,7 +137,6 @@ cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaMemsetAsync(void* memory, int byte, std::size_t bytes, cudaStream_t stream);
-cudaError_t cudaMallocManaged(void** memory, std::size_t bytes);
 inline cudaError_t cudaGetDevice(int* device) {
   *device = 0;
   return cudaSuccess;

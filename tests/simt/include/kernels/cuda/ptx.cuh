@@ -62,12 +62,12 @@ inline std::uint32_t round_for_mma(float value) {
 void mma(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2]);
 void mma_bf16(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2]);
 
-void load_blocks(std::uint32_t (&to)[4], const void* line, bool turned);
-template <bool Turned>
+void load_blocks(std::uint32_t (&to)[4], const void* line, bool transposed);
+template <bool Transposed>
 void load_blocks(std::uint32_t (&to)[4], const void* line, simt::Place place = simt::Place()) {
   simt::require_aligned(line, 16);
   if (simt::settings.audit) simt::note_access(line, 16, false, place);
-  load_blocks(to, line, Turned);
+  load_blocks(to, line, Transposed);
 }
 
 }  // namespace parsimony::cuda

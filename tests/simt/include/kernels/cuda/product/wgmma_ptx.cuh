@@ -22,16 +22,16 @@ void wait_for_wgmma() {
 template <int Blocks>
 void pin(float (&)[Blocks][4]) {}
 
-enum class WgmmaFactors { tf32, bf16, turned_bf16 };
+enum class WgmmaFactors { tf32, bf16, transposed_bf16 };
 
 // `a` is in registers, or else has a descriptor.
 void start_wgmma(float* c, int columns, const std::uint32_t* a_registers, std::uint64_t a,
                  std::uint64_t b, WgmmaFactors factors = WgmmaFactors::tf32);
 
-template <bool Turned, int Blocks>
+template <bool Transposed, int Blocks>
 void wgmma_bf16(float (&c)[Blocks][4], std::uint64_t a, std::uint64_t b) {
   start_wgmma(&c[0][0], 8 * Blocks, nullptr, a, b,
-              Turned ? WgmmaFactors::turned_bf16 : WgmmaFactors::bf16);
+              Transposed ? WgmmaFactors::transposed_bf16 : WgmmaFactors::bf16);
 }
 
 template <int Blocks>

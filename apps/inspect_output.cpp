@@ -1,0 +1,159 @@
+#include "apps/inspect_output.h"
+
+#include "workflows/runs/scores.h"
+
+namespace parsimony {
+
+Printout printout(const PredictResult& result, const std::string& out) {
+  Printout all{Json::array(), "", result.unreadable};
+  for (const auto& [image, top] : result.predictions) {
+    Json& one = all.json.emplace_back(Json{{"image", image}});
+    all.text += (all.text.empty() ? "" : "\n") + printable(image);
+    for (const auto& [name, label, probability] : top) {
+      one["top"].push_back({{"class", name}, {"label", label}, {"probability", probability}});
+      all.text += fmt::format("\n  {:5.1f}%  {}", 100 * probability, printable(name));
+    }
+  }
+  if (!out.empty()) all.text = printable(fmt::format("{}: {} predictions", out, all.json.size()));
+  return all;
+}
+
+Printout printout(const EvaluateResult& result) {
+  const Evaluation& score = result.score;
+  if (result.task == Task::reconstruct)
+    return {{{"error", score.error}, {"count", score.count}},
+            fmt::format("error: {:.3f} over {} images", score.error, score.count)};
+  Json json = accuracies_of(score);
+  json.update({{"count", score.count}, {"classes", Json::object()}});
+  std::string text = accuracy_lines(json, "", "", score.count);
+  text.pop_back();
+  for (const auto& [name, of] : result.classes) {
+    json["classes"][name] = {{"accuracy", of.accuracy()}, {"count", of.count}};
+    text += fmt::format("\n  {:5.1f}% of {:>5}  {}", of.accuracy(), of.count, printable(name));
+  }
+  return {json, text};
+}
+
+Printout printout(const ClusterFigureResult& result, const ClusterFigureOptions& options) {
+  const char* const mode = mode_name(result.used.mode);
+  Json rows = Json::array();
+  std::string text = printable(
+      fmt::format("{}: the {} {} of {} {} clusters in use, from {}", options.out,
+                  result.rows.size(), options.order == ClusterOrder::purest ? "purest" : "largest",
+                  result.in_use, mode, result.used.origin));
+  for (const auto& [cluster, classes, paths] : result.rows) {
+    rows.push_back({{"cluster", cluster.number},
+                    {"size", cluster.size},
+                    {"classes", classes},
+                    {"members", Json::array()}});
+    for (std::size_t i = 0; i < paths.size(); ++i) {
+      const Member& member = cluster.nearest[i];
+      rows.back()["members"].push_back({{"image", member.image},
+                                        {"path", paths[i]},
+                                        {"row", member.row},
+                                        {"distance", member.distance}});
+    }
+    text += fmt::format("\ncluster {:>3}: {:>8} rows; {}", cluster.number, cluster.size,
+                        printable(classes));
+  }
+  return {{{"out", options.out},
+           {"mode", mode},
+           {"learned", result.used.learned},
+           {"in_use", result.in_use},
+           {"clusters", rows}},
+          text};
+}
+
+Printout printout(const NmiResult& result) {
+  std::string text =
+      fmt::format("NMI of {} on {} {} images: {:.4f} (K = {}, k-means on {} images)", result.layer,
+                  result.count, split_name(result.split), result.nmi, result.k, result.fitted_on);
+  if (result.learned_nmi)
+    text += fmt::format("\nNMI of the learned {} centres: {:.4f}", mode_name(result.learned_mode),
+                        *result.learned_nmi);
+  return {result.to_json(), text};
+}
+
+Printout printout(const FeatureResult& result, const std::string& out) {
+  const auto& [rows, columns, table] = result;
+  return {{{"out", out}, {"rows", rows}, {"columns", columns}, {"table", table}},
+          printable(fmt::format("{}: {} x {}; each row's path and label are in {}", out, rows,
+                                columns, table))};
+}
+
+Printout printout(const AssignResult& result, const std::string& out) {
+  const auto& [mode, k, learned, origin] = result.used;
+  return {{{"out", out}, {"count", result.count}, {"clusters", k}, {"learned", learned}},
+          printable(fmt::format("{}: {} images in {} {} clusters, from {}", out, result.count, k,
+                                mode_name(mode), origin))};
+}
+
+static Json sum_to_json(const Explanation::Sum& sum, const std::vector<std::string>& classes) {
+  Json parts = Json::array();
+  for (const Explanation::Part& part : sum.parts)
+    parts.push_back({{"id", part.id}, {"contribution", part.contribution}, {"share", part.share}});
+  return {{"class", classes[sum.label]}, {"probability", sum.probability},
+          {"logit", sum.logit},          {"bias", sum.bias},
+          {"concepts", parts},           {"remainder", sum.remainder}};
+}
+
+static std::string parts_in_words(const Explanation::Sum& sum) {
+  constexpr std::size_t most = 5;
+  std::string text;
+  double others = 0;
+  for (std::size_t i = 0; i < sum.parts.size(); ++i) {
+    const auto& [id, share, contribution] = sum.parts[i];
+    if (i >= most) others += contribution;
+    if (i < most)
+      text += fmt::format("\n  {:+6.2f}  concept {}, {:.0f}% of the image", contribution, id,
+                          100 * share);
+  }
+  return text + fmt::format("\n  {:+6.2f}  other concepts\n  {:+6.2f}  bias\n  {:+6.2f}  remainder",
+                            in_hundredths(others), in_hundredths(sum.bias),
+                            in_hundredths(sum.remainder));
+}
+
+Printout printout(const ExplainResult& result) {
+  Printout all{Json::array(), "", result.unreadable};
+  for (const auto& [image, why] : result.explanations) {
+    Json& one = all.json.emplace_back(Json{{"image", image}});
+    one.update(sum_to_json(why.best, result.classes));
+    one.update({{"runner_up", sum_to_json(why.runner_up, result.classes)}, {"positions", why.ids}});
+    all.text += (all.text.empty() ? "" : "\n") +
+                printable(fmt::format("{}: {} with a logit of {:.2f}, ahead of {} with {:.2f}",
+                                      image, result.classes[why.best.label], why.best.logit,
+                                      result.classes[why.runner_up.label], why.runner_up.logit)) +
+                parts_in_words(why.best);
+  }
+  return all;
+}
+
+Printout printout(const ConceptSummary& result, const std::string& out) {
+  Json json = {{"layer", result.layer},
+               {"concepts", result.k},
+               {"learned", result.learned},
+               {"split", result.split},
+               {"count", result.count},
+               {"accuracy", result.accuracy},
+               {"accuracy_from_centers", result.accuracy_from_centers},
+               {"agreement", result.agreement}};
+  for (const auto& [name, concepts] : result.classes) {
+    Json& listed = json["classes"][name] = Json::array();
+    for (const auto& [id, evidence, share] : concepts)
+      listed.push_back({{"id", id}, {"evidence", evidence}, {"share", share}});
+  }
+  json["out"] = out;
+  return {json, result.headline() + "\n" + printable("concepts: " + out)};
+}
+
+void print(const Printout& result, bool json) {
+  const auto& [values, text, unreadable] = result;
+  if (!values.empty()) fmt::print("{}\n", json ? to_text(values) : text);
+  if (unreadable.empty()) return;
+  if (values.empty() && unreadable.size() == 1) throw Error("{}", unreadable[0]);
+  for (const std::string& problem : unreadable) note("{}", problem);
+  throw Error("{} of {} images could not be read", unreadable.size(),
+              unreadable.size() + values.size());
+}
+
+}  // namespace parsimony

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "datasets/files/input.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "datasets/files/text_table.h"

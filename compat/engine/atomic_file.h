@@ -1,3 +1,0 @@
-#pragma once
-
-#include "engine/files/atomic_file.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "engine/training/checkpoint.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "engine/training/image_set.h"

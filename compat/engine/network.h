@@ -1,3 +1,0 @@
-#pragma once
-
-#include "engine/network/network.h"

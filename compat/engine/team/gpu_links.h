@@ -1,3 +1,0 @@
-#pragma once
-
-#include "engine/distributed/gpu_links.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "engine/distributed/center_exchange.h"

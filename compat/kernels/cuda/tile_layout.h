@@ -1,3 +1,0 @@
-#pragma once
-
-#include "kernels/cuda/product/tile_layout.h"

@@ -1,0 +1,32 @@
+// A network that is ready for images: its weights, and how pixels become its input.
+#pragma once
+
+#include "models/features/features.h"
+
+namespace parsimony {
+
+class TrainedModel {
+ public:
+  // `batch` is a size that is known to fit in memory, such as the one that it was trained at.
+  TrainedModel(std::unique_ptr<Model> model, Preprocessing preprocessing, int batch = 1)
+      : model_(std::move(model)), preprocessing_(std::move(preprocessing)), batch_(batch) {}
+
+  const Model& model() const { return *model_; }
+  const Network& network() const { return model_->network(); }
+  Device& device() const { return model_->device(); }
+  const Preprocessing& preprocessing() const { return preprocessing_; }
+  // Whether the last layer sees only centres.
+  bool through_centers() const { return network().parameters().back().name.ends_with(".concepts"); }
+
+  // With the features that training has left in the cache.
+  ImageSet on_device(const Images& images) const;
+  // A batch whose largest tensor is modest, and that is no larger than `count` images need.
+  Inference inference(int count, const char* stage = nullptr) const;
+
+ private:
+  std::unique_ptr<Model> model_;
+  Preprocessing preprocessing_;
+  int batch_;
+};
+
+}  // namespace parsimony

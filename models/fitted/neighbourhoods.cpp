@@ -1,0 +1,73 @@
+#include "models/fitted/neighbourhoods.h"
+
+#include <numeric>
+
+namespace parsimony {
+namespace {
+
+float outlier_score(const std::vector<Neighbour>& nearest) {
+  float sum = 0;
+  for (const Neighbour& one : nearest) sum += one.distance;
+  return sum;
+}
+
+// A third is a cosine of 0.94. Resized and recompressed copies of a photograph lie within it. It is
+// less where most points have all their neighbours that near.
+float duplicate_distance(const Neighbours& neighbours) {
+  std::vector<float> reach;
+  for (const std::vector<Neighbour>& nearest : neighbours)
+    reach.push_back(nearest.empty() ? 0 : nearest.back().distance);
+  std::ranges::sort(reach);
+  return std::min(0.45F * reach[reach.size() / 2], 1 / 3.0F);
+}
+
+}  // namespace
+
+Points smoothed(const Points& points, const Neighbours& neighbours, int groups) {
+  const std::size_t most = std::lround(points.count() / (3.0 * groups));
+  const auto sum_near = [&](const Points& from, int first_column, int columns) {
+    Points sums = Points::zeros(from.count(), columns);
+    for (int i = 0; i < from.count(); ++i) {
+      sums.add_to(i, from[i].subspan(first_column, columns));
+      for (std::size_t j = 0; j < std::min(most, neighbours[i].size()); ++j)
+        sums.add_to(i, from[neighbours[i][j].point].subspan(first_column, columns));
+    }
+    return sums;
+  };
+  Points sums = unit_length(sum_near(points, 0, points.dim));
+  // The second time goes by a few columns, which spares a third copy of the points.
+  constexpr int slab = 64;
+  for (int first = 0; first < points.dim; first += slab) {
+    const Points part = sum_near(sums, first, std::min(slab, points.dim - first));
+    for (int i = 0; i < points.count(); ++i) std::ranges::copy(part[i], sums[i].begin() + first);
+  }
+  return unit_length(std::move(sums));
+}
+
+std::vector<std::vector<int>> duplicates_among(const Neighbours& neighbours) {
+  const float limit = duplicate_distance(neighbours);
+  Labels first(neighbours.size());
+  std::iota(first.begin(), first.end(), 0);
+  const auto root = [&](int i) {
+    while (first[i] != i) i = first[i] = first[first[i]];
+    return i;
+  };
+  for (int i = 0; i < std::ssize(first); ++i) {
+    for (const Neighbour& one : neighbours[i]) {
+      const int a = root(i), b = root(one.point);
+      if (one.distance <= limit) first[std::max(a, b)] = std::min(a, b);
+    }
+  }
+  for (int i = 0; i < std::ssize(first); ++i) first[i] = root(i);
+  std::vector<std::vector<int>> sets = members_of(largest_first(first));
+  std::erase_if(sets, [](const std::vector<int>& set) { return set.size() < 2; });
+  return sets;
+}
+
+std::vector<int> outliers_among(const Neighbours& neighbours, int count) {
+  std::vector<float> scores(neighbours.size());
+  std::ranges::transform(neighbours, scores.begin(), outlier_score);
+  return top_k(scores, count);
+}
+
+}  // namespace parsimony

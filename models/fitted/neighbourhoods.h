@@ -1,0 +1,18 @@
+// What follows from each image's nearest neighbours.
+#pragma once
+
+#include "engine/clustering/neighbours.h"
+
+namespace parsimony {
+
+// Each point becomes the direction of the mean of itself and its neighbours, twice. They are no
+// more than a third of one of `groups` equal groups, since more would blur the small ones away.
+Points smoothed(const Points& points, const Neighbours& neighbours, int groups);
+
+// Sets of near copies, each ascending, and the largest first.
+std::vector<std::vector<int>> duplicates_among(const Neighbours& neighbours);
+
+// The points with the highest outlier scores, which are the sums of their neighbours' distances.
+std::vector<int> outliers_among(const Neighbours& neighbours, int count);
+
+}  // namespace parsimony

@@ -1,0 +1,189 @@
+#include "workflows/figures/pictures.h"
+
+#include "datasets/framing.h"
+#include "datasets/image_files.h"
+
+namespace parsimony {
+namespace {
+
+// A file that has gone or changed since it was read falls back on what the network saw.
+Picture best_picture(const Images& images, int image, bool wants_detail) {
+  if (!images.files.empty() && wants_detail) {
+    try {
+      Picture whole = picture_of(images.files[image], 3, images.decoding);
+      if (images.decoding.framing == Framing::stretch ||
+          (whole.width == images.width && whole.height == images.height))
+        return whole;
+      const int larger = std::max(1, 768 / std::max(images.height, images.width));
+      const Images like{.height = larger * images.height,
+                        .width = larger * images.width,
+                        .channels = 3,
+                        .decoding = images.decoding};
+      Picture framed = Picture::of_size(like.width, like.height);
+      frame_into({whole.pixels.data(), whole.width, whole.height, std::size_t{3} * whole.width},
+                 like, framed.pixels.data());
+      return framed;
+    } catch (const std::runtime_error& error) {
+      note("warning: {}", error.what());
+    }
+  }
+  return {images.width, images.height, images.channels,
+          load_images(images.select({&image, 1})).pixels};
+}
+
+// The pixels along one axis that a step of a cell covers, at least the one under its middle.
+std::pair<int, int> covered(double start, double step, int size) {
+  const auto first = static_cast<int>(std::floor(step < 1 ? start + step / 2 : start + 0.5));
+  const int end = std::max(first + 1, static_cast<int>(std::floor(start + step + 0.5)));
+  return {std::max(first, 0), std::min(step < 1 ? first + 1 : end, size)};
+}
+
+Overlay heat_map(const Layer& layer, const std::vector<float>& map) {
+  return [&, range = std::ranges::minmax(map)](Colour pixel, double row, double column) {
+    const int height = layer.output.h, width = layer.output.w;
+    const double y = position_at(layer, row, height), x = position_at(layer, column, width);
+    const auto at = [&](double i, double j) {
+      return map[static_cast<int>(i) * width + static_cast<int>(j)];
+    };
+    const auto along = [&](double i) {
+      return std::lerp(at(i, x), at(i, std::ceil(x)), x - std::floor(x));
+    };
+    const double value = std::lerp(along(y), along(std::ceil(y)), y - std::floor(y));
+    const Colour tint = heat_colour(static_cast<float>(
+        range.max > range.min ? (value - range.min) / (range.max - range.min) : 0));
+    for (int c = 0; c < 3; ++c) pixel[c] = std::lerp(pixel[c], tint[c], 0.45F);
+    return pixel;
+  };
+}
+
+}  // namespace
+
+Overlay outline(const View& box, double pen) {
+  return [=](Colour pixel, double row, double column) {
+    const double inside = std::min({row - box.top, box.top + box.height - row, column - box.left,
+                                    box.left + box.width - column});
+    return inside >= 0 && inside < pen ? Colour{255, 30, 30} : pixel;
+  };
+}
+
+Overlay box_round(const View& box, const Images& images, int side) {
+  const double pen = (side > 100 ? 2.0 : 1.0) * std::max(images.height, images.width) / side;
+  const double top = std::max(box.top, 0.0), left = std::max(box.left, 0.0),
+               bottom = std::min<double>(box.top + box.height, images.height),
+               right = std::min<double>(box.left + box.width, images.width);
+  return outline({top, left, bottom - top, right - left}, pen);
+}
+
+Images strip_of(const std::vector<Colour>& colours) {
+  Images strip{1, static_cast<int>(colours.size()), 3, {}, {0}};
+  for (const Colour& colour : colours)
+    strip.pixels.insert(strip.pixels.end(), colour.begin(), colour.end());
+  return strip;
+}
+
+Colour heat_colour(float heat) {
+  return {255 * std::min(2 * heat, 1.0F), 255 * std::max(2 * heat - 1, 0.0F),
+          200 * std::max(1 - 2 * heat, 0.0F)};
+}
+
+double position_at(const Layer& layer, double pixel, int outputs) {
+  const ReceptiveField& field = layer.field;
+  return std::clamp<double>((pixel - field.offset - field.size / 2.0) / field.stride, 0,
+                            outputs - 1);
+}
+
+// A deep layer's field is wider than the image, though its edges count for little. So no more than
+// its middle five steps, or half of the image, is shown.
+View field_of(const Layer& layer, int position) {
+  const ReceptiveField& field = layer.field;
+  const int half_image = field.stride * std::max(layer.output.h, layer.output.w) / 2;
+  const double side = field.size > half_image && field.size > 64
+                          ? std::min(5 * field.stride, half_image)
+                          : field.size;
+  const double inset = field.offset + (field.size - side) / 2;
+  const int row = position / layer.output.w, column = position % layer.output.w;
+  return {inset + row * field.stride, inset + column * field.stride, side, side};
+}
+
+Images draw_view(const Images& images, int image, std::optional<View> view, int side,
+                 const Overlay& overlay) {
+  const View part = view.value_or(View{0, 0, 1.0 * images.height, 1.0 * images.width});
+  Picture source =
+      best_picture(images, image, side > 96 || std::max(part.height, part.width) < side);
+  const double down = 1.0 * source.height / images.height,
+               across = 1.0 * source.width / images.width;
+  const double height = part.height * down, width = part.width * across,
+               step = std::max(height, width) / side;
+  Images cell{side, side, 3, std::vector<std::uint8_t>(std::size_t{3} * side * side, 255), {0}};
+  for (int at = 0; at < side * side; ++at) {
+    const int i = at / side, j = at % side;
+    const double y = (i - side / 2.0) * step + height / 2, x = (j - side / 2.0) * step + width / 2;
+    const auto [top, bottom] = covered(part.top * down + y, step, source.height);
+    const auto [left, right] = covered(part.left * across + x, step, source.width);
+    if (top >= bottom || left >= right || y < -step / 2 || x < -step / 2 || y + step / 2 > height ||
+        x + step / 2 > width)
+      continue;
+    Colour colour{};
+    for (int row = top; row < bottom; ++row) {
+      for (int column = left; column < right; ++column) {
+        for (int c = 0; c < 3; ++c)
+          colour[c] +=
+              1.0F * source.at(row, column)[c % source.channels] / (bottom - top) / (right - left);
+      }
+    }
+    if (overlay)
+      colour =
+          overlay(colour, part.top + (y + step / 2) / down, part.left + (x + step / 2) / across);
+    for (int c = 0; c < 3; ++c)
+      cell.pixels[3 * at + c] = static_cast<std::uint8_t>(std::min(colour[c] + 0.5F, 255.0F));
+  }
+  return cell;
+}
+
+Images draw_member(const Layer& layer, ClusterMode mode, const Member& member, const Images& images,
+                   int side) {
+  if (mode == ClusterMode::spatial && layer.field.size == layer.field.stride &&
+      layer.field.size > 8) {
+    // A transformer's patch says little without what is round it.
+    const View patch = field_of(layer, member.row);
+    const double room =
+                     std::min<double>({5 * patch.height, 1.0 * images.height, 1.0 * images.width}),
+                 margin = (room - patch.height) / 2;
+    const View context{std::clamp(patch.top - margin, 0.0, images.height - room),
+                       std::clamp(patch.left - margin, 0.0, images.width - room), room, room};
+    return draw_view(images, member.image, context, side, outline(patch, 1.5 * room / side));
+  }
+  if (mode == ClusterMode::spatial)
+    return draw_view(images, member.image, field_of(layer, member.row), side);
+  return draw_view(images, member.image, std::nullopt, side,
+                   mode == ClusterMode::channel ? heat_map(layer, member.map) : Overlay());
+}
+
+Images in_a_row(const std::vector<Images>& cells, int columns) {
+  constexpr int margin = 2;
+  const std::size_t side = cells.at(0).height, pitch = side + margin + margin;
+  Images row{static_cast<int>(pitch),
+             static_cast<int>(columns * pitch),
+             3,
+             std::vector<std::uint8_t>(3 * pitch * pitch * columns, 255),
+             {0}};
+  for (std::size_t n = 0; n < cells.size(); ++n) {
+    for (std::size_t i = 0; i < side; ++i)
+      std::copy_n(&cells[n].pixels[3 * i * side], 3 * side,
+                  &row.pixels[3 * ((i + margin) * row.width + n * pitch + margin)]);
+  }
+  return row;
+}
+
+Images draw_reconstruction(const TrainedModel& run, const Images& one_image, int side) {
+  Images output{one_image.height, one_image.width, one_image.channels, {}, {0}};
+  infer(run.model(), run.on_device(one_image), {.batch = 1},
+        [&](const Tensor&, const Tensor& y, BatchRange) {
+          for (const float value : y.download())
+            output.pixels.push_back(
+                static_cast<std::uint8_t>(std::lround(255 * std::clamp(value, 0.0F, 1.0F))));
+        });
+  return draw_view(output, 0, std::nullopt, side);
+}
+
+}  // namespace parsimony

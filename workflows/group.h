@@ -1,0 +1,20 @@
+// Groups a folder of images that have no labels, and chooses a few of them to label.
+#pragma once
+
+#include "workflows/grouping/backbone.h"
+#include "workflows/grouping/grouping.h"
+
+namespace parsimony {
+
+struct GroupOptions {
+  std::string data;  // every image under this folder
+  BackboneOptions backbone;
+  std::string out = {};  // a folder for index.html and the tables; without one, nothing is written
+  std::string labels = {}, encoding = {};  // a table of the labels so far
+  Grouping::Request request = {};
+  DeviceSettings device = {};
+};
+
+Grouping group(const GroupOptions& options, const Monitor& monitor = {});
+
+}  // namespace parsimony

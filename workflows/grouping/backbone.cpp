@@ -1,0 +1,74 @@
+#include "workflows/grouping/backbone.h"
+
+#include "engine/training/checkpoint.h"
+#include "workflows/runs/saved_run.h"
+#include "workflows/settings/recipes.h"
+#include "workflows/training/init_file.h"
+
+namespace parsimony {
+
+// Empty for weights that no run wrote.
+static Assignments settings_of_checkpoint(const std::filesystem::path& file) {
+  const std::map<std::string, std::string> about = read_safetensors(file).metadata;
+  if (!about.contains("image_shape")) return {};
+  if (const RunFolder folder{file.parent_path()};
+      exists(folder.config()) && (file == folder.checkpoint() || file == folder.best())) {
+    Assignments of_run = folder.read_config();
+    std::erase_if(of_run, [](const Assignment& one) {
+      return !find_flag(one.name)->defines_experiment() || one.name == "seed";
+    });
+    return of_run;
+  }
+  Assignments stored;
+  for (const auto& [key, name] :
+       {std::pair{"model", "model"}, {"fit", "fit"}, {"bit_depth", "bit-depth"}}) {
+    if (about.contains(key)) stored.push_back({name, about.at(key), file.string()});
+  }
+  return stored;
+}
+
+Settings backbone_settings(const BackboneOptions& options) {
+  const std::string model = options.model.empty() ? "dinov2-small" : options.model;
+  if (options.init.empty())
+    throw UsageError(
+        "--init is required: `datasets/download.sh {0}` fetches pretrained weights, and --init "
+        "data/{0}.safetensors uses them. A run's folder will do too",
+        model);
+  const std::filesystem::path file = std::filesystem::is_directory(options.init)
+                                         ? RunFolder{options.init}.checkpoint()
+                                         : std::filesystem::path(options.init);
+  const Assignments stored = settings_of_checkpoint(file);
+  Settings settings = apply_recipe(model, stored).settings;
+  if (!options.model.empty() && settings.model.name != model)
+    throw UsageError("{} is of {}, not --model {}", file.string(), settings.model.name, model);
+  if (!stored.empty() && options.image_size)
+    throw UsageError("{} is a run's, which has its own --image-size", file.string());
+  settings.model.init = file;
+  settings.model.pretrained = true;
+  settings.data.image_size = options.image_size.value_or(settings.data.image_size);
+  settings.data.bit_depth = options.bit_depth.value_or(settings.data.bit_depth);
+  settings.data.framing = options.framing.value_or(settings.data.framing);
+  return settings;
+}
+
+TrainedModel load_backbone(const Settings& settings, Device& device) {
+  if (const TensorFile file = read_safetensors(settings.model.init);
+      file.metadata.contains("image_shape")) {
+    const RunRecord record = RunRecord::load(file);
+    Settings plain = settings;
+    plain.model.through_centers = false;  // the features come before the centres
+    return {load_model(device, plain, record, file), record.preprocessing};
+  }
+  const int side = read_options(settings, device).side();
+  const Network network = make_network(settings, {1, side, side, 3}, 2);
+  InitFile init(settings, network);
+  const Preprocessing preprocessing =
+      init.preprocessing(find_model(settings.model.name).input, network);
+  if (preprocessing.mean.empty())
+    throw Error("{}: has no input.mean, which {} needs", settings.model.init, settings.model.name);
+  auto model = std::make_unique<Model>(device, network);
+  initialize_from(*model, init.file());
+  return {std::move(model), preprocessing};
+}
+
+}  // namespace parsimony

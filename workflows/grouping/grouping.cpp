@@ -1,0 +1,72 @@
+#include "workflows/grouping/grouping.h"
+
+#include <algorithm>
+
+#include "workflows/text/text.h"
+
+namespace parsimony {
+
+void Grouping::analyze(Device& device, const Points& points, const Request& request) {
+  const std::uint64_t seed = request.seed;
+  Stage stage("grouping");
+  stage.reach(0, 4);
+  const Neighbours neighbours = find_neighbours(device, points, 10, seed);
+  stage.reach(1, 4);
+  if (request.groups == 0) chosen_count = choose_group_count(device, points, neighbours, seed);
+  stage.reach(2, 4);
+  const int k = chosen_count ? chosen_count->k : request.groups;
+  group_of = find_groups(device, smoothed(points, neighbours, k), k, seed);
+  order_members(device, points);
+
+  stage.reach(3, 4);
+  const int wanted = request.questions >= 0 ? request.questions : std::clamp(2 * k, 20, max_groups);
+  questions = choose_questions(device, points, neighbours, images.labels, wanted, seed);
+  std::ranges::sort(questions, {}, [&](int i) { return std::pair(group_of[i], distances[i]); });
+  contradictions = contradicted_labels(device, points, neighbours, images.labels, seed);
+  outliers = outliers_among(neighbours, std::min(24, points.count() / 10));
+  for (const std::vector<int>& set : duplicates_among(neighbours)) {
+    duplicates.emplace_back();
+    for (const int i : set)
+      duplicates.back().push_back({i, distance_between(points[i], points[set[0]])});
+  }
+}
+
+void Grouping::order_members(Device& device, const Points& points) {
+  const Points means = means_of(points, group_of);
+  std::vector<float> margins(points.count(), INFINITY);
+  for_each_product(device, points, unit_length(means), [&](int i, std::span<const float> cosines) {
+    distances.push_back(distance_between(points[i], means[group_of[i]]));
+    for (int other = 0; other < means.count(); ++other) {
+      if (other != group_of[i])
+        margins[i] = std::min(margins[i], cosines[group_of[i]] - cosines[other]);
+    }
+  });
+  for (const std::vector<int>& members : members_of(group_of)) {
+    Group& group = groups.emplace_back(Group{members, members});
+    std::ranges::stable_sort(group.typical, {}, [&](int i) { return distances[i]; });
+    std::ranges::sort(group.borderline, {},
+                      [&](int i) { return std::tuple(margins[i], -distances[i], i); });
+  }
+}
+
+std::string Grouping::path_of(int image) const {
+  return images.files[image].path.lexically_relative(folder);
+}
+
+std::string Grouping::label_of(int image) const {
+  return images.labels[image] < 0 ? "" : classes[images.labels[image]];
+}
+
+std::string Grouping::about_groups() const {
+  std::string text =
+      fmt::format("{} in {}", counted(images.count(), "image"), counted(groups.size(), "group"));
+  if (!chosen_count) return text;
+  if (chosen_count->k == 1) return text + ", since no K has a silhouette above 0";
+  return fmt::format(
+      "{}: the largest K up to {} whose silhouette, {:.2f}, is within 5% of the best (--groups "
+      "sets "
+      "another)",
+      text, chosen_count->most_tried, chosen_count->silhouette);
+}
+
+}  // namespace parsimony

@@ -1,0 +1,47 @@
+// All that parsimony-group finds out about a folder. An image is its number in `images`.
+#pragma once
+
+#include "datasets/dataset.h"
+#include "models/fitted/few_labels.h"
+#include "models/fitted/groups.h"
+
+namespace parsimony {
+
+struct Grouping {
+  struct Group {
+    std::vector<int> typical, borderline;  // all its members, in two orders
+  };
+  struct Copy {
+    int image;
+    float distance;  // from the first of its set
+  };
+  struct Request {
+    int groups = 0, questions = -1;  // by default both are chosen
+    std::uint64_t seed = 0;
+  };
+
+  std::filesystem::path folder;
+  Images images;  // with the labels so far
+  std::vector<std::string> classes = {};
+
+  std::optional<GroupCount> chosen_count = std::nullopt;
+  Labels group_of = {};
+  std::vector<float> distances = {};  // from the mean of the group
+  std::vector<Group> groups = {};
+  std::vector<int> questions = {}, outliers = {};
+  std::vector<std::vector<Copy>> duplicates = {};
+  std::vector<Contradiction> contradictions = {};
+
+  // Fills in the rest from the first three.
+  void analyze(Device& device, const Points& points, const Request& request);
+  // Relative to the folder.
+  std::string path_of(int image) const;
+  std::string label_of(int image) const;
+  // How many groups there are, and why.
+  std::string about_groups() const;
+
+ private:
+  void order_members(Device& device, const Points& points);
+};
+
+}  // namespace parsimony

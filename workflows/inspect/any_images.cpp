@@ -1,0 +1,153 @@
+#include "workflows/inspect/any_images.h"
+
+#include "datasets/folder_tree.h"
+#include "datasets/formats.h"
+#include "datasets/image_files.h"
+#include "datasets/label_table.h"
+
+namespace parsimony {
+namespace {
+
+Labelled split_of(Data data, Split split) {
+  Images& images = split == Split::train  ? data.train
+                   : split == Split::test ? data.test
+                                          : data.validation;
+  if (images.count() == 0)
+    throw Error("the run has no {} images; give others with --data", split_name(split));
+  return {std::move(images), std::move(data.classes)};
+}
+
+void add_unlabelled_images(FolderLayout& layout, const std::string& folder) {
+  std::map<std::filesystem::path, int> labels;
+  for (const ImageFile& file : layout.train)
+    labels[weakly_canonical(file.path.parent_path()) / file.path.filename()] = file.label;
+  const FolderTree tree = FolderTree::scan(folder);
+  layout.train = tree.all_images();
+  for (ImageFile& file : layout.train) {
+    const auto label =
+        labels.find(weakly_canonical(file.path.parent_path()) / file.path.filename());
+    file.label = label == labels.end() ? -1 : label->second;
+  }
+  layout.notes = tree.notes();
+}
+
+// A table is in the encoding that is given, or else in that of the run's own.
+TableOptions table_options(const SavedRun& run, const ImageSource& source) {
+  const DataSettings& own = run.settings().data;
+  return {run.record().classes,
+          own.spread && source.labels == own.labels ? TableKind::partial : TableKind::whole,
+          source.encoding.empty() && source.labels == own.labels ? own.encoding : source.encoding};
+}
+
+Labelled read_folder(const OpenRun& open, const ImageSource& source, Split split,
+                     bool needs_labels) {
+  const std::string& folder = source.data;
+  FolderLayout layout = source.labels.empty() ? find_layout(folder)
+                                              : layout_by_table(folder, source.labels,
+                                                                table_options(open.run, source));
+  if (!layout.has_splits && !needs_labels) add_unlabelled_images(layout, folder);
+  const std::vector<ImageFile>& files = !layout.has_splits || split == Split::train ? layout.train
+                                        : split == Split::test                      ? layout.test
+                                                               : layout.validation;
+  for (const std::string& line : layout.notes) {
+    if (layout.has_splits || !line.starts_with("training images")) note("{}", line);
+  }
+  const ReadOptions options = open.reading();
+  std::vector<std::string> problems;
+  Images images = source.skip_bad_images || open.run.settings().data.skip_bad_images
+                      ? decode_good_images(files, open.run.like_input(), options, problems)
+                      : decode_images(files, open.run.like_input(), options);
+  for (const std::string& problem : problems) note("skipped {}", problem);
+  if (images.count() == 0)
+    throw Error("{}: has no {}images{}", folder, layout.has_splits ? split_name(split) + " " : "",
+                needs_labels ? " in class folders" : "");
+  return {std::move(images), std::move(layout.classes)};
+}
+
+Labelled read_own_images(const OpenRun& open, ImageSource source, Split split,
+                         bool all_without_splits) {
+  const Settings selection = only_labelled(open.run.settings());
+  Data data = open.run.read_data(source.moved());
+  source.data = selection.data.folder;
+  source.labels = selection.data.labels;
+  if (all_without_splits && !data.has_splits) return read_folder(open, source, split, false);
+  return split_of(select_data(std::move(data), selection, open.device), split);
+}
+
+// Without --data, a table's images are beside it, or else among the run's.
+std::string folder_of_table(const SavedRun& run, const ImageSource& source) {
+  std::string beside = std::filesystem::absolute(source.labels).parent_path();
+  try {
+    layout_by_table(beside, source.labels, table_options(run, source));
+  } catch (const std::runtime_error&) {
+    if (std::filesystem::is_directory(run.settings().data.folder))
+      return run.settings().data.folder;
+  }
+  return beside;
+}
+
+}  // namespace
+
+std::vector<ImageFile> files_to_predict(const std::vector<std::string>& paths) {
+  std::vector<ImageFile> files;
+  for (const std::string& path : paths) {
+    if (!std::filesystem::is_directory(path)) {
+      files.push_back({path});
+      continue;
+    }
+    const FolderTree tree = FolderTree::scan(path);
+    for (const std::string& line : tree.notes()) note("{}", line);
+    std::ranges::move(tree.all_images(), std::back_inserter(files));
+  }
+  if (files.empty()) throw Error("{} holds no images", paths.empty() ? "the list" : paths[0]);
+  return files;
+}
+
+std::vector<std::string> decode_in_turn(const OpenRun& open, std::span<const ImageFile> files,
+                                        std::size_t at_once,
+                                        const std::function<void(const Images&)>& take) {
+  ReadOptions options = open.reading();
+  options.progress = {};
+  std::vector<std::string> problems;
+  Stage stage("predicting");
+  for (std::size_t first = 0; first < files.size(); first += at_once) {
+    stage.reach(static_cast<Index>(first), std::ssize(files));
+    const Images images =
+        decode_good_images(files.subspan(first, std::min(at_once, files.size() - first)),
+                           open.run.like_input(), options, problems);
+    if (images.count() > 0) take(images);
+  }
+  return problems;
+}
+
+bool is_own_data(const SavedRun& run, const ImageSource& source) {
+  std::error_code missing;
+  return (source.data.empty() ||
+          std::filesystem::equivalent(source.data, run.settings().data.folder, missing)) &&
+         (source.labels.empty() ||
+          std::filesystem::equivalent(source.labels, run.settings().data.labels, missing));
+}
+
+Labelled read_any_images(const OpenRun& open, const ImageSource& source, Split usual_split,
+                         bool needs_labels) {
+  const SavedRun& run = open.run;
+  const Split split = source.split.value_or(usual_split);
+  if (source.data.empty() && source.labels.empty())
+    return read_own_images(open, source, split, !needs_labels && !source.split);
+  ImageSource whole = source;
+  if (source.data.empty()) whole.data = folder_of_table(run, source);
+  if (!std::filesystem::is_directory(whole.data)) throw Error("{}: no such folder", whole.data);
+  if (source.labels.empty() && is_own_data(run, source)) whole.labels = run.settings().data.labels;
+  if (!whole.labels.empty() || !holds_published_set(whole.data))
+    return read_folder(open, whole, split, needs_labels);
+  Settings reading = run.settings();
+  reading.data.folder = source.data;
+  reading.data.labels.clear();
+  Data data = read_data(reading, open.device);
+  if (data.image() != run.record().image)
+    throw Error("{} has images of {}, and the run takes {}", source.data, to_string(data.image()),
+                to_string(run.record().image));
+  return split_of(std::move(data), split);
+}
+
+}  // namespace parsimony

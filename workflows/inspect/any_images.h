@@ -1,0 +1,32 @@
+// The images that a command is given, which the run need never have seen.
+#pragma once
+
+#include "workflows/inspect/open_run.h"
+
+namespace parsimony {
+
+struct Labelled {
+  Images images;
+  std::vector<std::string> classes;
+
+  // Empty for an image without one.
+  std::string class_of(int image) const {
+    return images.labels[image] < 0 ? "" : classes[images.labels[image]];
+  }
+};
+
+// The files, and the images under the folders.
+std::vector<ImageFile> files_to_predict(const std::vector<std::string>& paths);
+// Calls take(some of them, decoded) in order. Returns a line about each file that cannot be read.
+std::vector<std::string> decode_in_turn(const OpenRun& open, std::span<const ImageFile> files,
+                                        std::size_t at_once,
+                                        const std::function<void(const Images&)>& take);
+
+// Whether --data and --labels are absent, or are the run's own.
+bool is_own_data(const SavedRun& run, const ImageSource& source);
+
+// A split of a set that has splits, and all of a folder that has none.
+Labelled read_any_images(const OpenRun& open, const ImageSource& source, Split usual_split,
+                         bool needs_labels);
+
+}  // namespace parsimony

@@ -1,0 +1,25 @@
+// A job's output file, which never takes the place of something that it did not make.
+#pragma once
+
+#include "datasets/dataset.h"
+#include "engine/files/atomic_file.h"
+#include "workflows/inspect/open_run.h"
+
+namespace parsimony {
+
+// What a job reads, beside the files that its run names.
+struct Inputs {
+  std::string run = {};
+  SavedRun::Moved images = {};
+};
+
+// Before the work, so that a bad path is found at once. `suffixes` are like "png|svg".
+void check_output(const Inputs& inputs, const std::filesystem::path& path,
+                  const std::string& suffixes);
+AtomicFile open_output(const Inputs& inputs, const std::filesystem::path& path,
+                       const std::string& suffixes);
+
+// A figure may replace an earlier picture, unless that is one of these.
+void refuse_to_replace(const std::filesystem::path& path, const std::vector<ImageFile>& inputs);
+
+}  // namespace parsimony

@@ -1,0 +1,102 @@
+#include "workflows/runs/saved_run.h"
+
+#include "engine/training/checkpoint.h"
+#include "engine/training/through_centers.h"
+#include "workflows/runs/data_identity.h"
+
+namespace parsimony {
+
+std::unique_ptr<Model> load_model(Device& device, const Settings& settings, const RunRecord& record,
+                                  const TensorFile& checkpoint) {
+  Network network = make_network(settings, record.image, static_cast<int>(record.classes.size()));
+  if (settings.model.through_centers) {
+    // An unfinished run has none yet.
+    const auto concepts =
+        checkpoint.tensors.find(network.layers()[mean_head_of(network).layer].name + ".concepts");
+    if (concepts != checkpoint.tensors.end())
+      classify_through_centers(network, static_cast<int>(concepts->second.shape.at(0)));
+  }
+  auto model = std::make_unique<Model>(device, std::move(network));
+  load_weights(*model, checkpoint);
+  freeze(*model, settings);
+  return model;
+}
+
+SavedRun::Files SavedRun::read(const RunFolder& folder, bool best) {
+  Settings settings = folder.settings();
+  if (!exists(folder.checkpoint()))
+    throw Error("{} has no checkpoint.safetensors yet", folder.path.string());
+  if (best && !exists(folder.best()))
+    throw Error("{} has no best.safetensors: that takes validation images and --evaluate-every",
+                folder.path.string());
+  TensorFile checkpoint = read_safetensors(best ? folder.best() : folder.checkpoint());
+  RunRecord record = RunRecord::load(checkpoint);
+  return {std::move(settings), std::move(checkpoint), std::move(record)};
+}
+
+SavedRun::SavedRun(RunFolder folder, Device& device, Files files)
+    : TrainedModel(load_model(device, files.settings, files.record, files.checkpoint),
+                   files.record.preprocessing, files.settings.optimizer.batch),
+      folder_(std::move(folder)),
+      settings_(std::move(files.settings)),
+      record_(std::move(files.record)),
+      modes_(cluster_options(settings_, network()).layer_modes),
+      steps_done_(files.checkpoint.tensor("state.steps", {2}).integers()[0]),
+      centers_(std::move(files.checkpoint)) {
+  if (through_centers()) {
+    const int layer = mean_head_of(network()).layer;
+    const std::string& name = network().layers()[layer].name;
+    centers_.tensors[name + ".centers"] = centers_.tensors.at(name + ".concepts");
+    modes_[layer] = ClusterMode::spatial;
+  }
+  std::erase_if(centers_.tensors,
+                [](const auto& entry) { return !entry.first.ends_with(".centers"); });
+}
+
+int SavedRun::layer(const std::string& name) const {
+  return name.empty() ? network().feature_layer() : layer_called(network(), name, "--layer");
+}
+
+std::optional<LayerClusters> SavedRun::learned_clusters(int layer) const {
+  const Layer& of = network().layers()[layer];
+  const std::string name = of.name + ".centers";
+  if (!centers_.tensors.contains(name)) return std::nullopt;
+  const ClusterMode mode = of.dense ? ClusterMode::sample : usual_mode(layer);
+  const Rows rows = rows_of(of.output, mode);
+  const auto k = static_cast<int>(centers_.tensors.at(name).shape.at(0));
+  return LayerClusters{
+      layer, mode, rows, k, {device(), centers_.tensor(name, {k, rows.dim}).floats()}};
+}
+
+Data SavedRun::read_data(const Moved& moved, bool only_warn) const {
+  Settings source = settings_;
+  const auto locate = [](std::string& path, const std::string& now, const char* what) {
+    if (!now.empty()) path = now;
+    if (now.empty() && !path.empty() && !std::filesystem::exists(path))
+      throw Error("the run's {0} is no longer at {1}; say where it is with --{0}", what, path);
+  };
+  locate(source.data.folder, moved.data, "data");
+  locate(source.data.labels, moved.labels, "labels");
+  if (!moved.encoding.empty()) source.data.encoding = moved.encoding;
+  RunRecord record = record_;
+  Data data = read_and_migrate(record, folder_, source, device(), [&](FindLayout layout) {
+    return parsimony::read_data(source, device(), layout);
+  });
+  const std::string change = change_in_set(record, data);
+  if (change.empty()) return data;
+  if (!only_warn || data.image() != record_.image) {
+    throw Error(
+        "{} is other data than the run's: {}. Restore it, or give the run's data with --data",
+        source.data.folder, change);
+  }
+  note("warning: {} is other data than the run's: {}", source.data.folder, change);
+  return data;
+}
+
+ReadOptions SavedRun::read_options(int threads) const {
+  Settings reading = settings_;
+  reading.device.threads = threads;
+  return parsimony::read_options(reading, device());
+}
+
+}  // namespace parsimony

@@ -1,0 +1,19 @@
+// A classifier's accuracy, its balanced accuracy and how sure they are: as JSON, and as text.
+#pragma once
+
+#include "engine/training/evaluate.h"
+#include "workflows/text/text.h"
+
+namespace parsimony {
+
+// accuracy and balanced_accuracy, each also with _interval.
+Json accuracies_of(const Evaluation& score);
+
+// Whether the plain accuracy would mislead, so that the balanced one should come first.
+bool differ_much(double accuracy, double balanced_accuracy);
+
+// From those keys with `prefix` before them, and lines that start with `title`.
+std::string accuracy_lines(const Json& scores, const std::string& prefix, const std::string& title,
+                           int count);
+
+}  // namespace parsimony

@@ -1,0 +1,121 @@
+#include "workflows/training/run_checks.h"
+
+#include "kernels/host_memory.h"
+
+namespace parsimony {
+namespace {
+
+void refuse_other(const RunFolder& folder, const Flag& flag, const Settings& saved,
+                  const Settings& settings) {
+  if (flag.get(saved) == flag.get(settings)) return;
+  throw Error("cannot resume {}: it has --{} {}, not {}; use another --out for a new run",
+              folder.path.string(), flag.name, to_text(flag.get(saved)),
+              to_text(flag.get(settings)));
+}
+
+// A file that is no longer where it was is taken to have moved.
+bool is_same_init(const std::string& saved, const std::string& now) {
+  if (saved == now || saved.empty() || now.empty()) return saved == now;
+  return !std::filesystem::exists(saved) || read_bytes(saved) == read_bytes(now);
+}
+
+// Paths may differ, because files move. The data's identity covers what most of them point to.
+void check_same_experiment(const RunFolder& folder, const Settings& settings) {
+  const Settings saved = folder.settings();
+  for (const Flag& flag : all_flags()) {
+    const bool may_differ = flag.name == "init"
+                                ? is_same_init(saved.model.init, settings.model.init)
+                                : !flag.defines_experiment() || flag.placeholder == "PATH" ||
+                                      flag.name == "steps" || flag.name == "epochs";
+    if (!may_differ) refuse_other(folder, flag, saved, settings);
+  }
+}
+
+}  // namespace
+
+Settings checked(const Settings& settings, bool is_dry_run, int processes) {
+  check_settings(settings, processes);
+  if (is_dry_run) return with_whole_paths(settings);
+  if (settings.output.folder.empty())
+    throw UsageError("--out is required: give the folder for this run (see --help)");
+  if (settings.model.pretrained && settings.model.init.empty()) {
+    throw UsageError(
+        "this recipe starts from pretrained weights: `datasets/download.sh {0}` fetches them, "
+        "and --init data/{0}.safetensors uses them. --no-pretrained starts from nothing",
+        settings.model.name);
+  }
+  return with_whole_paths(settings);
+}
+
+void check_folder(const RunFolder& folder, const Settings& settings, bool resume) {
+  folder.check_writable();
+  folder.refuse_foreign_files();
+  if (settings.data.spread && exists(folder.predictions()) && !exists(folder.checkpoint()))
+    throw Error("{} was not written by a run, and would be replaced; move it, or use another --out",
+                folder.predictions().string());
+  if (!folder.holds_run()) return;
+  if (!resume)
+    throw Error("{} already holds a run; add --resume to continue it, or use another --out",
+                folder.path.string());
+  if (exists(folder.checkpoint())) return check_same_experiment(folder, settings);
+  if (exists(folder.summary()))
+    throw Error("cannot resume {}: it holds results but no checkpoint; use another --out",
+                folder.path.string());
+}
+
+void check_same_bits(const RunFolder& folder, const Settings& settings) {
+  const Settings saved = folder.settings();
+  std::vector<const char*> names = {"precision", "conv", "disable", "tune", "kernels"};
+  // Those schedules are shares of the whole run.
+  if (settings.optimizer.schedule == ScheduleKind::cosine || settings.optimizer.warm_up > 0 ||
+      settings.optimizer.steps < saved.optimizer.steps)
+    names.push_back("steps");
+  for (const char* name : names) refuse_other(folder, *find_flag(name), saved, settings);
+}
+
+void check_batch_norm(const Network& network, const Settings& settings) {
+  const int frozen =
+      settings.model.freeze.empty()
+          ? 0
+          : network.layers()[layer_called(network, settings.model.freeze, "--freeze")].node;
+  for (const Layer& layer : network.layers()) {
+    if (layer.node > frozen && network.nodes()[layer.node].kind == Node::Kind::batch_norm &&
+        settings.optimizer.batch * layer.output.h * layer.output.w == 1)
+      throw UsageError(
+          "with --batch 1, batch norm {} would see one value of each channel; raise --batch or "
+          "--image-size",
+          layer.name);
+  }
+}
+
+void check_devices(const Device& device, Communicator& world) {
+  const bool on_gpu = device.backend().kind() == "cuda";
+  if (world.any(on_gpu) && world.any(!on_gpu))
+    throw Error("only some processes have a GPU; start one per GPU, or give --device cpu");
+  if (!on_gpu || world.size() == 1) return;
+  std::vector<double> gpus(world.size());
+  gpus[world.rank()] = device.backend().gpu_identity();
+  world.sum(gpus);
+  for (int rank = 0; rank < world.size(); ++rank) {
+    if (const auto first = std::ranges::find(gpus, gpus[rank]) - gpus.begin(); first < rank)
+      throw Error(
+          "processes {} and {} would share one GPU; start no more processes on a machine "
+          "than it has GPUs, or give --device cpu",
+          first, rank);
+  }
+}
+
+void check_memory(const MemoryNeed& need, const Device& device) {
+  const auto check = [](std::size_t bytes, std::size_t room, const char* where) {
+    if (bytes <= room) return;
+    throw Error(
+        "this run needs {:.0f} MB of {}memory, and the limit here leaves "
+        "{:.0f} MB; try a smaller --batch, --clusters or --image-size",
+        bytes / 1e6, where, room / 1e6);
+  };
+  const bool on_gpu = device.backend().kind() == "cuda";
+  if (on_gpu) check(need.device, device.backend().available_bytes(), "GPU ");
+  check(need.host + (on_gpu ? 0 : need.device), host_memory_left(), "");
+}
+
+}  // namespace parsimony
