@@ -112,7 +112,7 @@ void run_one(const TrainArguments& arguments, const ResolvedSettings& resolved,
 
 int train_main(int argc, char** argv, const TrainingCommand& command) {
   CLI::App app(command.description, command.name);
-  TrainArguments arguments{{command.default_model}};
+  TrainArguments arguments{{.default_model = command.default_model}};
   add_arguments(app, command, arguments);
   std::unique_ptr<Communicator> world;
   const int status = run_command(app, argc, argv, [&] {

@@ -4,6 +4,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>"
 
 add_executable(parsimony-bench main.cpp bench.cpp layer_cases.cpp roofline.cpp step_cases.cpp stream_cases.cpp
   transformer_cases.cpp)
+# These only set the cases up.
+set_source_files_properties(main.cpp layer_cases.cpp stream_cases.cpp transformer_cases.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(parsimony-bench PRIVATE
   parsimony_apps parsimony_cases benchmark::benchmark PkgConfig::parsimony_hwy)
 target_compile_definitions(parsimony-bench PRIVATE $<TARGET_PROPERTY:parsimony_core,INTERFACE_COMPILE_DEFINITIONS>)

@@ -65,7 +65,10 @@ class Stage {
   Stage& operator=(const Stage&) = delete;
   ~Stage() {
     progress_.ended = true;
-    if (begun_) goes_on(progress_.done, progress_.total);
+    try {
+      if (begun_) goes_on(progress_.done, progress_.total);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the callback's exception may be why it ends
+    }
   }
 
   bool goes_on(std::int64_t done, std::int64_t total, std::string status = {},
@@ -79,10 +82,11 @@ class Stage {
   }
   // The same, for work that has nothing to save before it stops.
   void reach(std::int64_t done, std::int64_t total, bool is_logged = false) {
-    if (!goes_on(done, total, {},
-                 is_logged ? fmt::format("{}: {}/{}", progress_.stage, done, total) : ""))
-      throw Stopped("stopped during {}{}", progress_.stage,
-                    progress_.resumable ? "; the same command goes on" : "");
+    const std::string& name = progress_.stage;
+    if (goes_on(done, total, {}, is_logged ? fmt::format("{}: {}/{}", name, done, total) : ""))
+      return;
+    if (progress_.resumable) throw Stopped("stopped while {}; the same command goes on", name);
+    throw Stopped("stopped at the stage '{}'", name);
   }
 
  private:

@@ -20,6 +20,7 @@ int main(int argc, char** argv) try {
   for (const auto& [image, top] : result.predictions)
     fmt::print("{}: {} at {:.0f}%\n", image, top[0].name, 100 * top[0].probability);
   for (const std::string& problem : result.unreadable) fmt::print(stderr, "{}\n", problem);
+  return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

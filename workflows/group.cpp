@@ -60,9 +60,9 @@ Points read_points(const Settings& settings, Device& device, std::vector<ImageFi
   found.images = {.height = image.h,
                   .width = image.w,
                   .channels = image.c,
-                  .labels = std::vector(files.size(), -1),
                   .files = std::move(files),
                   .decoding = read_options(settings, device).decoding};
+  found.images.labels.assign(found.images.files.size(), -1);
   std::vector<std::string> problems;
   Points features = FrozenFeatures(backbone.model(), feature_node(backbone.network()),
                                    backbone.preprocessing(), {.threads = settings.device.threads})

@@ -71,6 +71,8 @@ ClusterFigureResult draw_clusters(const ClusterFigureOptions& options, const Mon
   const OpenRun open(of.run, monitor);
   const SavedRun& run = open.run;
   const int layer = run.layer(of.layer);
+  if (std::min(options.rows, options.members) < 1)
+    throw UsageError("a figure needs at least one row and one member");
   AtomicFile file = open_output_of(of, options.out, "png|svg|pdf");
   const Images images = read_split(run, of.images, options.out).images;
   std::optional<LayerClusters> clusters = learned_if_wanted(run, of, layer);

@@ -63,7 +63,8 @@ struct NmiResult {
   Json to_json() const;
 };
 
-// Scores a fresh k-means on the run's own images against their labels, and the learned centres too.
+// K is 100 by default. It scores a fresh k-means on the run's own images against their labels, and
+// the learned centres too.
 NmiResult score_nmi(const NmiOptions& options, const Monitor& monitor = {});
 
 struct FeatureOptions {

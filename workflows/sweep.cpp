@@ -76,7 +76,11 @@ std::size_t plan_sweep(std::vector<Settings>& runs, const RunRequest& request) {
   const std::size_t cores = omp_get_max_threads();
   std::size_t at_once = runs.size();
   bool on_gpu = false;
+  std::set<std::filesystem::path> folders;
   for (const Settings& settings : runs) {
+    if (!settings.output.folder.empty() &&
+        !folders.insert(std::filesystem::weakly_canonical(settings.output.folder)).second)
+      throw UsageError("two runs of the sweep have the folder {}", settings.output.folder);
     Device opened = open_device(settings.device);
     const TrainingRun run(settings, request, opened);
     run.introduce();
@@ -186,10 +190,12 @@ std::vector<ResolvedSettings> sweep_settings(const SettingsRequest& request,
     const auto [twin, is_new] = folders.emplace(to_toml(with_whole_paths(run)), run.output.folder);
     if (!is_new)
       throw UsageError("--sweep has one run twice: {} and {}", twin->second, run.output.folder);
-    // A run's bits depend on its threads, so one that has started keeps them.
-    if (const RunFolder folder{run.output.folder};
-        run.device.threads == 0 && exists(folder.checkpoint()))
-      run.device.threads = folder.settings().device.threads;
+    // A run that has started keeps its threads, which its bits depend on, and its table's encoding.
+    if (const RunFolder folder{run.output.folder}; exists(folder.checkpoint())) {
+      const Settings stored = folder.settings();
+      if (run.device.threads == 0) run.device.threads = stored.device.threads;
+      if (run.data.encoding.empty()) run.data.encoding = stored.data.encoding;
+    }
   }
   return runs;
 }

@@ -31,22 +31,23 @@ ResolvedSettings resolve_settings(const SettingsRequest& request) {
   Assignments given = preset(request.preset);
   if (!request.config.empty())
     std::ranges::copy(read_config(request.config), std::back_inserter(given));
+  if (!request.model.empty()) given.push_back({"model", request.model});
   std::ranges::copy(request.flags, std::back_inserter(given));
   const RunFolder folder{with_assignments({}, given).output.folder};
   if (!request.resume || folder.path.empty() ||
       !(exists(folder.config()) || exists(folder.checkpoint())))
-    return apply_recipe(request.model, given);
+    return apply_recipe(request.default_model, given);
   folder.refuse_foreign_files();
   const Assignments saved = folder.read_config();
   // Until its first checkpoint a run may become another model's, with that model's recipe.
   const Settings before = with_assignments({}, saved);
   const bool continues = exists(folder.checkpoint()) ||
                          with_assignments(before, given).model.name == before.model.name;
-  return apply_recipe(request.model, given, continues ? saved : Assignments{});
+  return apply_recipe(request.default_model, given, continues ? saved : Assignments{});
 }
 
 TrainResult train(const TrainOptions& options, const Monitor& monitor) {
-  Communicator& world = *options.world;
+  Communicator& world = options.world ? *options.world : Communicator::solo();
   const MonitorScope for_device(monitor);
   Device device = open_device(options.settings.device, world);
   const MonitorScope scope(for_process(monitor, world));
@@ -61,10 +62,11 @@ TrainResult train(const TrainOptions& options, const Monitor& monitor) {
 }
 
 DryRun dry_run(const TrainOptions& options, const Monitor& monitor) {
-  const MonitorScope scope(for_process(monitor, *options.world));
-  Device device = open_device(options.settings.device, *options.world);
+  Communicator& world = options.world ? *options.world : Communicator::solo();
+  const MonitorScope scope(for_process(monitor, world));
+  Device device = open_device(options.settings.device, world);
   const TrainingRun run(options.settings, {.resume = options.resume, .dry_run = true}, device,
-                        *options.world);
+                        world);
   run.introduce();
   DryRun result{run.settings(), run.network(), run.memory().device};
   try {

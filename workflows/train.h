@@ -1,22 +1,24 @@
 // Trains a network into a run folder.
 //
-//   Settings settings = resolve_settings({.preset = "demo"}).settings;
-//   settings.output = {.folder = "runs/first", .report = false};
-//   settings.optimizer.steps = 150;
-//   const TrainResult result = train({settings});
-//   fmt::print("{:.1f}%\n", result.test.accuracy);
+//   const Assignments flags = {{"steps", "150"}, {"out", "runs/first"}};
+//   Settings settings = resolve_settings({.preset = "demo", .flags = flags}).settings;
+//   settings.output.report = false;
+//   fmt::print("{:.1f}%\n", train({settings}).test.accuracy);
 #pragma once
 
 #include "workflows/settings/recipes.h"
 
 namespace parsimony {
 
+// The recipe goes by what is asked here. A field that is changed afterwards changes nothing else,
+// so give `init`, `data`, `freeze`, `optimizer` and `steps` as flags.
 struct SettingsRequest {
-  std::string model = "cifarnet";  // unless what follows names another
-  std::string preset = {};         // one or several, with commas
-  std::string config = {};         // a TOML file
+  std::string model = {};   // as --model
+  std::string preset = {};  // one or several, with commas
+  std::string config = {};  // a TOML file
   Assignments flags = {};
   bool resume = false;  // start from the settings of the run in `out`, if there is one
+  std::string default_model = "cifarnet";
 };
 ResolvedSettings resolve_settings(const SettingsRequest& request);
 
@@ -35,7 +37,7 @@ struct TrainOptions {
   Settings settings;
   bool resume = false;  // continue the run in the folder, if there is one
   // Of several processes, only the first hears notes, writes files and gets the whole result.
-  Communicator* world = &Communicator::solo();
+  Communicator* world = nullptr;
   // Called once the result is safe on disk, since the report after it takes a while.
   std::function<void(const TrainResult&)> before_report = {};
 };
@@ -50,7 +52,7 @@ struct DryRun {
   std::string refusal = {};  // why the run would not fit in memory, or could not use its --init
 };
 
-// Reads the data and checks what train() would, but writes nothing.
+// Reads the data and checks the settings, but leaves the run's folder out of it.
 DryRun dry_run(const TrainOptions& options, const Monitor& monitor = {});
 
 }  // namespace parsimony

@@ -76,6 +76,8 @@ std::string decode_text(std::string_view bytes, const std::string& encoding) {
     fail(
         "is not UTF-8 text; save it as UTF-8, or name a table's encoding, as in --encoding "
         "windows-1252");
+  if (!converted("", from.c_str()))
+    fail("there is no --encoding '{}'; `iconv -l` lists the names, such as latin1", from);
   if (std::optional<std::string> text = converted(bytes, from.c_str())) return std::move(*text);
   fail("cannot be read as text in '{}'; save it as UTF-8, or give another --encoding", from);
 }

@@ -43,6 +43,12 @@ def classify(*arguments, **options):
     return run("classify", "--no-report --device cpu", *arguments, **options)
 
 
+def untrained(folder, *flags):
+    """The --init that lets a run freeze a network's first weights."""
+    classify(*flags, "--steps 0 --out", folder)
+    return "--init", folder / "checkpoint.safetensors"
+
+
 def inspect(*arguments):
     return json.loads(run("inspect", *arguments, "--json").stdout)
 

@@ -48,7 +48,11 @@ def outputs(kind):
 def write_narrow_weights(program, model, *flags):
     """Only four units of each layer live, so that the checkpoints compress well."""
     run(program, COMMON, *flags, "--steps 0 --out start")
-    arrays = {k: v.copy() for k, v in checkpoint(Path("start")).items() if v.ndim and k[:6] not in ("state.", "input.")}
+    arrays = {
+        k: v.copy()
+        for k, v in checkpoint(Path("start")).items()
+        if v.ndim and k[:6] not in ("state.", "input.")
+    }
     for name, array in arrays.items():
         array += 0.1 if name.endswith(".weight") else 0
         array[4:] = 0
@@ -78,7 +82,9 @@ def store(kind):
 
 def main(archive):
     write_classes(Path("data"), ("a", "b", "c"), 8, 8)
-    Path("few.csv").write_text("path,label\n" + "".join(f"{c}/{i}.png,{c}\n" for c in "abc" for i in range(3)))
+    Path("few.csv").write_text(
+        "path,label\n" + "".join(f"{c}/{i}.png,{c}\n" for c in "abc" for i in range(3))
+    )
     known = run("classify", "--help").stdout
     kinds = [k for k in KINDS if all(w in known for w in KINDS[k].split() if w.startswith("--"))]
     kinds = [k for k in kinds if k != "concepts" or "--through-centers" in known]
@@ -89,7 +95,9 @@ def main(archive):
     Path("expected.json").write_text(json.dumps({kind: store(kind) for kind in kinds}))
     if "few-labels" in kinds:
         run("group", GROUP)
-        Path("groups/ask.csv").write_text(Path("groups/ask.csv").read_text().replace(",\n", ",café\n"))
+        Path("groups/ask.csv").write_text(
+            Path("groups/ask.csv").read_text().replace(",\n", ",café\n")
+        )
     for config in Path().rglob("config.toml"):
         config.write_text(config.read_text().replace(f"{Path.cwd()}/", ""))
     subprocess.run(["tar", "-cJf", archive, "--owner=0", "--group=0", "."], check=True)

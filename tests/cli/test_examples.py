@@ -9,15 +9,22 @@ import numpy as np
 import pytest
 from helpers import BIN, ROOT, execute, inspect, load_tensors, relative_error, summary
 
-
-HEADERS = ["engine/clustering/kmeans.h", "engine/clustering/neighbours.h", "models/features/features.h", "models/fitted/last_layer.h", "workflows/train.h"]
+HEADERS = [
+    "engine/clustering/kmeans.h",
+    "engine/clustering/neighbours.h",
+    "models/features/features.h",
+    "models/fitted/last_layer.h",
+    "workflows/train.h",
+]
 
 
 @pytest.fixture(scope="module")
 def built(installed, tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     source = shutil.copytree(ROOT / "examples", folder / "source")
-    blocks = [re.findall("^//   (.*\n)", (ROOT / name).read_text(), re.MULTILINE) for name in HEADERS]
+    blocks = [
+        re.findall("^//   (.*\n)", (ROOT / name).read_text(), re.MULTILINE) for name in HEADERS
+    ]
     (source / "headers.cpp").write_text(
         "".join(f'#include "{name}"\n' for name in HEADERS)
         + "using namespace parsimony;\nint main() {"
@@ -25,8 +32,13 @@ def built(installed, tmp_path_factory):
         + "}"
     )
     with (source / "CMakeLists.txt").open("a") as lists:
-        lists.write("add_executable(headers headers.cpp)\ntarget_link_libraries(headers parsimony::workflows)\n")
-    execute(["cmake", "-S", source, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={installed}"])
+        lists.write(
+            "add_executable(headers headers.cpp)\n"
+            "target_link_libraries(headers parsimony::workflows)\n"
+        )
+    execute(
+        ["cmake", "-S", source, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={installed}"]
+    )
     execute(["cmake", "--build", folder])
     return folder
 

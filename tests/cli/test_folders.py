@@ -65,8 +65,7 @@ def test_splits_without_classes_are_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("test", "counts", "unused"),
-    [(["images"], [10, None, 6], True), ("ab", [10, 6, 4], False)],
+    ("test", "counts", "unused"), [(["images"], [10, None, 6], True), ("ab", [10, 6, 4], False)]
 )
 def test_validation_folders(tmp_path, test, counts, unused):
     data = tmp_path / "data"

@@ -2,13 +2,11 @@
 
 import io
 import itertools
-import json
 import struct
-import tarfile
 
 import numpy as np
 import pytest
-from helpers import ROOT, checkpoint, classify, inspect, refusal, run, summary
+from helpers import checkpoint, classify, inspect
 from PIL import Image, ImageOps, PngImagePlugin
 
 SIDE = 40

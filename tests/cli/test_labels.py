@@ -15,6 +15,7 @@ from helpers import (
     refusal,
     run,
     summary,
+    untrained,
     write_classes,
 )
 from PIL import Image
@@ -158,13 +159,10 @@ def skewed(tmp_path_factory):
 
 def test_the_balanced_accuracy_leads_on_a_skewed_set(tmp_path, skewed):
     # Without convolutions the network can only learn the commonest class.
-    result = classify(
-        "--image-size 16 --steps 30 --conv-std 0 --freeze conv3 --report --data",
-        skewed,
-        "--out",
-        tmp_path,
-    )
-    assert "--balance draws them equally" in result.stderr and "without --init" in result.stderr
+    flags = ("--image-size 16 --conv-std 0 --data", skewed)
+    init = untrained(tmp_path / "start", *flags)
+    result = classify(*flags, *init, "--steps 30 --freeze conv3 --report --out", tmp_path)
+    assert "--balance draws them equally" in result.stderr
     assert result.stdout.index("test balanced accuracy: 33.33%") < result.stdout.index(
         "test accuracy: 71.43%"
     )
@@ -179,11 +177,8 @@ def test_the_balanced_accuracy_leads_on_a_skewed_set(tmp_path, skewed):
 
 
 def test_balance_draws_classes_equally_and_resumes(tmp_path, skewed):
-    flags = (
-        "--image-size 128 --batch 6 --conv-std 0 --freeze conv3 --balance --data",
-        skewed,
-        "--out",
-    )
+    flags = ("--image-size 128 --batch 6 --conv-std 0 --balance --data", skewed)
+    flags = (*flags, *untrained(tmp_path / "start", *flags), "--freeze conv3 --out")
     classify("--steps 7 --log-every 1", *flags, tmp_path / "whole")
     for steps in (3, 7):
         classify(
@@ -215,9 +210,8 @@ def test_scarce_classes_get_a_frozen_network_and_a_margin(tmp_path, skewed):
 
     # With no features, the biases settle where they make up for the margin.
     words = "--image-size 8 --batch 6 --steps 300 --lr 0.1 --conv-std 0 --freeze fc1 --balance"
-    classify("--image-size 8 --conv-std 0 --steps 0 --data", skewed, "--out", tmp_path / "zero")
-    words = (words, "--init", tmp_path / "zero/checkpoint.safetensors")
-    classify(*words, "--rare-margin 0.5 --data", skewed, "--out", tmp_path / "blind")
+    init = untrained(tmp_path / "zero", "--image-size 8 --conv-std 0 --data", skewed)
+    classify(words, *init, "--rare-margin 0.5 --data", skewed, "--out", tmp_path / "blind")
     bias = checkpoint(tmp_path / "blind")["fc2.bias"]
     assert bias[1:] - bias[0] == pytest.approx([0.5 * np.log(5)] * 2, abs=1e-3)
 

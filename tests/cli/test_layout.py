@@ -47,7 +47,9 @@ def test_no_folders_include_each_other():
 
 
 def test_the_library_neither_prints_nor_exits():
-    call = re.compile(r"^(?!\s*//).*\b(fmt::print|f?printf|f?puts|cout|cerr|exit|signal)\b[( ]", re.MULTILINE)
+    call = re.compile(
+        r"^(?!\s*//).*\b(fmt::print|f?printf|f?puts|cout|cerr|exit|signal)\b[( ]", re.MULTILINE
+    )
     assert call.search((ROOT / "apps/terminal.cpp").read_text())
     library = sources(["workflows", "models", "datasets"])
     assert not [file for file in library if call.search((ROOT / file).read_text())]

@@ -7,7 +7,6 @@ import resource
 import shutil
 import signal
 import subprocess
-import tarfile
 
 import numpy as np
 import pytest
@@ -23,7 +22,6 @@ from helpers import (
     refusal,
     run,
     save_tensors,
-    summary,
     write_classes,
     write_idx,
 )

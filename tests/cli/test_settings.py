@@ -96,7 +96,12 @@ def test_a_saved_config_repeats_the_run(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "preset", sorted(path.stem for pattern in ("workflows/presets/*", "models/recipes/*") for path in ROOT.glob(pattern))
+    "preset",
+    sorted(
+        path.stem
+        for pattern in ("workflows/presets/*", "models/recipes/*")
+        for path in ROOT.glob(pattern)
+    ),
 )
 def test_every_preset_has_a_plan(cifar, preset):
     name = "autoencoder" if preset.startswith(("mnist", "autoencoder")) else "classify"
@@ -114,7 +119,9 @@ def test_a_dry_run_says_where_each_setting_came_from(tmp_path, cifar):
     flags = ("--dry-run --preset cifar10-resnet20 --optimizer adamw --config", tmp_path / "my.toml")
     result = run("classify", *flags, "--json --data", cifar)
     origins = {name: one["from"] for name, one in json.loads(result.stdout)["settings"].items()}
-    assert origins["lr"].startswith("resnet20's recipe, line") and origins["lr"].endswith("when adamw")
+    assert origins["lr"].startswith("resnet20's recipe, line") and origins["lr"].endswith(
+        "when adamw"
+    )
     assert origins["epochs"].startswith("preset cifar10-resnet20, line")
     assert origins["momentum"] == f"{tmp_path}/my.toml, line 1"
     assert (origins["optimizer"], origins["alpha"]) == ("the command line", "the default")

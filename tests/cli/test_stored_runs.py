@@ -1,4 +1,4 @@
-"""What earlier releases wrote opens whole. Their archives in tests/data must never be made again."""
+"""What earlier releases wrote opens whole. Never make its archives in tests/data again."""
 
 import json
 import os
@@ -20,7 +20,8 @@ def unpack(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("release", "kind"), [(r, kind) for r, count in KINDS_KNOWN.items() for kind in list(KINDS)[:count]]
+    ("release", "kind"),
+    [(r, kind) for r, count in KINDS_KNOWN.items() for kind in list(KINDS)[:count]],
 )
 def test_a_run_predicts_the_same_and_goes_on(unpack, release, kind):
     unpack(f"runs-of-{release}.tar.xz")
@@ -45,7 +46,10 @@ def test_groups_keep_their_typed_labels(unpack):
 def test_a_stored_run_still_reads_its_table_as_latin_1(unpack):
     unpack("runs-of-7759272.tar.xz")
     Path("few.csv").write_bytes(Path("few.csv").read_bytes().replace(b"label", b"label,caf\xe9"))
-    assert "accuracy" in inspect("evaluate", "few-labels")
+    assert "accuracy" in inspect("evaluate few-labels --data data --labels few.csv")
+    run(*training("few-labels", 5))
+    run(*training("frozen", 5))
+    assert 'encoding = ""' in Path("frozen/config.toml").read_text()
 
 
 def test_a_run_keeps_classes_that_are_splits_today(unpack):

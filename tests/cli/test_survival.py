@@ -1,24 +1,19 @@
 """A run is never lost."""
 
-import gzip
 import random
 import resource
-import shutil
 import signal
 import subprocess
 import time
 
 import pytest
 from helpers import (
-    ROOT,
     checkpoint,
     classify,
     command,
     contents,
-    inspect,
     limited,
     refusal,
-    summary,
     write_classes,
     write_idx,
 )

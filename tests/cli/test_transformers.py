@@ -13,7 +13,9 @@ from helpers import (
     load_tensors,
     refusal,
     relative_error,
+    save_tensors,
     summary,
+    untrained,
     weights_of,
     write_classes,
 )
@@ -106,15 +108,25 @@ def test_a_size_that_patches_do_not_divide_is_refused(tmp_path):
 def test_frozen_features_are_computed_once_and_change_nothing(tmp_path):
     data = write_classes(tmp_path / "data", count=6, side=28)
 
+    init = ("--init", weights_of("dinov2-small"))
+    other = untrained(tmp_path / "random", SMALL, "--data", data)
+
     def train(name, *flags, cache="cache"):
         environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / cache)}
         return classify(
-            SMALL, "--steps 6 --data", data, "--out", tmp_path / name, *flags, env=environment
+            SMALL,
+            *init,
+            "--steps 6 --data",
+            data,
+            "--out",
+            tmp_path / name,
+            *flags,
+            env=environment,
         ).stderr
 
     assert "computing 10 images" in train("first")
     assert "computing" not in train("second")
-    assert "computing 10 images" in train("other weights", "--seed 1")
+    assert "computing 10 images" in train("other weights", *other)
     Image.new("RGB", (28, 28)).save(data / "cat/new.png")
     assert "computing 1 image of 13" in train("more", "--test-share 0")
     (data / "cat/new.png").unlink()
@@ -127,27 +139,29 @@ def test_frozen_features_are_computed_once_and_change_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("layer", ["layer2", "avgpool"])
-def test_training_from_kept_values_is_training_from_images(tmp_path, layer):
+def test_training_from_cached_values_is_training_from_images(tmp_path, layer):
     data = write_classes(tmp_path / "data", count=6, side=12)
-    flags = (
-        f"--model resnet20 --image-size 12 --batch 4 --steps 5 --no-flip --crop 0 --freeze {layer}"
-    )
-    classify(flags, "--data", data, "--out", tmp_path / "kept")
+    flags = ("--model resnet20 --image-size 12 --batch 4 --no-flip --crop 0 --data", data)
+    flags = (*flags, *untrained(tmp_path / "start", *flags), "--steps 5 --freeze", layer)
+    classify(*flags, "--out", tmp_path / "cached")
     # A clustered first layer needs the images, and a frozen one takes no gradient from it.
     classify(
-        flags,
-        "--cluster conv1=sample --clusters 2 --lambda conv1=1e-30 --data",
-        data,
-        "--out",
-        tmp_path / "whole",
+        *flags, "--cluster conv1=sample --clusters 2 --lambda conv1=1e-30 --out", tmp_path / "whole"
     )
     assert (
-        summary(tmp_path / "kept")["test_accuracy"] == summary(tmp_path / "whole")["test_accuracy"]
+        summary(tmp_path / "cached")["test_accuracy"]
+        == summary(tmp_path / "whole")["test_accuracy"]
     )
     assert (
-        relative_error(*(checkpoint(tmp_path / name)["fc.weight"] for name in ("kept", "whole")))
+        relative_error(*(checkpoint(tmp_path / name)["fc.weight"] for name in ("cached", "whole")))
         < 1e-6
     )
+
+
+def test_a_layer_that_the_weights_lack_is_never_frozen(tmp_path):
+    arrays = load_tensors(weights_of("dinov2-small"))[0]
+    save_tensors(tmp_path / "part", {k: v for k, v in arrays.items() if ".layer.3." not in k}, {})
+    assert "frozen at random" in refusal(SMALL, "--dry-run --init", tmp_path / "part")
 
 
 def test_patch_tokens_are_positions(tmp_path):

@@ -34,6 +34,13 @@ TEST_CASE("a job that its callback stops is saved, and goes on to the same bits"
   CHECK_THROWS_AS(sweep({{small_run(scratch.path / "swept")}}, stopping_at("sweep", 1)), Stopped);
 }
 
+TEST_CASE("what a callback throws comes out of the job") {
+  const ScratchFolder scratch;
+  CHECK_ERROR(
+      train({small_run(scratch.path)}, {[](const Progress&) -> bool { throw Error("mine"); }}),
+      "mine");
+}
+
 TEST_CASE("typed settings are checked as flags are") {
   Settings settings = small_run("never-made");
   settings.clustering.alpha = 2;
@@ -64,6 +71,7 @@ TEST_CASE("equal requests get equal recipes") {
 }
 
 TEST_CASE("a recipe freezes only what has weights to start from") {
+  CHECK(resolve_settings({"vit-base", "photos"}).settings.model.name == "vit-base");
   CHECK(resolve_settings({"vit-base"}).settings.model.freeze.empty());
   CHECK(resolve_settings({.model = "vit-base", .flags = {{"init", "x"}}}).settings.model.freeze ==
         "features");

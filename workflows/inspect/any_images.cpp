@@ -34,9 +34,9 @@ void add_unlabelled_images(FolderLayout& layout, const std::string& folder) {
 // A table is in the encoding that is given, or else in that of the run's own.
 TableOptions table_options(const SavedRun& run, const ImageSource& source) {
   const DataSettings& own = run.settings().data;
-  return {run.record().classes,
-          own.spread && source.labels == own.labels ? TableKind::partial : TableKind::whole,
-          source.encoding.empty() && source.labels == own.labels ? own.encoding : source.encoding};
+  const bool is_own = is_own_data(run, {.labels = source.labels});
+  return {run.record().classes, own.spread && is_own ? TableKind::partial : TableKind::whole,
+          source.encoding.empty() && is_own ? own.encoding : source.encoding};
 }
 
 Labelled read_folder(const OpenRun& open, const ImageSource& source, Split split,

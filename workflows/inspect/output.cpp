@@ -58,6 +58,7 @@ std::string reason_to_keep(const Inputs& inputs, const fs::path& path,
 }  // namespace
 
 void check_output(const Inputs& inputs, const fs::path& path, const std::string& suffixes) {
+  if (path.empty()) throw UsageError("--out is required: give a file to write, as {}", suffixes);
   if (has_suffix(path,
                  "png|jpe?g|gif|webp|tiff?|bmp|svg|pdf|eps|html?|md|txt|csv|tsv|xlsx|json|npy|npz|"
                  "pt|mat|h5") &&

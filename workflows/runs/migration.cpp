@@ -2,6 +2,7 @@
 
 #include <regex>
 
+#include "datasets/files/csv.h"
 #include "datasets/files/input.h"
 #include "workflows/runs/data_identity.h"
 
@@ -52,6 +53,16 @@ FolderLayout plain_layout(const fs::path& root) {
   return layout;
 }
 
+// A table that has moved cannot say, and is read as it was then.
+bool had_latin_1_table(const DataSettings& data) try {
+  const fs::path table =
+      data.labels.empty() ? fs::path(data.folder) / "classes.txt" : fs::path(data.labels);
+  if (!data.labels.empty() || exists(table)) read_table_text(table);
+  return false;
+} catch (const std::runtime_error&) {
+  return true;
+}
+
 bool gives_classes(FindLayout layout, const fs::path& folder, const RunRecord& record) try {
   return to_text(layout(folder).classes) == to_text(record.classes);
 } catch (const std::runtime_error&) {
@@ -81,10 +92,11 @@ Json assumed_identity(const RunRecord& record, const RunFolder& folder, const Da
 }  // namespace
 
 Assignments with_missing_settings(const Assignments& stored) {
-  Assignments all = {
-      {"encoding", "ISO-8859-1"}, {"fit", "stretch"},    {"bit-depth", "0"}, {"test-share", "0.2"},
-      {"split-seed", "-1"},       {"resized-crop", "1"}, {"head", "token"},  {"optimizer", "sgd"},
-      {"schedule", "step"},       {"warm-up", "0"}};
+  Assignments all = {{"fit", "stretch"},   {"bit-depth", "0"},    {"test-share", "0.2"},
+                     {"split-seed", "-1"}, {"resized-crop", "1"}, {"head", "token"},
+                     {"optimizer", "sgd"}, {"schedule", "step"},  {"warm-up", "0"}};
+  if (!assigns(stored, "encoding") && had_latin_1_table(with_assignments({}, stored).data))
+    all.push_back({"encoding", "ISO-8859-1"});
   for (Assignment& one : all) one.source = "the release that began the run";
   all.insert(all.end(), stored.begin(), stored.end());
   return all;

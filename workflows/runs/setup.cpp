@@ -10,6 +10,7 @@
 namespace parsimony {
 
 Device open_device(const DeviceSettings& settings, const Communicator& world) {
+  check_settings({.device = settings});
   int threads = settings.threads;
   if (threads == 0 && world.local_size() > 1) {
     threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / world.local_size(),
