@@ -39,8 +39,12 @@ def built(installed, tmp_path_factory):
     execute(
         ["cmake", "-S", source, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={installed}"]
     )
-    execute(["cmake", "--build", folder])
-    return folder
+
+    def build(name):
+        execute(["cmake", "--build", folder, "--target", name])
+        return folder / name
+
+    return build
 
 
 def three_steps_in_pytorch(start):
@@ -98,7 +102,7 @@ def three_steps_in_pytorch(start):
 @pytest.mark.parametrize("emulated", [False, True])
 def test_the_residual_network_matches_pytorch(built, tmp_path, emulated):
     program, file = (
-        BIN / "emulated-residual" if emulated else built / "residual",
+        BIN / "emulated-residual" if emulated else built("residual"),
         tmp_path / "checkpoint",
     )
     execute([program, 1, file])
@@ -114,7 +118,7 @@ def test_the_residual_network_matches_pytorch(built, tmp_path, emulated):
 def test_a_program_groups_and_predicts(built, odd_run):
     source = ROOT / "examples/group_and_predict.cpp"
     assert source.read_text().count("\n") < 40
-    lines = execute([built / source.stem, odd_run.parent / "data", odd_run]).stdout.splitlines()
+    lines = execute([built(source.stem), odd_run.parent / "data", odd_run]).stdout.splitlines()
     assert sum(int(line.split()[0]) for line in lines[:-10]) == 10
     expected = inspect("predict", odd_run, odd_run.parent / "data")
     for line, one in zip(lines[-10:], expected, strict=True):
@@ -122,18 +126,18 @@ def test_a_program_groups_and_predicts(built, odd_run):
 
 
 def test_the_lines_at_the_top_of_the_headers_run(built, tmp_path):
-    result = execute([built / "headers"], cwd=tmp_path)
+    result = execute([built("headers")], cwd=tmp_path)
     assert re.fullmatch(r"1?0.5 and 1?0.5\n2\n50 rows of 64\ntrue\n[78]\d\.\d%\n", result.stdout)
     assert result.stderr == ""
 
 
 def test_the_new_operation_trains_under_replay(built):
-    assert "called our function 2 times" in execute([built / "own_operation"]).stdout
+    assert "called our function 2 times" in execute([built("own_operation")]).stdout
     assert "on cuda called our function 2 times" in execute([BIN / "emulated-own_operation"]).stdout
 
 
 def test_the_registered_network_gets_everything(built, cifar, tmp_path):
-    app, run = built / "own_app", tmp_path / "run"
+    app, run = built("own_app"), tmp_path / "run"
     execute(
         [
             app,
@@ -159,7 +163,7 @@ def test_the_registered_network_gets_everything(built, cifar, tmp_path):
 def test_the_regulariser_gets_metrics_checkpoints_and_a_curve(built, cifar, tmp_path):
     def train(run, steps):
         flags = ["--data", cifar, "--batch", 20, "--log-every", 2, "--resume"]
-        execute([built / "own_regularizer", *flags, "--steps", steps, "--out", tmp_path / run])
+        execute([built("own_regularizer"), *flags, "--steps", steps, "--out", tmp_path / run])
         return load_tensors(tmp_path / run / "checkpoint.safetensors")[0]
 
     train("resumed", 4)

@@ -55,6 +55,6 @@ def test_the_library_can_be_fetched(tmp_path):
         f"-DPARSIMONY_TAG={commit}",
         "-DPARSIMONY_CUDA=OFF",
         "-DCMAKE_BUILD_TYPE=Release",
-        "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -DHWY_COMPILE_ONLY_STATIC",
+        "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DHWY_COMPILE_ONLY_STATIC",
     ]
     assert "test accuracy" in example_output(tmp_path, *options)

@@ -28,9 +28,10 @@ pytest.importorskip("pip")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     pip = [sys.executable, "-m", "pip"]
-    execute(
-        [*pip, "wheel", "--no-deps", "-w", folder, "-C", f"build-dir={BIN.parent}/package", ROOT]
-    )
+    # Without a card no kernel runs, and the main build checks their optimised code.
+    quickly = {} if torch.cuda.is_available() else {"NVCC_APPEND_FLAGS": "-Xcicc -O0 -Xptxas -O0"}
+    options = ["--no-deps", "-w", folder, "-C", f"build-dir={BIN.parent}/package"]
+    execute([*pip, "wheel", *options, ROOT], env=os.environ | quickly)
     execute(
         [*pip, "install", "--no-deps", "--target", folder, *folder.glob("parsimony_torch-*.whl")]
     )
