@@ -1,5 +1,7 @@
 #include "apps/command_line.h"
 
+#include <fmt/ranges.h>
+
 #include <csignal>
 
 #include "models/registry.h"
@@ -32,11 +34,11 @@ CLI::Option* add_flag(CLI::App& app, const std::string& name, Assignments& given
         ->group(flag.group)
         ->take_last();
   }
-  const auto record_all = [record](const std::vector<std::string>& values) {
-    record(joined_by_layer(values));
+  const auto record_all = [record, name](const std::vector<std::string>& values) {
+    record(name == "labels" ? fmt::format("{}", fmt::join(values, "\n")) : joined_by_layer(values));
   };
   CLI::Option* const option =
-      name == "cluster" || name == "lambda"
+      name == "cluster" || name == "lambda" || name == "labels"
           ? app.add_option_function<std::vector<std::string>>("--" + name, record_all, flag.help)
                 ->allow_extra_args(false)
           : app.add_option_function<std::string>("--" + name, record, flag.help)->take_last();

@@ -48,7 +48,8 @@ int inspect_main(int argc, char** argv, const std::string& program) {
         ->add_option("--data", of.images.data, "Where the run's data is, if it has moved")
         ->type_name("DIR");
     sub->add_option("--labels", of.images.labels, "Where its table of labels is, if that has moved")
-        ->type_name("FILE.csv");
+        ->type_name("FILE.csv")
+        ->allow_extra_args(false);
     add_flag(*sub, "encoding", flags);
     return sub;
   };
@@ -117,7 +118,8 @@ int inspect_main(int argc, char** argv, const std::string& program) {
         ->add_option("--data", of.images.data, "Any images; by default the run's")
         ->type_name("DIR");
     sub->add_option("--labels", of.images.labels, "Their labels, with the columns path and label")
-        ->type_name("FILE.csv");
+        ->type_name("FILE.csv")
+        ->allow_extra_args(false);
     add_flag(*sub, "encoding", flags);
     add_choice(*sub, "--split", of.images.split, {"train", "validation", "test"},
                "Which images, if there are splits");
@@ -132,10 +134,13 @@ int inspect_main(int argc, char** argv, const std::string& program) {
         ->allow_extra_args(false);
     return sub;
   };
-  with_switches(on_new_data(command(
-      "evaluate", "Score the run on labelled images: a folder's test split, or all of it", [&] {
-        return printout(evaluate_run({of.run, of.images, without}, terminal()));
-      })));
+  with_switches(
+      on_new_data(command("evaluate",
+                          "Score the run on labelled images that it did not learn from: a folder's "
+                          "test split, or all of it",
+                          [&] {
+                            return printout(evaluate_run({of.run, of.images, without}, terminal()));
+                          })));
   CLI::App* assign =
       on_new_data(command("assign", "Write each image's cluster and its distance from it", [&] {
         return printout(assign_clusters({of, out}, terminal()), out);

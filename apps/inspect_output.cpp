@@ -20,12 +20,25 @@ Printout printout(const PredictResult& result, const std::string& out) {
 
 Printout printout(const EvaluateResult& result) {
   const Evaluation& score = result.score;
-  if (result.task == Task::reconstruct)
-    return {{{"error", score.error}, {"count", score.count}},
-            fmt::format("error: {:.3f} over {} images", score.error, score.count)};
-  Json json = accuracies_of(score);
-  json.update({{"count", score.count}, {"classes", Json::object()}});
-  std::string text = accuracy_lines(json, "", "", score.count);
+  const bool classifies = result.task == Task::classify;
+  Json json = classifies ? accuracies_of(score) : Json{{"error", score.error}};
+  json.update({{"count", score.count}, {"left_out", result.left_out}});
+  if (result.copies) json["copies"] = *result.copies;
+  if (const auto& without = result.without_copies)
+    json[classifies ? "accuracy_without_copies" : "error_without_copies"] =
+        classifies ? without->accuracy : without->error;
+  std::string text =
+      (classifies ? accuracy_lines(json, "", "", score.count)
+                  : fmt::format("error: {:.3f} over {} images\n", score.error, score.count)) +
+      copies_line(json, "");
+  if (const auto& guessed = result.guessed) {
+    json["guessed"] = {{"accuracy", guessed->accuracy}, {"count", guessed->count}};
+    text += fmt::format("  {} {} whose classes the run guessed, and whose labels it never saw\n",
+                        result.is_of_guessed
+                            ? "that is on"
+                            : fmt::format("of those, it is {:.2f}% on", guessed->accuracy),
+                        counted(guessed->count, "image"));
+  }
   text.pop_back();
   for (const auto& [name, of] : result.classes) {
     json["classes"][name] = {{"accuracy", of.accuracy()}, {"count", of.count}};

@@ -105,7 +105,10 @@ static void print_scores(const Json& summary) {
     } else if (summary.contains(split + "_error")) {
       fmt::print("{} error: {:.3f} over {} images\n", split, summary.value(split + "_error", 0.0),
                  summary.value(split + "_count", 0));
+    } else if (summary.value(split + "_left_out", 0) > 0) {
+      fmt::print("{} score: none\n", split);
     }
+    fmt::print("{}", copies_line(summary, split + "_"));
   }
   if (const Json plain = summary.value("plain", Json::object()); plain.contains("test_accuracy"))
     fmt::print("that is through {} concepts; without them the test accuracy was {:.2f}%\n",

@@ -4,7 +4,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
   kernels/*.cpp kernels/gate/*.cpp kernels/trials/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp kernels/cpu/conv/*.cpp
   engine/*.cpp engine/files/*.cpp engine/ops/*.cpp engine/network/*.cpp engine/clustering/*.cpp engine/training/*.cpp
   engine/tuning/*.cpp engine/distributed/communicator.cpp engine/distributed/center_exchange.cpp
-  models/*.cpp models/features/*.cpp models/fitted/*.cpp datasets/*.cpp datasets/files/*.cpp datasets/decode/*.cpp)
+  models/*.cpp models/features/*.cpp models/fitted/*.cpp datasets/*.cpp datasets/files/*.cpp datasets/decode/*.cpp datasets/likeness/*.cpp datasets/tables/*.cpp)
 file(GLOB sample_files CONFIGURE_DEPENDS datasets/sample/*.gz datasets/sample/*.txt)
 file(GLOB_RECURSE parsimony_cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
 

@@ -1,6 +1,4 @@
 // A user's own images: one folder per class, or a table of labels.
-#include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "datasets/files/input.h"
@@ -11,60 +9,32 @@
 namespace parsimony {
 namespace fs = std::filesystem;
 
-void draw_test_images(Dataset& data, std::uint64_t seed, double share) {
-  Images& all = data.train;
-  if (std::exchange(data.test_is_drawn, true)) {
-    all.append(data.test);
-    std::vector<int> as_listed(all.count());
-    std::iota(as_listed.begin(), as_listed.end(), 0);
-    std::ranges::sort(as_listed, {},
-                      [&](int i) { return std::tie(all.labels[i], all.files[i].path); });
-    all = all.select(as_listed);
-  }
-  if (share == 0) return void(data.test = all.select({}));
-  const Partition split = stratified_split(all.labels, share, seed);
-  data.test = all.select(split.held_out);
-  all = all.select(split.kept);
-}
-
-static void drop_class_of_unlabelled(FolderLayout& layout) {
-  const auto found = std::ranges::find_if(layout.classes, [](const std::string& name) {
-    return folded(name) == "unlabelled" || folded(name) == "unlabeled";
-  });
-  if (found == layout.classes.end()) return;
-  const auto label = found - layout.classes.begin();
-  std::erase_if(layout.notes, [&](const std::string& line) {
-    return line.find("a class called '" + *found + "'") != std::string::npos;
-  });
-  layout.classes.erase(found);
-  for (std::vector<ImageFile>* files : {&layout.train, &layout.validation, &layout.test}) {
-    std::erase_if(*files, [&](const ImageFile& file) { return file.label == label; });
-    for (ImageFile& file : *files) file.label -= file.label > label ? 1 : 0;
-  }
-}
-
 Dataset read_class_folders(const fs::path& folder, const ReadOptions& options) {
-  const bool by_table = !options.labels.empty();
-  const TableKind kind = options.labels_are_partial ? TableKind::partial : TableKind::whole;
-  FolderLayout layout = by_table         ? layout_by_table(folder, options.labels,
-                                                           {.kind = kind, .encoding = options.encoding})
-                        : options.layout ? options.layout(folder)
-                                         : find_layout(folder);
-  if (!by_table && options.labels_are_partial) drop_class_of_unlabelled(layout);
+  const TableOptions reading{
+      .kind = options.labels_are_partial ? TableKind::partial : TableKind::whole,
+      .encoding = options.encoding,
+      .listing = options.listing};
+  const std::vector<std::string> tables =
+      options.labels.empty() ? tables_in(folder, reading) : options.labels;
+  const bool by_table = !tables.empty();
+  FolderLayout layout =
+      by_table ? layout_by_tables(folder, tables, reading) : find_layout(folder, options.listing);
   if (by_table && layout.classes.empty())
-    fail("{}: has no labels yet; fill in its label column", options.labels.string());
+    fail("{}: has no labels yet; fill in its label column{}", tables[0],
+         layout.notes.empty() ? "" : " (" + layout.notes[0] + ")");
   if (by_table && layout.classes.size() < 2)
-    fail("{}: has only the label '{}', and a classifier needs two", options.labels.string(),
-         layout.classes[0]);
+    fail("{}: has only the label '{}', and a classifier needs two", tables[0], layout.classes[0]);
   if (layout.classes.size() < 2) {
     fail("{}: has images in one folder only, '{}'; give the folder that holds one folder per class",
          folder.string(), layout.classes.empty() ? folder.string() : layout.classes[0]);
   }
+  if (by_table && options.labels.empty())
+    layout.notes.push_back("labels from " + list_of({tables.begin(), tables.end()}));
   Dataset data{.format = by_table ? "table of labels" : "class folders",
                .classes = std::move(layout.classes),
                .notes = std::move(layout.notes)};
   decode_dataset(layout.train, layout.test, options, data, layout.validation);
-  if (layout.test.empty()) draw_test_images(data, options.seed, options.test_share);
+  data.test_is_drawn = layout.test.empty();
   return data;
 }
 

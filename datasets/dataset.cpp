@@ -3,13 +3,14 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <cmath>
-#include <random>
 
 #include "datasets/cub.h"
+#include "datasets/families.h"
 #include "datasets/files/input.h"
+#include "datasets/folder_tree.h"
 #include "datasets/formats.h"
 #include "datasets/image_files.h"
+#include "datasets/splits.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;
@@ -18,6 +19,7 @@ namespace {
 using Reader = Dataset (*)(const fs::path&, const ReadOptions&);
 
 Reader reader_for(const fs::path& folder) {
+  if (!may_be_listed(folder)) return nullptr;
   if (holds_idx(folder)) return read_idx;
   if (holds_cifar(folder)) return read_cifar;
   if (holds_cub(folder)) return read_cub;
@@ -33,8 +35,10 @@ std::vector<fs::path> find_published(const fs::path& folder) {
                          [](const fs::path& path) { return reader_for(path) != nullptr; });
     if (!found.empty() || depth == 2) return found;
     std::vector<fs::path> below;
-    for (const fs::path& path : level)
-      std::ranges::copy(subfolders(path), std::back_inserter(below));
+    for (const fs::path& path : level) {
+      if (may_be_listed(path)) std::ranges::copy(subfolders(path), std::back_inserter(below));
+    }
+    std::erase_if(below, is_system_folder);
     level = std::move(below);
   }
 }
@@ -77,7 +81,8 @@ Dataset read_any(const fs::path& folder, const ReadOptions& options) {
     note_images_beside(found[0], folder, data.notes);
     return data;
   }
-  if (!find_images(folder).empty()) return read_class_folders(folder, options);
+  if (!FolderTree::scan(folder, options.listing).all_images().empty())
+    return read_class_folders(folder, options);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder))
     refuse_archive(entry.path());
   fail("{}: holds no IDX, CIFAR or CUB-200-2011 files, and no class folders with images",
@@ -91,11 +96,17 @@ std::uint32_t Images::checksum(std::size_t i) const {
 }
 
 Images Images::select(std::span<const int> indices) const {
-  Images result{.height = height, .width = width, .channels = channels, .decoding = decoding};
+  Images result{.height = height,
+                .width = width,
+                .channels = channels,
+                .decoding = decoding,
+                .from_fixed_camera = from_fixed_camera};
   result.pixels.reserve(streamed() ? 0 : indices.size() * image_size());
   for (const int i : indices) {
     if (!streamed()) result.pixels.insert(result.pixels.end(), image(i).begin(), image(i).end());
     result.labels.push_back(labels[i]);
+    if (std::ssize(keys) == count()) result.keys.push_back(keys[i]);
+    if (std::ssize(families) == count()) result.families.push_back(families[i]);
     if (std::ssize(files) != count()) continue;
     result.files.push_back(files[i]);
     if (!checksums.empty()) result.checksums.push_back(checksums[i]);
@@ -113,6 +124,8 @@ void Images::append(const Images& more) {
   extend(labels, more.labels);
   extend(files, more.files);
   extend(checksums, more.checksums);
+  extend(keys, more.keys);
+  families = {};
   if (std::ssize(files) == count()) return;
   if (!keeps_pixels) fail("images from arrays cannot join files that are too many for memory");
   files = {};
@@ -124,39 +137,19 @@ bool holds_published_set(const fs::path& folder) { return !find_published(folder
 Dataset read_dataset(const fs::path& folder, const ReadOptions& options) {
   Dataset data = read_any(folder, options);
   if (data.train.count() == 0) fail("{}: has no training images", folder.string());
-  if (data.test.count() == 0 && (!data.test_is_drawn || options.test_share > 0))
-    fail("{}: has no test images{}", folder.string(),
-         data.test_is_drawn ? ", since no class has two; --test-share 0 trains without" : "");
+  if (data.test.count() == 0 && !data.test_is_drawn)
+    fail("{}: has no test images", folder.string());
+  if (data.test_is_drawn && options.test_share > 0) {
+    check_can_draw(data.train, options.test_share, folder);
+    find_families({&data.train});
+    const Partition split =
+        stratified_split(data.train.labels, options.test_share, options.seed, data.train.families);
+    data.test = data.train.select(split.held_out);
+    data.train = data.train.select(split.kept);
+  }
   resize_arrays(data, options);
   std::ranges::transform(data.classes, data.classes.begin(), display_name);
   return data;
-}
-
-std::vector<std::vector<int>> shuffled_by_class(std::span<const int> labels, std::uint64_t seed) {
-  std::vector<std::vector<int>> members;
-  std::mt19937_64 random(seed);  // std::shuffle's draws would differ between standard libraries
-  for (int i = 0; i < std::ssize(labels); ++i) {
-    if (labels[i] < 0) continue;
-    if (labels[i] >= std::ssize(members)) members.resize(labels[i] + 1);
-    std::vector<int>& list = members[labels[i]];
-    list.push_back(i);
-    std::swap(list.back(), list[random() % list.size()]);
-  }
-  return members;
-}
-
-Partition stratified_split(std::span<const int> labels, double fraction, std::uint64_t seed) {
-  Partition result;
-  for (const std::vector<int>& members : shuffled_by_class(labels, seed)) {
-    if (members.empty()) continue;
-    const long size = std::ssize(members);
-    const long held = std::min(std::max(std::lround(fraction * size), 1L), size - 1);
-    result.held_out.insert(result.held_out.end(), members.begin(), members.begin() + held);
-    result.kept.insert(result.kept.end(), members.begin() + held, members.end());
-  }
-  std::ranges::sort(result.kept);
-  std::ranges::sort(result.held_out);
-  return result;
 }
 
 }  // namespace parsimony

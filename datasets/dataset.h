@@ -1,14 +1,17 @@
-// Image data sets as plain host arrays. docs/data.md describes the formats and limits.
+// The one collection of images: their files, contents, families, labels and splits. docs/data.md
+// describes the formats and limits.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "datasets/files/contents.h"
 #include "datasets/files/limits.h"
 
 namespace parsimony {
@@ -17,10 +20,15 @@ struct Box {
   double left, top, width, height;
 };
 
+struct Sketch;
+
 struct ImageFile {
   std::filesystem::path path;
   int label = -1;
   std::optional<Box> box = std::nullopt;  // clipped to the image
+  // Once the hash is known, a file that holds other bytes is refused.
+  ContentHash hash = {};
+  std::shared_ptr<const Sketch> sketch = {};
 };
 
 // For an image of other proportions: change them, keep its middle, or fill up with black.
@@ -31,7 +39,7 @@ struct Decoding {
   // Resize with Pillow's bicubic filter, as torchvision's weights expect, instead of stb's.
   bool bicubic = false;
   Framing framing = Framing::stretch;
-  // How many bits the 16-bit files use. With 0 it is all, with a warning if they seem not to.
+  // How many bits the 16-bit files use. With 0, reading decides, and it stays 0 if there are none.
   int bit_depth = 0;
 };
 
@@ -42,6 +50,10 @@ struct Images {
   std::vector<ImageFile> files = {};          // where each image came from; none for arrays
   std::vector<std::uint32_t> checksums = {};  // of each file's pixels
   Decoding decoding = {};
+  std::vector<std::uint64_t> keys = {};  // a hash of each image's pixels, before any resizing
+  // Copies of an image, and the shots of a burst, have one number. See find_families.
+  std::vector<int> families = {};
+  bool from_fixed_camera = false;  // so that looking alike makes no family
 
   int count() const { return static_cast<int>(labels.size()); }
   std::size_t image_size() const { return static_cast<std::size_t>(height) * width * channels; }
@@ -64,7 +76,22 @@ struct Dataset {
   bool test_is_drawn = false;
 };
 
-struct FolderLayout;
+struct FolderLayout {
+  std::vector<std::string> classes = {};
+  std::vector<ImageFile> train = {}, validation = {}, test = {};  // no test images: split `train`
+  std::vector<std::string> notes = {};
+  bool has_splits = false;
+};
+
+// How a folder's files and labels are listed.
+struct Listing {
+  // Take every folder and label as it stands, even a recycle bin or "NaN", and look for no tables.
+  bool verbatim = false;
+  std::function<bool(const ImageFile&)> keeps =
+      {};  // asked of each file once it is decoded; by default, all
+  // Decides the classes and splits of a folder, in place of find_layout.
+  std::function<FolderLayout(const std::filesystem::path&)> layout = {};
+};
 
 struct ReadOptions {
   int image_size = 0;           // resize every image to this square; 0: leave arrays as they are
@@ -75,14 +102,13 @@ struct ReadOptions {
   std::function<void(int done, int total)> progress = {};  // it may throw
   Decoding decoding = {};
   bool skip_bad_images = false;
-  std::size_t stream_above = SIZE_MAX;  // bytes, past which image files are checked but not kept
-  double test_share = 0.2;              // of each class, where there is no test set
-  std::filesystem::path labels = {};    // a table, in place of class folders
+  std::size_t stream_above = SIZE_MAX;   // bytes, past which image files are checked but not kept
+  double test_share = 0.2;               // of each class, where there is no test set
+  std::vector<std::string> labels = {};  // tables, in place of class folders
   std::function<void(const std::string&)> warn = {};  // about files that are not part of a Dataset
   bool labels_are_partial = false;                    // see TableKind
   std::string encoding = {};                          // of a table that is not Unicode
-  // Decides the classes and splits of a folder, in place of find_layout.
-  std::function<FolderLayout(const std::filesystem::path&)> layout = {};
+  Listing listing = {};
 
   int side() const { return image_size > 0 ? image_size : default_image_size; }
 };
@@ -90,21 +116,7 @@ struct ReadOptions {
 // Recognises the format from the folder's contents. Errors name the file and the cause.
 Dataset read_dataset(const std::filesystem::path& folder, const ReadOptions& options = {});
 
-// Holds out a share of each class of a folder that has no test images, also in place of an earlier
-// one.
-void draw_test_images(Dataset& data, std::uint64_t seed, double share = 0.2);
-
 // Part of Fashion-MNIST, compiled into the library.
 Dataset embedded_dataset(const ReadOptions& options = {});
-
-// The indices of each class's images, in an order drawn from the seed.
-std::vector<std::vector<int>> shuffled_by_class(std::span<const int> labels, std::uint64_t seed);
-
-struct Partition {
-  std::vector<int> kept, held_out;  // ascending
-};
-
-// Holds out a fraction of each class, and always keeps one of its images.
-Partition stratified_split(std::span<const int> labels, double fraction, std::uint64_t seed);
 
 }  // namespace parsimony

@@ -30,6 +30,11 @@ Role role_named(const std::string& folder) {
 
 namespace {
 
+bool means_unlabelled(const std::string& name) {
+  static const std::regex word("_*unlabell?ed([-_ ]?(images|data))?", std::regex::icase);
+  return std::regex_match(name, word);
+}
+
 using Folders = std::vector<const FolderTree*>;
 
 Role role_of(const FolderTree& folder) { return role_named(folder.name()); }
@@ -50,7 +55,7 @@ Folders with_role(const FolderTree& parent, Role role) {
 
 class LayoutFinder {
  public:
-  explicit LayoutFinder(const FolderTree& tree) : tree_(tree) {}
+  LayoutFinder(const FolderTree& tree, bool verbatim) : tree_(tree), verbatim_(verbatim) {}
 
   FolderLayout find() {
     const FolderTree& root = unwrapped(tree_);
@@ -131,8 +136,7 @@ class LayoutFinder {
   }
 
   void take_classes(const FolderTree& root) {
-    static const std::regex suspect("test(ing)?|val(id|idation)?|eval|unlabell?ed",
-                                    std::regex::icase);
+    static const std::regex suspect("test(ing)?|val(id|idation)?|eval", std::regex::icase);
     Folders held_out;
     for (const FolderTree& folder : root.folders) {
       if (is_held_out_beside(folder, root)) {
@@ -141,10 +145,11 @@ class LayoutFinder {
       }
       add(folder.name(), folder, Role::train);
       sources_[Role::train] = root.path;
-      if (std::regex_match(folder.name(), suspect))
-        layout_.notes.push_back(
-            fmt::format("warning: {} is taken as a class called '{}'; if it is none, move it out",
-                        folder.path.string(), folder.name()));
+      if (std::regex_match(folder.name(), suspect) && !verbatim_)
+        fail(
+            "{}: could be held-out images or a class. Give it a folder for each class, or move it "
+            "out; if it is a class, rename it or give --labels",
+            folder.path.string());
     }
     layout_.has_splits = !held_out.empty();
     for (const FolderTree* folder : held_out) {
@@ -175,6 +180,7 @@ class LayoutFinder {
 
   // Labels are matched by name, and only the training images may bring new ones.
   void add(const std::string& name, const FolderTree& folder, Role role) {
+    if (means_unlabelled(name) && !verbatim_) return;
     if (!labels_.contains(composed(name))) {
       if (role != Role::train) fail("{}: this class has no training images", folder.path.string());
       if (labels_.size() == max_classes)
@@ -215,9 +221,10 @@ class LayoutFinder {
   void note_unused(const FolderTree& folder) {
     if (std::ranges::binary_search(taken_, &folder)) return;
     if (!uses_any_of(folder)) {
-      return layout_.notes.push_back(
-          fmt::format("not used, being no labelled split: {} ({} images)", folder.path.string(),
-                      folder.all_images().size()));
+      return layout_.notes.push_back(fmt::format(
+          "not used, {}: {} ({} images)",
+          means_unlabelled(folder.name()) ? "having no labels" : "being no labelled split",
+          folder.path.string(), folder.all_images().size()));
     }
     if (!folder.images.empty())
       layout_.notes.push_back("not used, being in no class folder: " + list_of(folder.images, 20));
@@ -225,7 +232,7 @@ class LayoutFinder {
   }
 
   const FolderTree& tree_;
-
+  bool verbatim_;
   FolderLayout layout_;
   std::map<std::string, int> labels_;
   std::map<Role, fs::path> sources_;
@@ -234,9 +241,10 @@ class LayoutFinder {
 
 }  // namespace
 
-FolderLayout find_layout(const fs::path& folder) {
-  const FolderTree tree = FolderTree::scan(folder);
-  return LayoutFinder(tree).find();
+FolderLayout find_layout(const fs::path& folder, const Listing& listing) {
+  if (listing.layout) return listing.layout(folder);
+  const FolderTree tree = FolderTree::scan(folder, listing);
+  return LayoutFinder(tree, listing.verbatim).find();
 }
 
 }  // namespace parsimony

@@ -6,15 +6,8 @@
 
 namespace parsimony {
 
-struct FolderLayout {
-  std::vector<std::string> classes = {};
-  std::vector<ImageFile> train = {}, validation = {}, test = {};  // no test images: split `train`
-  std::vector<std::string> notes = {};
-  bool has_splits = false;
-};
-
 // Throws if the folder can be read in two ways.
-FolderLayout find_layout(const std::filesystem::path& folder);
+FolderLayout find_layout(const std::filesystem::path& folder, const Listing& listing = {});
 
 // What a folder's name says that its images are for: training_set, seg_test, TrainData, val2017.
 enum class Role { none, train, validation, test, unlabelled };

@@ -1,7 +1,10 @@
 #include "datasets/folder_tree.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <set>
 
 #include "datasets/decode/picture.h"
@@ -30,7 +33,7 @@ bool starts_like_an_image(const fs::path& path) {
   return !image_format_of(start).empty();
 }
 
-void fill(FolderTree& tree, FolderTree& root, std::vector<fs::path> above) {
+void fill(FolderTree& tree, FolderTree& root, const Listing& listing, std::vector<fs::path> above) {
   above.push_back(canonical(tree.path));
   std::vector<fs::directory_entry> entries(fs::directory_iterator(tree.path), {});
   std::ranges::sort(entries);
@@ -38,6 +41,11 @@ void fill(FolderTree& tree, FolderTree& root, std::vector<fs::path> above) {
     if (is_clutter(entry.path())) continue;
     std::error_code leads_nowhere;
     if (entry.is_directory(leads_nowhere)) {
+      if (is_system_folder(entry.path()) && !listing.verbatim) continue;
+      if (!may_be_listed(entry.path())) {
+        root.unreadable.push_back(entry.path());
+        continue;
+      }
       const fs::path real = canonical(entry.path());
       if (std::ranges::any_of(above, [&](const fs::path& outer) {
             return std::ranges::mismatch(real, outer).in1 == real.end();
@@ -46,14 +54,14 @@ void fill(FolderTree& tree, FolderTree& root, std::vector<fs::path> above) {
         continue;
       }
       FolderTree inner{entry.path()};
-      fill(inner, root, above);
+      fill(inner, root, listing, above);
       inner.images.empty() && inner.folders.empty() ? root.empty_folders.push_back(inner.path)
                                                     : tree.folders.push_back(std::move(inner));
     } else if (is_image_name(entry.path())) {
       tree.images.push_back(entry.path());
     } else if (!entry.exists(leads_nowhere)) {
       root.bad_links.push_back(entry.path());
-    } else if (entry.is_regular_file() && starts_like_an_image(entry.path())) {
+    } else if (entry.is_regular_file(leads_nowhere) && starts_like_an_image(entry.path())) {
       root.misnamed.push_back(entry.path());
     }
   }
@@ -66,9 +74,10 @@ void gather(const FolderTree& tree, int label, std::vector<ImageFile>& files) {
 
 }  // namespace
 
-FolderTree FolderTree::scan(const fs::path& folder) {
+FolderTree FolderTree::scan(const fs::path& folder, const Listing& listing) {
+  if (!may_be_listed(folder)) fail("{}: cannot be read: {}", folder.string(), std::strerror(errno));
   FolderTree root{folder};
-  fill(root, root, {});
+  fill(root, root, listing, {});
   return root;
 }
 
@@ -89,7 +98,31 @@ std::vector<std::string> FolderTree::notes() const {
   add("for want of an image's suffix", misnamed);
   add("as links that lead nowhere or in a circle", bad_links);
   add("as folders without images", empty_folders);
+  add("as folders that we have no permission to read", unreadable);
   return lines;
+}
+
+std::vector<ImageFile> without_links(std::vector<ImageFile> files) {
+  const auto is_direct = [](const ImageFile& file) {
+    std::error_code gone;
+    return canonical(file.path, gone) == file.path;
+  };
+  std::map<std::pair<dev_t, ino_t>, std::size_t> places;
+  std::vector<ImageFile> distinct;
+  for (ImageFile& file : files) {
+    struct stat status {};
+    const bool is_found = stat(file.path.c_str(), &status) == 0 && status.st_ino != 0;
+    const std::size_t place =
+        is_found ? places.try_emplace({status.st_dev, status.st_ino}, distinct.size()).first->second
+                 : distinct.size();
+    if (place == distinct.size()) {
+      distinct.push_back(std::move(file));
+    } else if (is_direct(file) && !is_direct(distinct[place])) {
+      distinct[place] = std::move(file);
+    }
+  }
+  std::ranges::sort(distinct, {}, &ImageFile::path);
+  return distinct;
 }
 
 }  // namespace parsimony

@@ -15,8 +15,13 @@ void frame_into(PixelView from, const Images& like, std::uint8_t* to) {
                      (from.width != like.width || from.height != like.height);
   if (like.decoding.framing == Framing::crop || trims) {
     const auto kept = [&](int length) { return trims ? length - length / 8 : length; };
-    const int width = kept(std::clamp(from.height * like.width / like.height, 1, from.width)),
-              height = kept(std::clamp(from.width * like.height / like.width, 1, from.height));
+    const auto within = [](std::int64_t length, int most) {
+      return static_cast<int>(std::clamp<std::int64_t>(length, 1, most));
+    };
+    const int width =
+                  kept(within(std::int64_t{from.height} * like.width / like.height, from.width)),
+              height =
+                  kept(within(std::int64_t{from.width} * like.height / like.width, from.height));
     from.first += (from.height - height) / 2 * from.pitch +
                   static_cast<std::size_t>((from.width - width) / 2) * like.channels;
     from = {from.first, width, height, from.pitch};

@@ -1,8 +1,8 @@
 #include "datasets/image_files.h"
 
 #include <fmt/ranges.h>
-#include <omp.h>
 #include <stb_image_write.h>
+#include <xxhash.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -10,10 +10,13 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
+#include "datasets/files/in_parallel.h"
 #include "datasets/files/input.h"
 #include "datasets/folder_tree.h"
 #include "datasets/framing.h"
+#include "datasets/likeness/sketch.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;
@@ -21,44 +24,65 @@ namespace {
 
 constexpr std::size_t max_image_file_bytes = std::size_t{1} << 30;
 
-// Files that decode, and may not give what their owner expects.
-class Oddities {
- public:
-  void add(const ImageFile& file, const Picture& picture, const Decoding& decoding) {
-    if (picture.has_more_pages) paged_.push_back(file.path);
-    if (decoding.bit_depth > 0 || picture.brightest_of_16_bits == 0 ||
-        picture.brightest_of_16_bits >= 1 << 14)
-      return;
-    dark_.push_back(file.path);
-    brightest_ = std::max<unsigned>(brightest_, picture.brightest_of_16_bits);
-  }
+// A large file is looked at before it is read, since it may be a film under an image's name.
+std::string bytes_of(const ImageFile& file) {
+  if (is_symlink(file.path) && !exists(file.path)) fail("is a link that leads nowhere");
+  if (const std::size_t size = is_regular_file(file.path) ? file_size(file.path) : 0;
+      size > max_image_file_bytes / 16 && size <= max_image_file_bytes &&
+      folded(file.path.extension()) != ".tga" && image_format_of(read_start(file.path, 32)).empty())
+    fail("has {} bytes, and does not start like an image", size);
+  return read_whole(file.path, max_image_file_bytes);
+}
 
-  std::vector<std::string> warnings() const {
-    std::vector<std::string> lines;
-    const int bits = std::max<int>(std::bit_width(brightest_), 8);
-    if (!dark_.empty())
-      lines.push_back(
-          fmt::format("warning: 16-bit images with values only from 0 to {} of 65535 are nearly "
-                      "black ({}); if they use {} bits, train with --bit-depth {}",
-                      brightest_, list_of(dark_, 2), bits, bits));
-    if (!paged_.empty())
-      lines.push_back("warning: only the first page is used of " + list_of(paged_, 2));
-    return lines;
-  }
+Picture inside_box(Picture whole, const Box& box) {
+  const auto clip = [](double position, int limit) {
+    return static_cast<int>(std::clamp<double>(std::round(position), 0, limit));
+  };
+  const int left = clip(box.left, whole.width), right = clip(box.left + box.width, whole.width),
+            top = clip(box.top, whole.height), bottom = clip(box.top + box.height, whole.height);
+  if (left >= right || top >= bottom)
+    fail("its bounding box holds none of its {} x {} pixels", whole.width, whole.height);
+  std::vector<std::uint8_t> part;
+  for (int row = top; row < bottom; ++row)
+    part.insert(part.end(), whole.at(row, left), whole.at(row, right));
+  whole.pixels = std::move(part);
+  whole.width = right - left;
+  whole.height = bottom - top;
+  return whole;
+}
 
- private:
-  std::vector<fs::path> dark_, paged_;
-  unsigned brightest_ = 0;
-};
+// Gives the file its hash, or throws if it has another.
+Picture read_picture(ImageFile& file, int channels, const Decoding& decoding) {
+  return naming(file.path, [&] {
+    const std::string bytes = bytes_of(file);
+    const ContentHash now = ContentHash::of(bytes), before = std::exchange(file.hash, now);
+    if (before.is_known() && before != now) fail("has changed since the data was read");
+    Picture whole =
+        decode_picture(bytes, channels, decoding.bit_depth > 0 ? decoding.bit_depth : 16);
+    return file.box ? inside_box(std::move(whole), *file.box) : whole;
+  });
+}
 
-// Returns the picture without its pixels.
-Picture decode_into(const ImageFile& file, const Images& like, std::uint8_t* to) {
-  Picture picture = picture_of(file, like.channels, like.decoding);
+void frame_picture(const Picture& picture, const Images& like, std::uint8_t* to) {
   frame_into({picture.pixels.data(), picture.width, picture.height,
               static_cast<std::size_t>(picture.width) * like.channels},
              like, to);
-  picture.pixels = std::vector<std::uint8_t>();
-  return picture;
+}
+
+// Calls work(i) for each file, and returns what it threw for each, or nothing.
+std::vector<std::string> errors_of(std::span<const ImageFile> files, const ReadOptions& options,
+                                   const std::function<void(int)>& work) {
+  std::vector<std::string> errors(files.size());
+  in_parallel(files.size(), {options.threads, options.progress}, [&](int i) {
+    try {
+      work(i);
+    } catch (const std::bad_alloc&) {
+      errors[i] = display_name(files[i].path.string() + ": there is no memory to decode it");
+    } catch (const std::exception& error) {
+      errors[i] = display_name(error.what());
+    }
+  });
+  return errors;
 }
 
 bool stays(std::size_t count, const Images& like, const ReadOptions& options) {
@@ -78,58 +102,63 @@ void check_fits(std::size_t count, const Images& like, const ReadOptions& option
       static_cast<int>(std::sqrt(options.max_bytes / count / like.channels)));
 }
 
-Images decode_or_check(std::span<const ImageFile> files, const Images& like,
+// `like` has the decoding.
+Images decode_or_check(std::span<const ImageFile> listed, const Images& like,
                        const ReadOptions& options, bool keep_pixels,
-                       std::vector<std::string>& problems, Oddities& oddities) {
-  const int count = static_cast<int>(files.size());
+                       std::vector<std::string>& problems) {
   const std::size_t size = like.image_size();
-  Images images{like.height, like.width, like.channels,
-                std::vector<std::uint8_t>(keep_pixels ? count * size : 0)};
-  images.decoding = options.decoding;
-  std::vector<std::string> errors(count);
-  std::vector<std::uint32_t> checksums(count);
-  std::vector<Picture> pictures(count);
-  std::atomic<int> done = 0;
-  std::atomic<bool> stopped = false;
-  std::exception_ptr stop;
-#pragma omp parallel for schedule(dynamic) \
-    num_threads(options.threads > 0 ? options.threads : omp_get_max_threads())
-  for (int i = 0; i < count; ++i) {
-    if (stopped) continue;
-    try {
-      std::vector<std::uint8_t> passing(keep_pixels ? 0 : size);
-      std::uint8_t* const to = keep_pixels ? &images.pixels[i * size] : passing.data();
-      pictures[i] = decode_into(files[i], images, to);
-      checksums[i] = crc32_z(0, to, size);
-    } catch (const std::bad_alloc&) {
-      errors[i] = files[i].path.string() + ": there is no memory to decode it";
-    } catch (const std::exception& error) {
-      errors[i] = error.what();
-    }
-    ++done;
-    try {
-      if (options.progress && omp_get_thread_num() == 0) options.progress(done, count);
-    } catch (...) {
-      stop = std::current_exception();  // nothing may be thrown out of a parallel loop
-      stopped = true;
-    }
-  }
-  if (stop) std::rethrow_exception(stop);
-  if (options.progress) options.progress(count, count);
-  for (int i = 0; i < count; ++i) {
+  Images images = like.select({});
+  images.pixels.resize(keep_pixels ? listed.size() * size : 0);
+  std::vector<ImageFile> files(listed.begin(), listed.end());
+  std::vector<std::uint32_t> checksums(files.size());
+  const std::vector<std::string> errors = errors_of(listed, options, [&](int i) {
+    std::vector<std::uint8_t> passing(keep_pixels ? 0 : size);
+    std::uint8_t* const to = keep_pixels ? &images.pixels[i * size] : passing.data();
+    const Picture picture = read_picture(files[i], like.channels, like.decoding);
+    frame_picture(picture, like, to);
+    checksums[i] = crc32_z(0, to, size);
+    files[i].sketch = std::make_shared<Sketch>(Sketch::of(picture));
+  });
+  for (int i = 0; i < std::ssize(files); ++i) {
     if (!errors[i].empty()) {
-      problems.push_back(display_name(errors[i]));
+      problems.push_back(errors[i]);
       continue;
     }
+    if (options.listing.keeps && !options.listing.keeps(files[i])) continue;
     if (keep_pixels && images.count() < i)
       std::copy_n(&images.pixels[i * size], size, &images.pixels[images.count() * size]);
-    oddities.add(files[i], pictures[i], options.decoding);
     images.labels.push_back(files[i].label);
-    images.files.push_back(files[i]);
+    images.keys.push_back(files[i].sketch->pixels);
     images.checksums.push_back(checksums[i]);
+    images.files.push_back(std::move(files[i]));
   }
   images.pixels.resize(keep_pixels ? images.count() * size : 0);
   return images;
+}
+
+// With the options' decoding, and a bit depth for all of `files`.
+Images decoded_like(const Images& like, std::span<const ImageFile> files,
+                    const ReadOptions& options) {
+  Images blank{.height = like.height,
+               .width = like.width,
+               .channels = like.channels,
+               .decoding = options.decoding,
+               .from_fixed_camera = like.from_fixed_camera};
+  if (blank.decoding.bit_depth == 0)
+    blank.decoding.bit_depth = bit_depth_in_use(files, options.threads);
+  return blank;
+}
+
+void note_pages(const std::vector<const Images*>& parts,
+                const std::function<void(const std::string&)>& note) {
+  std::vector<fs::path> paged;
+  for (const Images* images : parts) {
+    for (const ImageFile& file : images->files) {
+      if (file.sketch->has_more_pages != 0) paged.push_back(file.path);
+    }
+  }
+  if (note && !paged.empty())
+    note("warning: only the first page or frame is used of " + list_of(paged, 2));
 }
 
 void refuse_bad_files(const std::vector<std::string>& problems) {
@@ -141,37 +170,42 @@ void refuse_bad_files(const std::vector<std::string>& problems) {
 
 }  // namespace
 
-Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding) {
-  if (is_symlink(file.path) && !exists(file.path))
-    fail("{}: is a link that leads nowhere", file.path.string());
-  return parse_file(file.path, max_image_file_bytes, [&](std::string_view bytes) {
-    Picture whole =
-        decode_picture(bytes, channels, decoding.bit_depth > 0 ? decoding.bit_depth : 16);
-    if (!file.box) return whole;
-    const auto clip = [](double position, int limit) {
-      return static_cast<int>(std::clamp<double>(std::round(position), 0, limit));
-    };
-    const int left = clip(file.box->left, whole.width),
-              right = clip(file.box->left + file.box->width, whole.width);
-    const int top = clip(file.box->top, whole.height),
-              bottom = clip(file.box->top + file.box->height, whole.height);
-    if (left >= right || top >= bottom)
-      fail("its bounding box holds none of its {} x {} pixels", whole.width, whole.height);
-    Picture part{right - left,        bottom - top, channels, {}, whole.brightest_of_16_bits,
-                 whole.has_more_pages};
-    for (int row = top; row < bottom; ++row)
-      part.pixels.insert(part.pixels.end(), whole.at(row, left), whole.at(row, right));
-    return part;
+Picture picture_of(ImageFile file, int channels, const Decoding& decoding) {
+  return read_picture(file, channels, decoding);
+}
+
+int bit_depth_in_use(std::span<const ImageFile> files, int threads) {
+  std::atomic<int> depth = 0;
+  // A bad file is named when it is decoded.
+  errors_of(files, {.threads = threads}, [&](int i) {
+    if (depth == 16 || !may_have_16_bits(read_start(files[i].path, 32))) return;
+    const std::string bytes = bytes_of(files[i]);
+    if (!has_16_bits(bytes)) return;
+    const unsigned brightest = decode_picture(bytes).brightest_of_16_bits;
+    const int bits = brightest == 0 ? 0 : std::max<int>((std::bit_width(brightest) + 1) / 2 * 2, 8);
+#pragma omp critical(bit_depth)
+    depth = std::max(depth.load(), bits);
   });
+  return depth;
+}
+
+void hash_files(std::vector<ImageFile>& files, const ReadOptions& options,
+                std::vector<std::string>& problems) {
+  const std::vector<std::string> errors = errors_of(files, options, [&](int i) {
+    files[i].hash = {};
+    files[i].hash = naming(files[i].path, [&] { return ContentHash::of(bytes_of(files[i])); });
+  });
+  std::ranges::copy_if(errors, std::back_inserter(problems),
+                       [](const std::string& line) { return !line.empty(); });
+  std::erase_if(files, [](const ImageFile& file) { return !file.hash.is_known(); });
 }
 
 Images decode_good_images(std::span<const ImageFile> files, const Images& like,
                           const ReadOptions& options, std::vector<std::string>& problems) {
   check_fits(files.size(), like, options);
-  Oddities oddities;
-  Images images =
-      decode_or_check(files, like, options, stays(files.size(), like, options), problems, oddities);
-  if (options.warn) std::ranges::for_each(oddities.warnings(), options.warn);
+  Images images = decode_or_check(files, decoded_like(like, files, options), options,
+                                  stays(files.size(), like, options), problems);
+  note_pages({&images}, options.warn);
   return images;
 }
 
@@ -186,11 +220,13 @@ Images decode_images(std::span<const ImageFile> files, const Images& like,
 void decode_dataset(std::span<const ImageFile> train, std::span<const ImageFile> test,
                     const ReadOptions& options, Dataset& data,
                     std::span<const ImageFile> validation) {
-  const Images like{options.side(), options.side(), 3};
-  const int total = static_cast<int>(train.size() + test.size() + validation.size());
-  check_fits(total, like, options);
+  std::vector<ImageFile> all;
+  for (const std::span<const ImageFile> files : {train, validation, test})
+    all.insert(all.end(), files.begin(), files.end());
+  const int total = static_cast<int>(all.size());
+  check_fits(total, {options.side(), options.side(), 3}, options);
+  const Images like = decoded_like({options.side(), options.side(), 3}, all, options);
   std::vector<std::string> problems;
-  Oddities oddities;
   int before = 0;
   ReadOptions counting_all = options;
   counting_all.progress = [&](int done, int) {
@@ -199,32 +235,24 @@ void decode_dataset(std::span<const ImageFile> train, std::span<const ImageFile>
   for (const auto& [files, images] :
        {std::pair{train, &data.train}, std::pair{validation, &data.validation},
         std::pair{test, &data.test}}) {
-    *images =
-        decode_or_check(files, like, counting_all, stays(total, like, options), problems, oddities);
+    *images = decode_or_check(files, like, counting_all, stays(total, like, options), problems);
     before += static_cast<int>(files.size());
   }
   if (!options.skip_bad_images) refuse_bad_files(problems);
   for (const std::string& problem : problems) data.notes.push_back("skipped " + problem);
-  std::ranges::copy(oddities.warnings(), std::back_inserter(data.notes));
+  note_pages({&data.train, &data.validation, &data.test},
+             [&](const std::string& line) { data.notes.push_back(line); });
 }
 
 void load_images(const Images& images, std::span<const int> which, std::uint8_t* to, int threads) {
-  std::vector<std::exception_ptr> errors(which.size());
-#pragma omp parallel for schedule(dynamic) \
-    num_threads(threads > 0 ? threads : omp_get_max_threads())
-  for (std::size_t i = 0; i < which.size(); ++i) {
-    try {
-      std::uint8_t* const pixels = to + i * images.image_size();
-      decode_into(images.files[which[i]], images, pixels);
-      if (crc32_z(0, pixels, images.image_size()) != images.checksums[which[i]])
-        fail("{}: has changed since the data was read", images.files[which[i]].path.string());
-    } catch (const std::exception&) {
-      errors[i] = std::current_exception();
-    }
-  }
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
+  in_parallel(which.size(), {threads}, [&](int i) {
+    std::uint8_t* const pixels = to + i * images.image_size();
+    ImageFile file = images.files[which[i]];
+    file.hash = {};  // other bytes will do, if they give the same pixels
+    frame_picture(read_picture(file, images.channels, images.decoding), images, pixels);
+    if (crc32_z(0, pixels, images.image_size()) != images.checksums[which[i]])
+      fail("{}: has changed since the data was read", file.path.string());
+  });
 }
 
 Images load_images(Images images) {
@@ -250,6 +278,8 @@ void resize_arrays(Dataset& data, const ReadOptions& options) {
   if (options.image_size > 0) like.height = like.width = options.image_size;
   check_fits(data.train.count() + data.test.count(), like, {.max_bytes = options.max_bytes});
   for (Images* images : {&data.train, &data.test}) {
+    for (int i = 0; i < images->count(); ++i)
+      images->keys.push_back(XXH3_64bits(images->image(i).data(), images->image_size()));
     if (images->height == like.height && images->width == like.width) continue;
     Images resized{like.height, like.width, like.channels,
                    std::vector<std::uint8_t>(images->count() * like.image_size()), images->labels};
@@ -258,6 +288,7 @@ void resize_arrays(Dataset& data, const ReadOptions& options) {
                   static_cast<std::size_t>(images->width) * like.channels},
                  like, &resized.pixels[i * like.image_size()]);
     }
+    resized.keys = std::move(images->keys);
     *images = std::move(resized);
   }
 }

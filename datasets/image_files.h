@@ -7,9 +7,17 @@
 namespace parsimony {
 
 // The part of a file that its box holds, at its own size. An error names the file.
-Picture picture_of(const ImageFile& file, int channels, const Decoding& decoding);
+Picture picture_of(ImageFile file, int channels, const Decoding& decoding);
 
-// Decodes in parallel, to the size and channels of `like`. An error lists every bad file.
+// How many bits the 16-bit files among these use: 8, 10, 12, 14 or 16. It is 0 if there are none.
+int bit_depth_in_use(std::span<const ImageFile> files, int threads = 0);
+
+// Gives each file its hash. One that cannot be read is taken out, and gets a line in `problems`.
+void hash_files(std::vector<ImageFile>& files, const ReadOptions& options,
+                std::vector<std::string>& problems);
+
+// Decodes in parallel, to the size and channels of `like`. Each file's hash, sketch and pixels come
+// from one reading of it. An error lists every bad file.
 Images decode_images(std::span<const ImageFile> files, const Images& like,
                      const ReadOptions& options = {});
 // The same, but a bad file is left out, and a line about it is added to `problems`.

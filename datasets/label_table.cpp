@@ -5,104 +5,45 @@
 #include <algorithm>
 #include <utility>
 
-#include "datasets/files/csv.h"
 #include "datasets/files/input.h"
 #include "datasets/folder_tree.h"
-#include "datasets/image_index.h"
+#include "datasets/labelled_files.h"
+#include "datasets/tables/label_text.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;
 namespace {
 
-struct LabelRow {
-  int line;
-  std::string path, label, padded_label;
+struct TableRow : LabelledFile {
+  const std::string* table;
 };
-
-// The first of `names` that the row has, or nothing.
-std::optional<std::size_t> column_called(const CsvRow& row,
-                                         std::initializer_list<const char*> names) {
-  for (const std::string name : names) {
-    const auto is_it = [&](const std::string& cell) {
-      std::string heading = folded(cell);
-      std::erase_if(heading, [](char c) { return c == '_' || c == '-'; });
-      return heading == name;
-    };
-    if (std::ranges::count_if(row.cells, is_it) > 1)
-      fail("line {}: two columns are called '{}'", row.line, name);
-    if (const auto found = std::ranges::find_if(row.cells, is_it); found != row.cells.end())
-      return found - row.cells.begin();
-  }
-  return std::nullopt;
-}
-
-struct Heading {
-  char separator;
-  CsvRow row;
-  std::size_t path, label;
-};
-
-// A title may stand above it, so each of the first lines is tried with each separator.
-Heading find_heading(std::string_view text) {
-  constexpr std::size_t first_bytes = 1 << 14;
-  for (const char separator : {',', ';', '\t', '|'}) {
-    for (const CsvRow& row : csv_rows(text.substr(0, first_bytes), separator, Spaces::kept)) {
-      CsvRow bare = row;
-      for (std::string& cell : bare.cells) std::erase(cell, '"');
-      const auto path = column_called(bare, {"path", "filepath", "imagepath", "filename", "file",
-                                             "image", "imagename", "imageid", "id"});
-      const auto label =
-          path ? column_called(bare, {"label", "labels", "class", "classname", "category"})
-               : std::nullopt;
-      if (label) return {separator, row, *path, *label};
-    }
-  }
-  fail("needs a first row that calls one column 'path' and one 'label'");
-}
-
-std::vector<LabelRow> label_rows(const std::string& text) {
-  const Heading heading = find_heading(text);
-  const auto cell = [](const CsvRow& row, std::size_t i) {
-    return i < row.cells.size() ? row.cells[i] : "";
-  };
-  std::map<int, std::string> padded;
-  for (const CsvRow& row : csv_rows(text, heading.separator, Spaces::kept))
-    padded[row.line] = cell(row, heading.label);
-  std::vector<LabelRow> rows;
-  std::vector<std::string> names;
-  for (const CsvRow& row : csv_rows(text, heading.separator)) {
-    if (row.line == heading.row.line) names = row.cells;
-    if (row.line < heading.row.line || row.cells == names) continue;
-    if (row.cells.size() > names.size() &&
-        !std::all_of(row.cells.begin() + std::ssize(names), row.cells.end(),
-                     std::mem_fn(&std::string::empty)))
-      fail("line {}: has {} cells under {} headings; put a cell with '{}' in quotes", row.line,
-           row.cells.size(), names.size(), heading.separator);
-    rows.push_back({row.line, without_formula_guard(cell(row, heading.path)),
-                    without_formula_guard(cell(row, heading.label)), padded[row.line]});
-  }
-  return rows;
-}
 
 class TableLayout {
  public:
-  TableLayout(const fs::path& folder, const fs::path& table, const std::vector<std::string>& known,
-              TableKind kind)
-      : whole_(kind == TableKind::whole),
-        tree_(FolderTree::scan(folder)),
-        images_(tree_.all_images()),
-        known_(known),
-        index_(images_, {folder, absolute(table).parent_path(), "."}) {}
+  TableLayout(const fs::path& folder, const std::vector<std::string>& tables,
+              const TableOptions& options)
+      : options_(options),
+        whole_(options.kind == TableKind::whole),
+        several_(tables.size() > 1),
+        tree_(FolderTree::scan(folder, options.listing)),
+        images_(tree_.all_images()) {
+    TableReader reader(folder, images_, options.encoding);
+    for (const std::string& table : tables) {
+      for (LabelledFile& one : reader.read(table, several_).rows)
+        rows_.push_back({std::move(one), &table});
+    }
+    if (!options.listing.verbatim) clean_labels();
+  }
 
-  FolderLayout read(const std::vector<LabelRow>& rows) {
+  FolderLayout read() {
     constexpr std::size_t most_problems = 10;
     std::vector<std::string> problems;
-    for (auto row = rows.begin(); row != rows.end() && problems.size() <= most_problems; ++row) {
+    for (auto one = rows_.begin(); one != rows_.end() && problems.size() <= most_problems; ++one) {
       try {
-        add(*row);
+        add(*one);
       } catch (const std::runtime_error& error) {
         problems.push_back(problems.size() < most_problems
-                               ? fmt::format("line {}: {}", row->line, error.what())
+                               ? fmt::format("{}: {}", place_of(*one), error.what())
                                : "and more");
       }
     }
@@ -111,52 +52,83 @@ class TableLayout {
     if (first_rows_.size() > max_classes)
       fail("has more than the limit of {} classes", max_classes);
     divide();
-    if (whole_) describe();
+    describe();
     return std::move(layout_);
   }
 
  private:
-  void add(const LabelRow& row) {
-    if (!whole_ && folded(row.label).empty()) return;
-    if (row.path.empty()) fail("it has no path");
-    const fs::path file = index_.find(row.path);
-    if (folded(row.label).empty()) return;
-    check_spelling(row, file);
-    const LabelRow& first = *labelled_.try_emplace(file, &row).first->second;
-    if (composed(first.label) != composed(row.label))
-      fail("{} has two labels: '{}' here, and '{}' on line {}", row.path, row.label, first.label,
-           first.line);
+  std::string place_of(const TableRow& one) const {
+    return fmt::format("line {}{}", one.row.line, several_ ? " of " + *one.table : "");
   }
 
-  void check_spelling(const LabelRow& row, const fs::path& file) {
-    const auto [entry, is_new] = first_rows_.try_emplace(composed(row.label), &row);
-    const LabelRow& same = *entry->second;
+  // A class of the run, or the name of the image's own folder, is no slip of the hand.
+  bool is_deliberate(const TableRow& one) const {
+    return find_name(options_.known, one.row.label) < options_.known.size() ||
+           std::ranges::any_of(one.file.path.parent_path(), [&](const fs::path& part) {
+             return composed(part) == composed(one.row.label);
+           });
+  }
+
+  void clean_labels() {
+    std::vector<std::string*> labels;
+    std::map<std::string, int> gaps;
+    for (TableRow& one : rows_) {
+      if (stands_for_missing(one.row.label) && !is_deliberate(one))
+        ++gaps[std::exchange(one.row.label, "")];
+      labels.push_back(&one.row.label);
+    }
+    unify_numbers(labels, options_.known);
+    for (const auto& [word, count] : gaps)
+      layout_.notes.push_back(
+          fmt::format("'{}' is taken for no label, in {} of the rows", word, count));
+  }
+
+  void add(const TableRow& one) {
+    const LabelRow& row = one.row;
+    const bool has_label = !folded(row.label).empty();
+    if (!whole_ && !has_label) return;
+    if (!whole_ && !one.problem.empty() && !row.fingerprint.empty())
+      return gone_.push_back(row.path);
+    if (!one.problem.empty()) fail("{}", one.problem);
+    if (!has_label) return;
+    check_spelling(one);
+    const TableRow& first = *labelled_.try_emplace(one.file.path, &one).first->second;
+    if (composed(first.row.label) != composed(row.label))
+      fail("{} has two labels: '{}' here, and '{}' on {}", row.path, row.label, first.row.label,
+           place_of(first));
+  }
+
+  void check_spelling(const TableRow& one) {
+    const LabelRow& row = one.row;
+    const auto [entry, is_new] = first_rows_.try_emplace(composed(row.label), &one);
+    const LabelRow& same = entry->second->row;
     if (same.padded_label.ends_with(' ') != row.padded_label.ends_with(' ') ||
         same.padded_label.starts_with(' ') != row.padded_label.starts_with(' ')) {
       if (!std::exchange(noted_padding_, true))
-        layout_.notes.push_back(
-            fmt::format("warning: '{}' on line {} and '{}' on line {} differ only in spaces, and "
-                        "are taken as one label",
-                        row.padded_label, row.line, same.padded_label, same.line));
+        layout_.notes.push_back(fmt::format(
+            "'{}' on {} and '{}' on {} differ only in spaces, and are taken as one label",
+            row.padded_label, place_of(one), same.padded_label, place_of(*entry->second)));
     }
     if (!is_new) return;
-    // A class of the run, or the name of the image's own folder, is no slip of the hand.
-    const bool deliberate = find_name(known_, row.label) < known_.size() ||
-                            std::ranges::any_of(file.parent_path(), [&](const fs::path& part) {
-                              return composed(part) == composed(row.label);
-                            });
+    const bool deliberate = is_deliberate(one);
     if (!deliberate && row.label.find_first_of("\r\n") != std::string::npos)
       fail("its label runs over several lines; is a quote missing?");
     const auto [similar, both_deliberate] =
-        spellings_.try_emplace(folded(row.label), &row, deliberate).first->second;
-    if (similar != &row && !(deliberate && both_deliberate))
-      fail("the label '{}' differs only in case or spaces from '{}' on line {}", row.label,
-           similar->label, similar->line);
+        spellings_.try_emplace(folded(row.label), &one, deliberate).first->second;
+    if (similar != &one && !(deliberate && both_deliberate))
+      fail("the label '{}' differs only in case or spaces from '{}' on {}", row.label,
+           similar->row.label, place_of(*similar));
   }
 
-  Role split_of(const fs::path& file, const std::string& label) const {
-    for (const fs::path& part : file.parent_path().lexically_relative(tree_.path)) {
-      if (composed(part) == composed(label)) continue;
+  // By the name of its table, if there are several, and otherwise by that of its folder.
+  Role split_of(const TableRow& one) const {
+    std::vector<fs::path> names;
+    if (several_) names.push_back(fs::path(*one.table).stem());
+    std::ranges::copy(one.file.path.parent_path().lexically_relative(tree_.path),
+                      std::back_inserter(names));
+    if (several_) names.push_back(fs::absolute(*one.table).parent_path().filename());
+    for (const fs::path& part : names) {
+      if (composed(part) == composed(one.row.label)) continue;
       const auto [entry, is_new] = roles_.try_emplace(part);
       if (is_new) entry->second = role_named(display_name(part));
       if (entry->second != Role::none && entry->second != Role::unlabelled) return entry->second;
@@ -169,15 +141,14 @@ class TableLayout {
     std::map<std::string, int> labels;
     for (const auto& [key, row] : first_rows_) {
       labels[key] = static_cast<int>(layout_.classes.size());
-      layout_.classes.push_back(row->label);
+      layout_.classes.push_back(row->row.label);
     }
     std::vector<ImageFile> all;
-    for (const auto& [file, row] : labelled_)
-      all.push_back({file, labels.at(composed(row->label))});
+    for (const auto& [path, one] : labelled_)
+      all.emplace_back(one->file).label = labels.at(composed(one->row.label));
     std::ranges::stable_sort(all, {}, &ImageFile::label);
     std::map<Role, std::vector<ImageFile>> splits;
-    for (const ImageFile& file : all)
-      splits[split_of(file.path, layout_.classes[file.label])].push_back(file);
+    for (const ImageFile& file : all) splits[split_of(*labelled_.at(file.path))].push_back(file);
     layout_.has_splits =
         whole_ && splits.size() > 1 && splits.contains(Role::train) && !splits.contains(Role::none);
     if (!layout_.has_splits) return void(layout_.train = std::move(all));
@@ -187,13 +158,25 @@ class TableLayout {
     if (layout_.test.empty()) std::swap(layout_.test, layout_.validation);
     for (const ImageFile& file : all) {
       if (!std::ranges::binary_search(layout_.train, file.label, {}, &ImageFile::label))
-        fail("line {}: the class '{}' has no training images", labelled_.at(file.path)->line,
+        fail("{}: the class '{}' has no training images", place_of(*labelled_.at(file.path)),
              layout_.classes[file.label]);
     }
-    layout_.notes.emplace_back("the splits are those of the images' folders");
+    layout_.notes.emplace_back(several_
+                                   ? "the splits are those of the tables, or of the images' folders"
+                                   : "the splits are those of the images' folders");
   }
 
   void describe() {
+    if (const auto moved = std::ranges::count_if(
+            labelled_, [](const auto& entry) { return entry.second->has_moved; });
+        moved > 0)
+      layout_.notes.push_back(
+          fmt::format("labels that followed their images to other paths: {}", moved));
+    if (!gone_.empty())
+      layout_.notes.push_back(
+          "labels of images that are missing, or have been replaced or edited: " + list_of(gone_));
+    if (!whole_) return;
+    if (!tree_.unreadable.empty()) layout_.notes.push_back(tree_.notes().back());
     std::vector<fs::path> unused;
     for (const ImageFile& image : images_) {
       if (!labelled_.contains(image.path)) unused.push_back(image.path);
@@ -204,27 +187,62 @@ class TableLayout {
                                           list_of(unused)));
   }
 
-  bool whole_;
+  const TableOptions& options_;
+  bool whole_, several_;
   FolderTree tree_;
   std::vector<ImageFile> images_;
-  const std::vector<std::string>& known_;
-  ImageIndex index_;
-  std::map<fs::path, const LabelRow*> labelled_;
-  std::map<std::string, const LabelRow*> first_rows_;                  // by composed label
-  std::map<std::string, std::pair<const LabelRow*, bool>> spellings_;  // by folded label
+  std::vector<TableRow> rows_;
+  std::map<fs::path, const TableRow*> labelled_;
+  std::map<std::string, const TableRow*> first_rows_;                  // by composed label
+  std::map<std::string, std::pair<const TableRow*, bool>> spellings_;  // by folded label
   mutable std::map<fs::path, Role> roles_;
+  std::vector<fs::path> gone_;
   bool noted_padding_ = false;
   FolderLayout layout_;
 };
 
+bool has_class_folders(const fs::path& folder) try {
+  return find_layout(folder).classes.size() > 1;
+} catch (const std::runtime_error&) {
+  return false;
+}
+
 }  // namespace
 
-FolderLayout layout_by_table(const fs::path& folder, const fs::path& table,
+FolderLayout layout_by_tables(const fs::path& folder, const std::vector<std::string>& tables,
+                              const TableOptions& options) {
+  TableLayout layout(canonical(folder), tables, options);
+  return tables.size() > 1 ? layout.read() : naming(tables.at(0), [&] { return layout.read(); });
+}
+
+std::vector<std::string> tables_in(const fs::path& folder, const TableOptions& options) {
+  std::vector<std::string> tables;
+  std::vector<fs::path> level = {folder};
+  for (int depth = 0; depth < 3 && tables.empty() && !options.listing.verbatim; ++depth) {
+    for (const fs::path& place : std::exchange(level, {})) {
+      if (!may_be_listed(place) || is_system_folder(place)) continue;
+      for (const char* name : {"metadata.csv", "metadata.jsonl", "_classes.csv"}) {
+        if (is_regular_file(place / name)) tables.push_back(place / name);
+      }
+      if (depth < 2) std::ranges::copy(subfolders(place), std::back_inserter(level));
+    }
+  }
+  if (tables.empty() || !has_class_folders(folder)) return tables;
+  // Beside class folders, such a table often has only captions or boxes.
+  const TableReader reader(canonical(folder), FolderTree::scan(canonical(folder)).all_images(),
+                           options.encoding);
+  try {
+    return reader.rows_of(tables[0]).has_named_labels ? tables : std::vector<std::string>();
+  } catch (const std::runtime_error&) {
+    return fs::path(tables[0]).filename() == "_classes.csv" ? tables : std::vector<std::string>();
+  }
+}
+
+FolderLayout labelled_layout(const fs::path& folder, std::vector<std::string> tables,
                              const TableOptions& options) {
-  return naming(table, [&] {
-    const std::vector<LabelRow> rows = label_rows(read_table_text(table, options.encoding));
-    return TableLayout(canonical(folder), table, options.known, options.kind).read(rows);
-  });
+  if (tables.empty()) tables = tables_in(folder, options);
+  return tables.empty() ? find_layout(folder, options.listing)
+                        : layout_by_tables(folder, tables, options);
 }
 
 }  // namespace parsimony

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <unordered_map>
 
 #include "datasets/image_files.h"
 
@@ -17,21 +16,6 @@ Images of_classes(const Images& images, const std::vector<int>& classes) {
     if (std::ranges::binary_search(classes, images.labels[i])) indices.push_back(i);
   }
   return images.select(indices);
-}
-
-Partition balanced_subset(std::span<const int> labels, std::int64_t count, std::uint64_t seed) {
-  const std::vector<std::vector<int>> classes = shuffled_by_class(labels, seed);
-  Partition result;
-  for (std::size_t round = 0; result.kept.size() + result.held_out.size() < labels.size();
-       ++round) {
-    for (const std::vector<int>& members : classes) {
-      if (round < members.size())
-        (std::ssize(result.kept) < count ? result.kept : result.held_out).push_back(members[round]);
-    }
-  }
-  std::ranges::sort(result.kept);
-  std::ranges::sort(result.held_out);
-  return result;
 }
 
 std::uint32_t checksum_of(const Images& images, std::uint32_t start) {
@@ -57,21 +41,6 @@ std::vector<float> mean_of(const Images& images, bool bgr) {
     mean[bgr ? i + images.channels - 1 - 2 * (i % images.channels) : i] =
         static_cast<float>(static_cast<double>(sums[i]) / std::max(images.count(), 1));
   return mean;
-}
-
-int count_copies(const Images& images, const Images& others) {
-  std::unordered_map<std::uint32_t, int> by_checksum;
-  for (int i = 0; images.count() > 0 && i < others.count(); ++i)
-    by_checksum.emplace(others.checksum(i), i);
-  int copies = 0;
-  for (int i = 0; i < images.count(); ++i) {
-    const auto twin = by_checksum.find(images.checksum(i));
-    // In large sets some checksums agree by chance.
-    if (twin != by_checksum.end() && load_images(images.select({&i, 1})).pixels ==
-                                         load_images(others.select({&twin->second, 1})).pixels)
-      ++copies;
-  }
-  return copies;
 }
 
 }  // namespace parsimony

@@ -4,6 +4,7 @@ The model takes N x height x width x 3 pixels, from `pixels_of`, and gives each 
 Its metadata has the classes, and the arguments for `pixels_of`.
 """
 
+import io
 import json
 import sys
 
@@ -11,7 +12,7 @@ import numpy as np
 import onnx
 import torch
 import torchvision
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 from safetensors import safe_open
 
 
@@ -23,12 +24,27 @@ def in_8_bits(image: Image.Image, bit_depth: int, is_deep: bool) -> Image.Image:
     return image
 
 
+def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if not profile:
+        return image
+    source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+    mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
+    converted = ImageCms.profileToProfile(
+        image.convert(mode), source, ImageCms.createProfile("sRGB"), outputMode="RGB"
+    )
+    return converted or image
+
+
 def pixels_of(path: str, side: int = 224, fit: str = "stretch", bit_depth: int = 16) -> np.ndarray:
     """As the engine reads the file. A run's settings are in `Classifier.reading`."""
     image = Image.open(path)
     is_deep = any(";16" in str(tile[3]) for tile in image.tile) and image.format != "BMP"
-    image = in_8_bits(ImageOps.exif_transpose(image), bit_depth, is_deep).convert("RGBA")
-    image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    profile = image.info.get("icc_profile")
+    image.load()  # a PNG's orientation may stand after its pixels
+    image = in_8_bits(ImageOps.exif_transpose(image), bit_depth, is_deep)
+    if image.mode != "CMYK":
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = in_srgb(image, profile).convert("RGB")
     trims = fit == "center" and image.size != (side, side)
     if fit == "crop" or trims:
         kept = min(image.size) - trims * (min(image.size) // 8)

@@ -5,7 +5,7 @@
 set -euo pipefail
 demo="g++ cmake ninja-build pkg-config curl ca-certificates libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev
       libtomlplusplus-dev zlib1g-dev libstb-dev libjpeg-dev libexif-dev libwebp-dev libtiff-dev libcairo2-dev
-      libpango1.0-dev libcsv-dev libxxhash-dev libkainjow-mustache-dev fonts-dejavu-core"
+      libheif-dev liblcms2-dev libpango1.0-dev libcsv-dev libxxhash-dev libkainjow-mustache-dev fonts-dejavu-core"
 declare -A groups=(
   [demo]="$demo"
   [build]="$demo catch2 libbenchmark-dev libboost-context-dev"
@@ -30,4 +30,8 @@ echo "Installing with apt-get: ${missing[*]}"
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
 "${as_root[@]}" apt-get update -qq
+# Ubuntu ships libheif's decoders as packages of their own.
+if [[ ${missing[*]} == *libheif* ]]; then
+  mapfile -t -O "${#missing[@]}" missing < <(apt-cache pkgnames libheif-plugin | grep -E -- '-(libde265|dav1d)$')
+fi
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null

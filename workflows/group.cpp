@@ -1,9 +1,14 @@
 #include "workflows/group.h"
 
+#include "datasets/files/input.h"
 #include "datasets/folder_tree.h"
+#include "datasets/image_files.h"
 #include "datasets/label_table.h"
+#include "datasets/tables/label_text.h"
 #include "models/features/frozen_features.h"
+#include "workflows/grouping/answers.h"
 #include "workflows/grouping/group_folder.h"
+#include "workflows/runs/earlier_groups.h"
 #include "workflows/runs/setup.h"
 
 namespace parsimony {
@@ -11,39 +16,81 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Names by path.
-using GivenLabels = std::map<fs::path, std::string>;
+struct GivenLabel {
+  ContentHash image;
+  std::string label, source;
+};
 
-GivenLabels read_given(const fs::path& folder, const fs::path& table, const std::string& encoding) {
-  const FolderLayout layout =
-      layout_by_table(folder, table, {.kind = TableKind::partial, .encoding = encoding});
-  for (const std::string& line : layout.notes) note("{}", line);
-  GivenLabels given;
-  for (const ImageFile& file : layout.train) given[file.path] = layout.classes[file.label];
+std::vector<GivenLabel> read_given(const GroupOptions& options, const fs::path& folder) {
+  std::vector<GivenLabel> given;
+  for (const std::string& table : options.labels) {
+    FolderLayout layout = layout_by_tables(
+        folder, {table}, {.kind = TableKind::partial, .encoding = options.encoding});
+    for (ImageFile& file : layout.train) {
+      std::vector<ImageFile> one = {file};
+      if (!file.hash.is_known()) hash_files(one, {.threads = 1}, layout.notes);
+      if (!one.empty()) given.push_back({one[0].hash, layout.classes[file.label], table});
+    }
+    for (const std::string& line : layout.notes) note("{}", line);
+  }
   return given;
 }
 
-void apply_labels(const GivenLabels& given, Grouping& found) {
-  std::map<std::string, int> numbers;
-  std::size_t used = 0;
-  for (int i = 0; i < found.images.count(); ++i) {
-    const auto name = given.find(found.images.files[i].path);
-    if (name == given.end()) continue;
-    const auto [entry, is_new] = numbers.try_emplace(name->second, numbers.size());
-    if (is_new) found.classes.push_back(name->second);
-    found.images.labels[i] = entry->second;
-    ++used;
+// What was typed into ask.csv comes first, and of two labels for one image the first is used.
+void apply_labels(const Answers& typed, const std::vector<GivenLabel>& from_tables,
+                  Grouping& found) {
+  std::vector<GivenLabel> given;
+  for (const LabelledFile& one : typed.present()) {
+    if (!folded(one.row.label).empty() && !stands_for_missing(one.row.label))
+      given.push_back({one.file.hash, one.row.label, "ask.csv"});
   }
-  if (used < given.size())
-    note("warning: left out {}, for files that are unreadable or not under --data",
-         counted(given.size() - used, "label"));
+  given.insert(given.end(), from_tables.begin(), from_tables.end());
+  std::vector<std::string*> names(given.size());
+  std::ranges::transform(given, names.begin(), [](GivenLabel& one) { return &one.label; });
+  unify_numbers(names, {});
+  std::map<ContentHash, std::vector<const GivenLabel*>> by_image;
+  for (const GivenLabel& one : given) by_image[one.image].push_back(&one);
+  std::map<std::string, int> numbers;
+  std::set<ContentHash> used;
+  for (int i = 0; i < found.images.count(); ++i) {
+    const auto labels = by_image.find(found.images.files[i].hash);
+    if (labels == by_image.end()) continue;
+    const GivenLabel& first = *labels->second[0];
+    const auto [entry, is_new] = numbers.try_emplace(composed(first.label), numbers.size());
+    if (is_new) found.classes.push_back(first.label);
+    found.images.labels[i] = entry->second;
+    used.insert(first.image);
+    for (const GivenLabel* other : labels->second) {
+      if (composed(other->label) != entry->first &&
+          found.rival_labels.emplace(i, other->label).second)
+        note(
+            "the labels of {} disagree: '{}' in {}, and '{}' in {}. Both are kept, and the first "
+            "is used until you choose on the page",
+            found.path_of(i), first.label, first.source, other->label, other->source);
+    }
+  }
+  if (used.size() < by_image.size())
+    note("not used here: {}, for files that are unreadable or not under --data",
+         counted(by_image.size() - used.size(), "label"));
 }
 
-std::vector<ImageFile> list_images(const fs::path& folder) {
+// Each with its hash.
+std::vector<ImageFile> list_images(const fs::path& folder, const GroupOptions& options) {
   const FolderTree tree = FolderTree::scan(folder);
   for (const std::string& line : tree.notes()) note("{}", line);
-  std::vector<ImageFile> files = tree.all_images();
+  const std::vector<ImageFile> listed = tree.all_images();
+  std::vector<ImageFile> files = without_links(listed);
   if (files.empty()) throw Error("{}: holds no images", folder.string());
+  if (files.size() < listed.size())
+    note("taken as the images that they lead to: {}",
+         counted(listed.size() - files.size(), "link"));
+  std::vector<std::string> problems;
+  Stage stage("reading");
+  hash_files(files,
+             {.threads = options.device.threads,
+              .progress = [&](int done, int total) { stage.reach(done, total); }},
+             problems);
+  for (const std::string& problem : problems) note("skipped {}", problem);
   return files;
 }
 
@@ -63,6 +110,10 @@ Points read_points(const Settings& settings, Device& device, std::vector<ImageFi
                   .files = std::move(files),
                   .decoding = read_options(settings, device).decoding};
   found.images.labels.assign(found.images.files.size(), -1);
+  if (int& bits = found.images.decoding.bit_depth; bits == 0) {
+    bits = bit_depth_in_use(found.images.files, settings.device.threads);
+    if (bits > 0 && bits < 16) note("the 16-bit files use {} bits, and are scaled by that", bits);
+  }
   std::vector<std::string> problems;
   Points features = FrozenFeatures(backbone.model(), feature_node(backbone.network()),
                                    backbone.preprocessing(), {.threads = settings.device.threads})
@@ -84,27 +135,24 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
   const GroupFolder out{options.out};
   const bool writes = !options.out.empty();
   if (writes) out.check();
-  Grouping found{.folder = fs::canonical(options.data), .images = {}};
-  std::vector<ImageFile> files = list_images(found.folder);
-  check_group_count(request.groups, std::ssize(files));
-  const GivenLabels typed = writes && exists(out.questions())
-                                ? read_given(found.folder, out.questions(), options.encoding)
-                                : GivenLabels();
-  GivenLabels given = options.labels.empty()
-                          ? GivenLabels()
-                          : read_given(found.folder, options.labels, options.encoding);
-  given.insert(typed.begin(), typed.end());
-  if (!typed.empty())
-    note("keeping the {} in {}", counted(typed.size(), "label"), out.questions().string());
-
   Settings settings = backbone_settings(options.backbone);
   settings.device = options.device;
   check_settings(settings);
+  Grouping found{.folder = fs::canonical(options.data), .images = {}};
+  const std::vector<ImageFile> files = list_images(found.folder, options);
+  check_group_count(request.groups, std::ssize(files));
+  if (writes) migrate_groups(out.path, found.folder);
+  // It is read first so that a fault is found early, and again later, since people type while they
+  // wait.
+  const auto answers = [&] { return Answers(out.path, found.folder, files, options.encoding); };
+  answers().describe();
+  const std::vector<GivenLabel> given = read_given(options, found.folder);
+
   Device device = open_device(settings.device);
   note_device(device);
-  const Points points = read_points(settings, device, std::move(files), found);
+  const Points points = read_points(settings, device, files, found);
   check_group_count(request.groups, points.count());
-  apply_labels(given, found);
+  apply_labels(answers(), given, found);
   found.analyze(device, points, request);
   if (std::ssize(found.groups) < request.groups)
     note("warning: the images are too much alike for {} groups", request.groups);
@@ -112,11 +160,7 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
     note("warning: no more than {} left to ask about, beside copies",
          counted(found.questions.size(), "image"));
 
-  std::vector<int> answered;
-  for (int i = 0; i < found.images.count(); ++i) {
-    if (typed.contains(found.images.files[i].path)) answered.push_back(i);
-  }
-  if (writes) out.write(found, answered);
+  if (writes) out.write(found, answers, options.labels);
   return found;
 }
 

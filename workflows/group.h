@@ -10,7 +10,8 @@ struct GroupOptions {
   std::string data;  // every image under this folder
   BackboneOptions backbone;
   std::string out = {};  // a folder for index.html and the tables; without one, nothing is written
-  std::string labels = {}, encoding = {};  // a table of the labels so far
+  Tables labels = {};    // of the labels so far
+  std::string encoding = {};
   Grouping::Request request = {};
   DeviceSettings device = {};
 };

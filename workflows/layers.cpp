@@ -2,6 +2,7 @@
 
 #include "datasets/files/npy.h"
 #include "datasets/formats.h"
+#include "workflows/data/advice.h"
 #include "workflows/inspect/any_images.h"
 #include "workflows/inspect/output.h"
 
@@ -15,14 +16,17 @@ ClustersUsed used(const LayerClusters& clusters) {
 }
 
 AtomicFile open_output_of(const LayerOptions& of, const std::filesystem::path& path,
-                          const char* suffixes) {
-  return open_output({of.run.folder, of.images.moved()}, path, suffixes);
+                          const char* suffixes, const char* heading = "") {
+  return open_output({of.run.folder, of.images.moved(), heading}, path, suffixes);
 }
 
 Labelled read_split(const SavedRun& run, const ImageSource& source, const std::string& out,
                     bool only_warn = false) {
   if (source.split == Split::validation) throw UsageError("this takes the train or the test split");
-  Data data = run.read_data(source.moved(), only_warn);
+  // Only a score has no file to write.
+  Data data =
+      run.selected_data(source.moved(), out.empty() && source.split == Split::test, only_warn);
+  if (data.test_left_out > 0) note("left out: {}", as_learnt(data.test_left_out));
   for (const Images* images : {&data.train, &data.validation, &data.test})
     refuse_to_replace(out, images->files);
   Images& images = source.split == Split::test ? data.test : data.train;
@@ -44,7 +48,7 @@ LayerClusters clusters_to_assign(const SavedRun& run, const LayerOptions& of, in
   std::optional<Data> own;
   try {
     if (is_own_data(run, of.images) && of.images.split != Split::validation)
-      own = run.read_data({});
+      own = run.selected_data({}, false);
   } catch (const Stopped&) {
     throw;
   } catch (const Error&) {
@@ -148,7 +152,7 @@ FeatureResult export_features(const FeatureOptions& options, const Monitor& moni
   std::string text = csv_line({"path", "label"});
   for (int i = 0; i < images.count(); ++i)
     text += csv_line({csv_path(path_of(images, i)), set.class_of(i)});
-  rows.write(text);
+  rows.write(csv_file(std::move(text)));
   file.write(npy_header(images.count(), layer.output.size()));
   extract_features(run.model(), run.on_device(images), layer.node,
                    run.inference(images.count(), "features"), [&](int, Points batch) {
@@ -166,7 +170,7 @@ AssignResult assign_clusters(const AssignOptions& options, const Monitor& monito
   const OpenRun open(of.run, monitor);
   const SavedRun& run = open.run;
   const int layer = run.layer(of.layer);
-  AtomicFile file = open_output_of(of, options.out, "csv");
+  AtomicFile file = open_output_of(of, options.out, "csv", "path,label,cluster,distance");
   const Labelled set = read_any_images(open, of.images, Split::train, false);
   const Images& images = set.images;
   const LayerClusters clusters = clusters_to_assign(run, of, layer, images);
@@ -176,6 +180,9 @@ AssignResult assign_clusters(const AssignOptions& options, const Monitor& monito
     if (rows.count > 1) cells.push_back(row);
     return csv_line(cells);
   };
+  std::string names;
+  for (int i = 0; i < images.count(); ++i) names += path_of(images, i) + set.class_of(i);
+  if (csv_file(names) != names) file.write(byte_order_mark);
   file.write(write_line({"path", "label", "cluster", "distance"},
                         clusters.mode == ClusterMode::spatial ? "position" : "channel"));
   infer_layer(run.model(), run.on_device(images), layer, run.inference(images.count(), "assigning"),

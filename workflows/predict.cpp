@@ -4,6 +4,7 @@
 
 #include "datasets/files/input.h"
 #include "engine/clustering/neighbours.h"
+#include "workflows/data/advice.h"
 #include "workflows/inspect/any_images.h"
 #include "workflows/inspect/output.h"
 #include "workflows/runs/concepts.h"
@@ -55,7 +56,7 @@ std::string predictions_table(const std::vector<Prediction>& predictions, std::s
       cells.insert(cells.end(), {Json(one.top[i].name), Json(one.top[i].probability)});
     table += csv_line(cells);
   }
-  return table;
+  return csv_file(std::move(table));
 }
 
 }  // namespace
@@ -65,7 +66,9 @@ PredictResult predict(const PredictOptions& options, const Monitor& monitor) {
   const SavedRun& run = open.run;
   if (run.network().task() != Task::classify)
     throw Error("{} is an autoencoder, which predicts no classes", options.run.folder);
-  if (!options.out.empty()) check_output({options.run.folder}, options.out, "csv");
+  if (!options.out.empty())
+    check_output({.run = options.run.folder, .heading = "path,class,probability"}, options.out,
+                 "csv");
   const std::vector<ImageFile> files = files_to_predict(options.paths);
   const std::vector<std::string>& classes = run.record().classes;
 
@@ -92,7 +95,8 @@ EvaluateResult evaluate_run(const EvaluateOptions& options, const Monitor& monit
   const ImageSource& source = options.images;
   const bool classifies = run.network().task() == Task::classify;
   Switches switches(run, options.run.best, options.without);
-  auto [images, classes] = read_any_images(open, source, Split::test, classifies);
+  auto [images, classes, is_split, is_published] =
+      read_any_images(open, source, Split::test, classifies);
   const std::vector<std::string>& known = run.record().classes;
   std::vector<std::size_t> places(classes.size());
   std::ranges::transform(classes, places.begin(),
@@ -101,14 +105,40 @@ EvaluateResult evaluate_run(const EvaluateOptions& options, const Monitor& monit
     if (!classifies || (source.data.empty() && source.labels.empty())) break;
     if (places[label] == known.size())
       throw Error("{}: the run has no class '{}'; it has {}",
-                  source.labels.empty() ? source.data : source.labels, classes[label],
+                  source.labels.empty() ? source.data : source.labels[0], classes[label],
                   list_of({known.begin(), known.end()}, 12));
     label = static_cast<int>(places[label]);
   }
-  Inference inference = switches.inference(images.count());
-  inference.stage = "scoring";
-  EvaluateResult result{run.network().task(),
-                        evaluate(run.model(), run.on_device(images), inference)};
+  const auto score = [&](const Images& some) {
+    Inference inference = switches.inference(some.count());
+    inference.stage = "scoring";
+    return evaluate(run.model(), run.on_device(some), inference);
+  };
+  EvaluateResult result{run.network().task(), {}};
+  if (source.split != Split::train || !is_split || !is_own_data(run, source)) {
+    const Learning learnt = run.learning(source.moved());
+    const Images unlabelled = images.select(learnt.labelled.cover(images).kept);
+    const Partition by_sight = learnt.unlabelled.cover(unlabelled);
+    const Images fresh = unlabelled.select(by_sight.kept);
+    if (run.settings().data.spread && !by_sight.held_out.empty())
+      result.guessed = score(unlabelled.select(by_sight.held_out));
+    const int learnt_count = images.count() - fresh.count();
+    if (is_published && source.split.value_or(Split::test) == Split::test) {
+      result.copies = learnt_count;
+      if (learnt_count > 0 && fresh.count() > 0) result.without_copies = score(fresh);
+    } else if (fresh.count() > 0 || result.guessed) {
+      result.is_of_guessed = fresh.count() == 0;
+      result.left_out = images.count() - (result.is_of_guessed ? unlabelled : fresh).count();
+      images = result.is_of_guessed ? unlabelled : fresh;
+    } else {
+      throw Error(
+          "there is nothing to score: it left out all {}. Give other images, or --split train for "
+          "the score on its training images",
+          as_learnt(learnt_count));
+    }
+  }
+  result.score = result.is_of_guessed ? *result.guessed : score(images);
+  if (result.copies == 0) result.without_copies = result.score;
   if (!classifies) return result;
   for (const ClassScore& of : class_scores(images.labels, result.score.predictions))
     result.classes.emplace_back(known[of.label], of);

@@ -40,6 +40,16 @@ struct EvaluateResult {
   Task task;
   Evaluation score;
   std::vector<std::pair<std::string, ClassScore>> classes = {};  // those that have images
+
+  int left_out = 0;  // images that the run or its ancestors learnt from, and copies of those
+  // A published test split is scored whole. It has this many such images, and this score without
+  // them.
+  std::optional<int> copies = std::nullopt;
+  std::optional<Evaluation> without_copies = std::nullopt;
+  // On the images whose classes --spread guessed, and whose labels it never saw. That is also the
+  // score if there are no others.
+  std::optional<Evaluation> guessed = std::nullopt;
+  bool is_of_guessed = false;
 };
 
 EvaluateResult evaluate_run(const EvaluateOptions& options, const Monitor& monitor = {});

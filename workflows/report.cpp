@@ -8,14 +8,13 @@ namespace parsimony {
 
 std::string write_report(const ReportOptions& options, const Monitor& monitor) {
   const RunFolder folder{options.run.folder};
-  const Settings selection = only_labelled(folder.settings());
+  folder.settings();  // which throws if it is no run
   if (options.out.empty()) folder.refuse_foreign_files();
   std::string path = options.out.empty() ? folder.report().string() : options.out;
   AtomicFile file = open_output({options.run.folder, options.moved}, path, "html|htm");
   if (exists(folder.checkpoint())) {
     const OpenRun open(options.run, monitor);
-    file.write(report_html(open.run,
-                           select_data(open.run.read_data(options.moved), selection, open.device)));
+    file.write(report_html(open.run, open.run.selected_data(options.moved, true)));
   } else {
     file.write(early_report_html(folder));
   }

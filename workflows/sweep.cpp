@@ -194,6 +194,10 @@ std::vector<ResolvedSettings> sweep_settings(const SettingsRequest& request,
     if (const RunFolder folder{run.output.folder}; exists(folder.checkpoint())) {
       const Settings stored = folder.settings();
       if (run.device.threads == 0) run.device.threads = stored.device.threads;
+      // Nor does it start to frame images as its --init did.
+      if (const auto& origins = runs.back().origins;
+          origins.contains("fit") && origins.at("fit") == run.model.init)
+        run.data.framing = stored.data.framing;
       if (run.data.encoding.empty()) run.data.encoding = stored.data.encoding;
     }
   }

@@ -1,5 +1,6 @@
 #include "workflows/train.h"
 
+#include "workflows/runs/weights_file.h"
 #include "workflows/training/run_checks.h"
 #include "workflows/training/training_run.h"
 
@@ -13,6 +14,17 @@ Monitor for_process(const Monitor& monitor, const Communicator& world) {
     return !monitor.progress ||
            monitor.progress({.stage = all.stage, .resumable = all.resumable, .ended = all.ended});
   }};
+}
+
+// A new run sees images as the run that it starts from did, unless the user says otherwise.
+Assignments with_inherited(Assignments given) {
+  for (const Assignment& one : reading_of(with_assignments({}, given).model.init)) {
+    if (std::ranges::none_of(given, [&](const Assignment& other) {
+          return other.is_users && other.name == one.name;
+        }))
+      given.push_back(one);
+  }
+  return given;
 }
 
 TrainResult result_of(Json summary) {
@@ -36,14 +48,16 @@ ResolvedSettings resolve_settings(const SettingsRequest& request) {
   const RunFolder folder{with_assignments({}, given).output.folder};
   if (!request.resume || folder.path.empty() ||
       !(exists(folder.config()) || exists(folder.checkpoint())))
-    return apply_recipe(request.default_model, given);
+    return apply_recipe(request.default_model, with_inherited(given));
   folder.refuse_foreign_files();
   const Assignments saved = folder.read_config();
   // Until its first checkpoint a run may become another model's, with that model's recipe.
   const Settings before = with_assignments({}, saved);
   const bool continues = exists(folder.checkpoint()) ||
                          with_assignments(before, given).model.name == before.model.name;
-  return apply_recipe(request.default_model, given, continues ? saved : Assignments{});
+  check_same_init(folder, with_assignments({}, given).model.init);
+  return continues ? apply_recipe(request.default_model, given, saved)
+                   : apply_recipe(request.default_model, with_inherited(given));
 }
 
 TrainResult train(const TrainOptions& options, const Monitor& monitor) {

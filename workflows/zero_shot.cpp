@@ -14,6 +14,7 @@ namespace {
 struct Features {
   Points rows;
   std::optional<int> unseen_classes_seen = std::nullopt;  // by the network, where that is known
+  std::vector<int> learnt = {};  // the images that it learnt from, and their copies
 };
 
 bool followed_by_relu(const Network& network, int layer) {
@@ -26,17 +27,23 @@ Features features_of_run(const ZeroShotOptions& options, const CubIndex& index,
                          const ClassSplit& split, Device& device) {
   const SavedRun run({options.run}, device);
   const int layer = run.layer(options.layer);
-  const Images images =
-      decode_images(index.images, run.like_input(), run.read_options(options.device.threads));
-  Features features{extract_features(run.model(), run.on_device(images),
-                                     run.network().layers()[layer].node,
-                                     run.inference(images.count(), "features"))};
-  if (followed_by_relu(run.network(), layer)) features.rows = rectified(std::move(features.rows));
   const auto seen = [&](int label) {
     return run.record().seen_classes.contains(index.classes[label]);
   };
-  features.unseen_classes_seen =
-      std::ranges::count_if(split.validation, seen) + std::ranges::count_if(split.test, seen);
+  const auto leaked = static_cast<int>(std::ranges::count_if(split.validation, seen) +
+                                       std::ranges::count_if(split.test, seen));
+  if (leaked > 0 && options.protocol == Protocol::clean)
+    throw Error(
+        "{} has seen {} of the unseen classes, so its score would not be zero-shot; train it with "
+        "--seen-classes, or give --protocol authors",
+        options.run, leaked);
+  const Images images =
+      decode_images(index.images, run.like_input(), run.read_options(options.device.threads));
+  Features features{
+      extract_features(run.model(), run.on_device(images), run.network().layers()[layer].node,
+                       run.inference(images.count(), "features")),
+      leaked, run.learning({options.data}).all().cover(images).held_out};
+  if (followed_by_relu(run.network(), layer)) features.rows = rectified(std::move(features.rows));
   return features;
 }
 
@@ -72,14 +79,14 @@ ZeroShotResult zero_shot(const ZeroShotOptions& options, const Monitor& monitor)
   Device device = open_device(options.device);
   note_device(device);
 
-  const auto [matrix, leaked] = options.run.empty()
-                                    ? features_of_file(options.features, index)
-                                    : features_of_run(options, index, split, device);
+  const auto [matrix, leaked, learnt] = options.run.empty()
+                                            ? features_of_file(options.features, index)
+                                            : features_of_run(options, index, split, device);
   if (!leaked) note("note: it is not known which classes the network behind --features has seen");
   if (leaked > 0)
     note(
-        "warning: the network has seen {} of the unseen classes, so this is not truly zero-shot; "
-        "train it with --seen-classes",
+        "the network has seen {} of the unseen classes, as the authors' had, so this is not truly "
+        "zero-shot",
         *leaked);
   std::vector<int> labels(index.images.size());
   std::ranges::transform(index.images, labels.begin(), &ImageFile::label);
@@ -100,7 +107,7 @@ ZeroShotResult zero_shot(const ZeroShotOptions& options, const Monitor& monitor)
   classifier.fit(train, clean ? split.train : every_class, recipe);
 
   const ZeroShotScore score = classifier.score(test, split.test);
-  const Json summary = {
+  Json summary = {
       {"model", "zero-shot"},
       {"method", protocol + " protocol" + (options.shuffle_labels ? ", shuffled labels" : "")},
       {"dataset", "CUB-200-2011"},
@@ -123,6 +130,15 @@ ZeroShotResult zero_shot(const ZeroShotOptions& options, const Monitor& monitor)
       {"test_classes", split.test.size()},
       {"test_accuracy", score.per_image},
       {"test_accuracy_per_class", score.per_class}};
+  for (const int image : learnt) labels[image] = -1;
+  const auto fresh = static_cast<int>(std::ranges::count_if(
+      labels, [&](int label) { return std::ranges::binary_search(split.test, label); }));
+  if (leaked) summary["test_copies"] = test.count() - fresh;
+  if (leaked && fresh > 0)
+    summary["test_accuracy_without_copies"] =
+        classifier
+            .score(Examples::of_classes(device, matrix.values, labels, split.test), split.test)
+            .per_image;
   const RunLock lock(folder);
   check_folder();
   write_atomically(folder.summary(), to_text(summary, 2) + '\n');

@@ -53,7 +53,8 @@ int main(int argc, char** argv) {
                  "How many images to label; by default two a group, and at least 20")
       ->check(CLI::Range(0, max_groups));
   app.add_option("--labels", a.labels, "The labels so far: check them, and ask about the rest")
-      ->type_name("FILE.csv");
+      ->type_name("FILE.csv")
+      ->allow_extra_args(false);
   app.add_flag("--json", json, "Print the results as JSON");
   for (const auto& [name, help] :
        {std::pair{"init", "Pretrained weights, or a run's folder or checkpoint"},

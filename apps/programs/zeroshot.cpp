@@ -1,4 +1,5 @@
 #include "apps/command_line.h"
+#include "workflows/runs/scores.h"
 #include "workflows/zero_shot.h"
 
 int main(int argc, char** argv) {
@@ -40,5 +41,6 @@ int main(int argc, char** argv) {
         "test accuracy: {:.2f}% per image, {:.2f}% per class, on {} images of {} unseen classes "
         "(chance: {:.2f}%)\n",
         score.per_image, score.per_class, images, classes, 100.0 / classes);
+    fmt::print("{}", copies_line(summary, "test_"));
   });
 }

@@ -1,12 +1,13 @@
 // JPEG by libjpeg-turbo, which is also Pillow's decoder.
 #include <csetjmp>
 #include <cstdio>
+#include <utility>
 // It needs <cstdio> first.
 #include <jpeglib.h>
 // Its codes depend on the version that <jpeglib.h> defines.
 #include <jerror.h>
 
-#include "datasets/decode/picture.h"
+#include "datasets/decode/colour.h"
 #include "datasets/files/input.h"
 
 namespace parsimony {
@@ -62,6 +63,7 @@ StoredPicture decode_jpeg(std::string_view bytes, DeepSamples&) {
   reader.run([&] {
     jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xFFFF);
+    jpeg_save_markers(&jpeg, JPEG_APP0 + 2, 0xFFFF);
     jpeg_read_header(&jpeg, TRUE);
   });
   StoredPicture stored{Picture::of_size(jpeg.image_width, jpeg.image_height)};
@@ -70,19 +72,24 @@ StoredPicture decode_jpeg(std::string_view bytes, DeepSamples&) {
     if (data.starts_with("Exif") && stored.orientation <= 1)
       stored.orientation = exif_orientation(data);
   }
+  JOCTET* profile = nullptr;
+  unsigned profile_size = 0;
+  reader.run([&] { jpeg_read_icc_profile(&jpeg, &profile, &profile_size); });
+  stored.profile.assign(profile, profile + profile_size);
+  std::free(profile);
+
   const bool inks = jpeg.num_components == 4;
   jpeg.out_color_space = inks ? JCS_CMYK : JCS_RGB;
-  std::vector<std::uint8_t> cmyk(std::size_t{4} * jpeg.image_width);
+  const std::size_t ink_pitch = inks ? std::size_t{4} * jpeg.image_width : 0;
+  std::vector<std::uint8_t> cmyk(ink_pitch * jpeg.image_height);
   reader.run([&] {
     jpeg_start_decompress(&jpeg);
     for (int row = 0; row < stored.picture.height; ++row) {
-      std::uint8_t* const rgb = stored.picture.at(row, 0);
-      std::uint8_t* line = inks ? cmyk.data() : rgb;
+      std::uint8_t* line = inks ? &cmyk[row * ink_pitch] : stored.picture.at(row, 0);
       jpeg_read_scanlines(&jpeg, &line, 1);
-      for (int i = 0; inks && i < 3 * stored.picture.width; ++i)  // inks are stored inverted
-        rgb[i] = (line[i / 3 * 4 + i % 3] * line[i / 3 * 4 + 3] + 127) / 255;
     }
   });
+  if (inks) convert_inks(cmyk.data(), std::exchange(stored.profile, {}), stored.picture);
   return stored;
 }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "datasets/decode/colour.h"
+#include "datasets/decode/tiff_file.h"
 #include "datasets/files/input.h"
 
 namespace parsimony {
@@ -26,10 +28,10 @@ constexpr Format formats[] = {{"JPEG", "\xFF\xD8\xFF", 0, decode_jpeg},
                               {"TIFF", "MM\0*"sv, 0, decode_tiff},
                               {"TIFF", "II+\0"sv, 0, decode_tiff},
                               {"TIFF", "MM\0+"sv, 0, decode_tiff},
-                              {"AVIF", "ftypavi", 4, nullptr},
-                              {"HEIC", "ftyphe", 4, nullptr},
-                              {"HEIC", "ftypmif1", 4, nullptr},
-                              {"HEIC", "ftypmsf1", 4, nullptr},
+                              {"AVIF", "ftypavi", 4, decode_heif},
+                              {"HEIC", "ftyphe", 4, decode_heif},
+                              {"HEIC", "ftypmif1", 4, decode_heif},
+                              {"HEIC", "ftypmsf1", 4, decode_heif},
                               {"JPEG XL", "\xFF\x0A", 0, nullptr},
                               {"JPEG XL", "JXL \r\n", 4, nullptr},
                               {"JPEG 2000", "jP  \r\n", 4, nullptr},
@@ -50,15 +52,6 @@ Format format_of(std::string_view bytes) {
   return {"", "", 0, decode_with_stb};  // TGA has none
 }
 
-int xmp_orientation(std::string_view bytes) {
-  for (const std::string_view key : {"tiff:Orientation=\""sv, "tiff:Orientation>"sv}) {
-    const std::size_t at = bytes.find(key);
-    if (at != std::string_view::npos && at + key.size() < bytes.size())
-      return bytes[at + key.size()] - '0';
-  }
-  return 0;
-}
-
 Picture oriented(StoredPicture stored) {
   Picture& from = stored.picture;
   const int how = stored.orientation;
@@ -67,6 +60,8 @@ Picture oriented(StoredPicture stored) {
              upside_down = how == 3 || how == 4 || how == 6 || how == 7;
   Picture to = swapped ? Picture::of_size(from.height, from.width)
                        : Picture::of_size(from.width, from.height);
+  to.has_more_pages = from.has_more_pages;
+  to.was_converted = from.was_converted;
   for (int i = 0; i < from.height; ++i) {
     for (int j = 0; j < from.width; ++j) {
       std::copy_n(from.at(upside_down ? from.height - 1 - i : i, mirrored ? from.width - 1 - j : j),
@@ -87,17 +82,15 @@ Picture as_grey(Picture picture) {
 
 }  // namespace
 
-Picture upright(StoredPicture stored, int channels) {
-  const bool has_more_pages = stored.picture.has_more_pages;
-  Picture picture = oriented(std::move(stored));
-  picture.has_more_pages = has_more_pages;
-  return channels == 1 ? as_grey(std::move(picture)) : picture;
+void Picture::check_size(std::int64_t width, std::int64_t height) {
+  if (std::max(width, height) > max_file_side || width * height > max_file_pixels)
+    fail("it is {} x {}, and the limit is {} pixels, and {} on a side", width, height,
+         max_file_pixels, max_file_side);
+  if (std::min(width, height) < 1) fail("it has no pixels");
 }
 
 Picture Picture::of_size(std::int64_t width, std::int64_t height) {
-  if (std::max(width, height) > max_image_side)
-    fail("it is {} x {}, and the limit is {} a side", width, height, max_image_side);
-  if (std::min(width, height) < 1) fail("it has no pixels");
+  check_size(width, height);
   return {static_cast<int>(width), static_cast<int>(height), 3,
           std::vector<std::uint8_t>(3 * width * height)};
 }
@@ -109,6 +102,15 @@ Picture Picture::over_white(int width, int height, const std::uint8_t* rgba, boo
       picture.pixels[at + c] = level_over_white(rgba[c], rgba[3], premultiplied);
   }
   return picture;
+}
+
+int xmp_orientation(std::string_view bytes) {
+  for (const std::string_view key : {"tiff:Orientation=\""sv, "tiff:Orientation>"sv}) {
+    const std::size_t at = bytes.find(key);
+    if (at != std::string_view::npos && at + key.size() < bytes.size())
+      return bytes[at + key.size()] - '0';
+  }
+  return 0;
 }
 
 int exif_orientation(std::string_view exif) {
@@ -128,6 +130,20 @@ int exif_orientation(std::string_view exif) {
 
 std::string_view image_format_of(std::string_view start) { return format_of(start).name; }
 
+bool may_have_16_bits(std::string_view start) {
+  constexpr std::size_t png_depth_at = 24;
+  const std::string_view format = image_format_of(start);
+  return format == "TIFF" || format == "PNM" ||
+         (format == "PNG" && start.size() > png_depth_at && start[png_depth_at] == 16);
+}
+
+bool has_16_bits(std::string_view bytes) {
+  const std::string_view format = image_format_of(bytes);
+  if (format == "TIFF") return TiffFile(bytes).field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE, 1) == 16;
+  if (format == "PNM") return bytes.substr(0, 4096).find("65535") != std::string_view::npos;
+  return may_have_16_bits(bytes);
+}
+
 Picture decode_picture(std::string_view bytes, int channels, int bit_depth) {
   const Format format = format_of(bytes);
   if (format.name.empty()) refuse_web_page(bytes);
@@ -140,9 +156,10 @@ Picture decode_picture(std::string_view bytes, int channels, int bit_depth) {
     if (deep.brightest >> bit_depth != 0)
       fail("it has values up to {}, which --bit-depth {} does not hold", deep.brightest, bit_depth);
     if (stored.orientation == 0) stored.orientation = xmp_orientation(bytes);
-    Picture picture = upright(std::move(stored), channels);
+    convert_to_srgb(stored.picture, stored.profile);
+    Picture picture = oriented(std::move(stored));
     picture.brightest_of_16_bits = deep.brightest;
-    return picture;
+    return channels == 1 ? as_grey(std::move(picture)) : picture;
   } catch (const std::runtime_error& error) {
     fail("cannot be decoded: {}", error.what());
   }

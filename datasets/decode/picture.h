@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,9 +20,11 @@ struct Picture {
   int width = 0, height = 0, channels = 3;
   std::vector<std::uint8_t> pixels = {};
   int brightest_of_16_bits = 0;  // 0 for a file of fewer
-  bool has_more_pages = false;
+  bool has_more_pages = false;   // or frames
+  bool was_converted = false;    // from another colour space than sRGB
 
-  // Refuses a size past the limits.
+  // Both refuse a size past the limits.
+  static void check_size(std::int64_t width, std::int64_t height);
   static Picture of_size(std::int64_t width, std::int64_t height);
   // From RGBA, drawn over white.
   static Picture over_white(int width, int height, const std::uint8_t* rgba, bool premultiplied);
@@ -31,12 +34,16 @@ struct Picture {
   }
 };
 
-// Upright, with 1 or 3 channels. The bytes decide the format, whatever the file is called.
-// `bit_depth` is how many of a 16-bit file's bits are in use.
+// Upright and in sRGB, with 1 or 3 channels. The bytes decide the format, whatever the file is
+// called. `bit_depth` is how many of a 16-bit file's bits are in use.
 Picture decode_picture(std::string_view bytes, int channels = 3, int bit_depth = 16);
 
 // The name of the image format that a file starts like, or nothing.
 std::string_view image_format_of(std::string_view start);
+
+// Whether a file's samples have 16 bits. Its first 32 bytes can already rule that out.
+bool may_have_16_bits(std::string_view start);
+bool has_16_bits(std::string_view bytes);
 
 // Turns samples of 16 bits into levels of 8.
 struct DeepSamples {
@@ -53,12 +60,14 @@ struct DeepSamples {
 struct StoredPicture {
   Picture picture;
   int orientation = 0;
+  std::string profile = {};  // ICC
 };
-Picture upright(StoredPicture stored, int channels);
 int exif_orientation(std::string_view exif);
+int xmp_orientation(std::string_view bytes);
 StoredPicture decode_jpeg(std::string_view bytes, DeepSamples& deep);
 StoredPicture decode_webp(std::string_view bytes, DeepSamples& deep);
 StoredPicture decode_tiff(std::string_view bytes, DeepSamples& deep);
+StoredPicture decode_heif(std::string_view bytes, DeepSamples& deep);
 StoredPicture decode_pnm(std::string_view bytes, DeepSamples& deep);
 StoredPicture decode_with_stb(std::string_view bytes, DeepSamples& deep);
 

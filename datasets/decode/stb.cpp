@@ -1,11 +1,11 @@
 // PNG, BMP, GIF and TGA by stb_image.
-#include <arpa/inet.h>
 #include <stb_image.h>
 
 #include <algorithm>
 #include <memory>
 
 #include "datasets/decode/picture.h"
+#include "datasets/decode/png_chunks.h"
 #include "datasets/files/input.h"
 
 namespace parsimony {
@@ -33,22 +33,13 @@ struct WatchedBytes {
   static constexpr stbi_io_callbacks callbacks{read, skip, at_end};
 };
 
-int png_orientation(std::string_view png) {
-  for (Cursor cursor(png.substr(8)); cursor.rest().size() >= 12;) {
-    const std::size_t size = ntohl(cursor.little_endian<std::uint32_t>());
-    if (cursor.take(4) == "eXIf") return exif_orientation(cursor.rest().substr(0, size));
-    cursor.take(std::min(size + 4, cursor.rest().size()));
-  }
-  return 0;
-}
-
 // False if stb cannot tell. A size past the limit throws.
 bool check_size(std::string_view bytes) {
   int width = 0, height = 0;
   if (stbi_info_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()),
                             static_cast<int>(bytes.size()), &width, &height, nullptr) == 0)
     return false;
-  if (std::max(width, std::abs(height)) > max_image_side) Picture::of_size(width, std::abs(height));
+  if (width != 0 && height != 0) Picture::check_size(width, std::abs(height));
   return true;
 }
 
@@ -80,23 +71,26 @@ StoredPicture decode_with_stb(std::string_view bytes, DeepSamples& deep) {
   if (!check_size(bytes) && format.empty())
     fail("it is not a JPEG, PNG, WebP, TIFF, BMP, GIF, TGA or PNM image");
   const bool has_os2_palette =
-                 format == "BMP" && bytes.size() > 26 && bytes[14] == 12 && bytes[24] <= 8,
-             has_16_bits = format == "PNG" && stbi_is_16_bit_from_memory(
-                                                  reinterpret_cast<const stbi_uc*>(bytes.data()),
-                                                  static_cast<int>(bytes.size())) != 0;
+      format == "BMP" && bytes.size() > 26 && bytes[14] == 12 && bytes[24] <= 8;
   const std::string mended = has_os2_palette ? with_longer_palette(bytes) : "";
   WatchedBytes source{has_os2_palette ? mended : bytes};
   int width = 0, height = 0, channels = 0;
-  const StbPixels rgba(has_16_bits ? load_16_bits(source, width, height, deep)
-                                   : stbi_load_from_callbacks(&WatchedBytes::callbacks, &source,
-                                                              &width, &height, &channels, 4),
+  const StbPixels rgba(has_16_bits(bytes)
+                           ? load_16_bits(source, width, height, deep)
+                           : stbi_load_from_callbacks(&WatchedBytes::callbacks, &source, &width,
+                                                      &height, &channels, 4),
                        stbi_image_free);
   if (source.ran_out && (!rgba || format != "PNG")) fail("it is cut off");
   if (!rgba)
     fail("it is a damaged {}, or of a kind that is not read ({})", format.empty() ? "TGA" : format,
          stbi_failure_reason());
-  return {Picture::over_white(width, height, rgba.get(), false),
-          format == "PNG" ? png_orientation(bytes) : 0};
+  StoredPicture stored{Picture::over_white(width, height, rgba.get(), false)};
+  if (format == "PNG") read_png_chunks(bytes, stored);
+  if (format == "GIF") {
+    constexpr std::string_view starts_a_frame = "\x21\xF9\x04";
+    stored.picture.has_more_pages = bytes.find(starts_a_frame) != bytes.rfind(starts_a_frame);
+  }
+  return stored;
 }
 
 }  // namespace parsimony

@@ -205,6 +205,10 @@ StoredPicture decode_tiff(std::string_view bytes, DeepSamples& deep) {
                              ? tiff_as_rgba(file)
                              : StoredPicture{TiffReader(file, photometric, deep).read(),
                                              file.field<std::uint16_t>(TIFFTAG_ORIENTATION, 0)};
+  std::uint32_t profile_size = 0;
+  if (const char* profile = nullptr;
+      TIFFGetField(file.get(), TIFFTAG_ICCPROFILE, &profile_size, &profile) != 0)
+    stored.profile.assign(profile, profile_size);
   stored.picture.has_more_pages =
       TIFFReadDirectory(file.get()) != 0 &&
       file.field<std::uint32_t>(TIFFTAG_SUBFILETYPE, 0) % 2 != FILETYPE_REDUCEDIMAGE;

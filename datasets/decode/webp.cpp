@@ -12,7 +12,7 @@ namespace parsimony {
 StoredPicture decode_webp(std::string_view bytes, DeepSamples&) {
   const WebPData data{reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()};
   int width = 0, height = 0;
-  if (WebPGetInfo(data.bytes, data.size, &width, &height) != 0) Picture::of_size(width, height);
+  if (WebPGetInfo(data.bytes, data.size, &width, &height) != 0) Picture::check_size(width, height);
   const std::unique_ptr<WebPAnimDecoder, void (*)(WebPAnimDecoder*)> decoder(
       WebPAnimDecoderNew(&data, nullptr), WebPAnimDecoderDelete);
   WebPAnimInfo canvas{};
@@ -23,11 +23,16 @@ StoredPicture decode_webp(std::string_view bytes, DeepSamples&) {
     fail("it is a damaged or cut off WebP");
   StoredPicture stored{Picture::over_white(static_cast<int>(canvas.canvas_width),
                                            static_cast<int>(canvas.canvas_height), rgba, false)};
-  WebPChunkIterator exif{};
-  if (WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder.get()), "EXIF", 1, &exif) != 0)
-    stored.orientation =
-        exif_orientation({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});
-  WebPDemuxReleaseChunkIterator(&exif);
+  const auto chunk = [&](const char* name) {
+    WebPChunkIterator found{};
+    WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder.get()), name, 1, &found);
+    const std::string_view data(reinterpret_cast<const char*>(found.chunk.bytes), found.chunk.size);
+    WebPDemuxReleaseChunkIterator(&found);
+    return data;
+  };
+  stored.orientation = exif_orientation(chunk("EXIF"));
+  stored.profile = chunk("ICCP");
+  stored.picture.has_more_pages = canvas.frame_count > 1;
   return stored;
 }
 

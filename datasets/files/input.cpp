@@ -118,6 +118,19 @@ bool is_clutter(const fs::path& path) {
          name == "lost+found";
 }
 
+bool is_system_folder(const fs::path& path) {
+  for (const char* name :
+       {"$RECYCLE.BIN", "RECYCLER", "#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot",
+        "@__thumb", "System Volume Information", "Network Trash Folder", "Temporary Items"}) {
+    // A class may well be called "recycler".
+    if ((g_ascii_isalpha(name[0]) ? strcmp : strcasecmp)(path.filename().c_str(), name) == 0)
+      return true;
+  }
+  return false;
+}
+
+bool may_be_listed(const fs::path& folder) { return access(folder.c_str(), R_OK | X_OK) == 0; }
+
 std::vector<fs::path> subfolders(const fs::path& folder) {
   std::vector<fs::path> result;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {

@@ -58,6 +58,10 @@ std::string list_of(const std::vector<std::filesystem::path>& paths, std::size_t
 
 // Hidden files, and what file managers and notebooks leave behind.
 bool is_clutter(const std::filesystem::path& path);
+// Where systems and storage servers keep deleted files and snapshots.
+bool is_system_folder(const std::filesystem::path& path);
+// Whether the folder's permissions let us read it.
+bool may_be_listed(const std::filesystem::path& folder);
 // Sorted, without clutter.
 std::vector<std::filesystem::path> subfolders(const std::filesystem::path& folder);
 

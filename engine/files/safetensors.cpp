@@ -192,6 +192,14 @@ TensorFile read_safetensors(const std::filesystem::path& path) {
   }
 }
 
+std::map<std::string, std::string> read_metadata(const std::filesystem::path& path) try {
+  if (!is_regular_file(path)) return {};
+  std::ifstream in(path, std::ios::binary);
+  return read_header(in).at("__metadata__");
+} catch (const std::exception&) {
+  return {};
+}
+
 void write_safetensors(const std::filesystem::path& path, const TensorFile& file) {
   Json header = {{"__metadata__", file.metadata}};
   std::vector<const StoredTensor*> in_order;

@@ -42,6 +42,8 @@ struct TensorFile {
 
 TensorFile parse_safetensors(std::istream& in, std::uint64_t size);
 TensorFile read_safetensors(const std::filesystem::path& path);
+// Reads only the header. It is empty for a file that is missing or damaged.
+std::map<std::string, std::string> read_metadata(const std::filesystem::path& path);
 // Atomically.
 void write_safetensors(const std::filesystem::path& path, const TensorFile& file);
 

@@ -1,12 +1,11 @@
 #include "models/features/frozen_features.h"
 
-#include <fstream>
-#include <sstream>
-#include <unordered_map>
+#include <map>
 
 #include "datasets/image_files.h"
 #include "engine/files/hash.h"
 #include "kernels/gate/cache.h"
+#include "models/features/feature_file.h"
 
 namespace parsimony {
 namespace {
@@ -15,58 +14,15 @@ namespace {
 constexpr int feature_batch = 16, images_at_once = 2 * feature_batch;
 constexpr Index widest_cached = 4096;
 
-std::uint64_t key_of(const Images& images, int i) {
-  if (images.files.empty()) return stable_hash(images.image(i));
-  const auto& [path, label, box] = images.files[i];
-  std::ostringstream bytes;
-  bytes << std::ifstream(path, std::ios::binary).rdbuf();
-  // A set that has been read stands for its pixels then, whatever has become of the file.
-  if (!images.checksums.empty() && bytes.view().empty()) return images.checksums[i];
-  return stable_hash(bytes.view()) ^ (box ? stable_hash(std::span(&*box, 1)) : 0);
+// A file that has not been read has no key, and gets one that matches nothing.
+ContentHash key_of(const Images& images, int i) {
+  if (images.files.empty())
+    return ContentHash::of(
+        {reinterpret_cast<const char*>(images.image(i).data()), images.image_size()});
+  const ImageFile& file = images.files[i];
+  if (!file.hash.is_known()) return {0, static_cast<std::uint64_t>(i)};
+  return {file.hash.high, file.hash.low ^ (file.box ? stable_hash(std::span(&*file.box, 1)) : 0)};
 }
-
-// Records of a key, a check, and the values. They are only appended, a whole write at a time, so
-// processes may share the file. A damaged one fails its check and is computed again.
-class FeatureFile {
- public:
-  FeatureFile(std::filesystem::path path, Index width) : path_(std::move(path)), values_(width) {}
-
-  template <class Visit>
-  void read(const Visit& visit) {
-    std::ifstream file(path_, std::ios::binary);
-    for (Heading heading{};
-         file.read(reinterpret_cast<char*>(&heading), sizeof heading) &&
-         file.read(reinterpret_cast<char*>(values_.data()), bytes() - sizeof heading);) {
-      if (heading.check == (heading.key ^ stable_hash(values_))) visit(heading.key, values_);
-    }
-  }
-
-  void add(std::uint64_t key, std::span<const float> values) {
-    const Heading heading{key, key ^ stable_hash(values)};
-    pending_.append(reinterpret_cast<const char*>(&heading), sizeof heading);
-    pending_.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
-  }
-
-  // A failure costs only time.
-  void flush() {
-    std::error_code missing;
-    create_directories(path_.parent_path(), missing);
-    const std::uintmax_t size = file_size(path_, missing);
-    if (!missing && size % bytes() != 0)
-      pending_.insert(0, bytes() - size % bytes(), 0);  // after a torn record
-    std::ofstream(path_, std::ios::binary | std::ios::app) << std::exchange(pending_, {});
-  }
-
- private:
-  struct Heading {
-    std::uint64_t key, check;
-  };
-  std::size_t bytes() const { return sizeof(Heading) + values_.size() * sizeof(float); }
-
-  std::filesystem::path path_;
-  std::vector<float> values_;
-  std::string pending_;
-};
 
 }  // namespace
 
@@ -87,11 +43,11 @@ std::filesystem::path FrozenFeatures::cache_file(const Images& images) const {
   if (!are_cached()) return {};
   const Network& network = model_.network();
   const Decoding& how = images.decoding;
-  std::string identity =
-      fmt::format("{} {} {} {} {} {} {} {} {} {}", network.name(), to_string(network.image()),
-                  model_.device().backend().identity(), kernel_build(),
-                  stable_hash(preprocessing_.mean), stable_hash(preprocessing_.scale),
-                  preprocessing_.bgr, how.bicubic, static_cast<int>(how.framing), how.bit_depth);
+  std::string identity = fmt::format(
+      "{} {} {} {} {} {} {} {} {} {} {}", images.files.empty() ? "arrays" : "files", network.name(),
+      to_string(network.image()), model_.device().backend().identity(), kernel_build(),
+      stable_hash(preprocessing_.mean), stable_hash(preprocessing_.scale), preprocessing_.bgr,
+      how.bicubic, static_cast<int>(how.framing), how.bit_depth > 0 ? how.bit_depth : 16);
   for (const Node& node : std::span(network.nodes()).first(node_ + 1)) {
     identity += "\n" + node.description;
     for (const int i : node.parameters)
@@ -100,78 +56,78 @@ std::filesystem::path FrozenFeatures::cache_file(const Images& images) const {
   return user_cache() / "features" / fmt::format("{:016x}", stable_hash(identity));
 }
 
+// Each label is the image's number in `images`. Decoding refuses a file that no longer has its
+// hash, so the values that are cached under a hash come from those very bytes.
+Images FrozenFeatures::decoded(const Images& images, std::span<const int> some,
+                               std::vector<std::string>* problems) const {
+  Images part = images.select(some);
+  part.labels.assign(some.begin(), some.end());
+  if (!images.streamed() || !images.checksums.empty()) return part;
+  for (std::size_t i = 0; i < some.size(); ++i) part.files[i].label = some[i];
+  ReadOptions how{.threads = options_.threads, .decoding = images.decoding};
+  if (how.decoding.bit_depth == 0) how.decoding.bit_depth = 16;  // no part may decide it for itself
+  return problems ? decode_good_images(part.files, images, how, *problems)
+                  : decode_images(part.files, images, how);
+}
+
 void FrozenFeatures::compute(const Images& images, const Take& take,
                              std::vector<std::string>* problems) const {
-  const std::filesystem::path path = cache_file(images);
-  std::vector<std::uint64_t> keys(images.count());
-  std::unordered_map<std::uint64_t, std::vector<int>> waiting;
-  Stage reading("looking for features");
-  for (int i = 0; i < images.count(); ++i) {
-    waiting[keys[i] = path.empty() ? i : key_of(images, i)].push_back(i);
-    reading.reach(i, images.count());
-  }
-
-  const auto hand_out = [&](std::uint64_t key, std::span<const float> values) {
+  std::map<ContentHash, std::vector<int>> waiting;
+  for (int i = images.count() - 1; i >= 0; --i) waiting[key_of(images, i)].push_back(i);
+  const auto hand_out = [&](ContentHash key, std::span<const float> values, const Sketch* sketch) {
     if (const auto found = waiting.extract(key)) {
-      for (const int image : found.mapped()) take(image, values);
+      for (const int image : found.mapped()) take(image, values, sketch);
     }
   };
-  FeatureFile file(path, width_);
+  FeatureFile file(cache_file(images), width_, !images.files.empty());
   file.read(hand_out);
+  if (!waiting.empty())
+    note("features: computing {}{}", counted(waiting.size(), "image"),
+         std::ssize(waiting) < images.count() ? fmt::format(" of {}", images.count()) : "");
 
-  std::vector<int> missing;
-  missing.reserve(waiting.size());
-  for (const auto& [key, copies] : waiting) missing.push_back(copies.front());
-  std::ranges::sort(missing);
-  if (!missing.empty())
-    note("features: computing {}{}", counted(missing.size(), "image"),
-         std::ssize(missing) < images.count() ? fmt::format(" of {}", images.count()) : "");
-  Stage stage("features");
-  const bool only_listed = images.streamed() && images.checksums.empty();
-  for (std::size_t first = 0; first < missing.size(); first += images_at_once) {
-    const auto done = static_cast<Index>(first), all = std::ssize(missing);
-    stage.reach(done, all, done > 0 && done % round_up<Index>(all / 20 + 1, 256) == 0);
-    const std::span<const int> some = std::span(missing).subspan(
-        first, std::min<std::size_t>(images_at_once, missing.size() - first));
-    Images part = images.select(some);
-    part.labels.assign(some.begin(), some.end());
-    if (only_listed) {
-      for (std::size_t i = 0; i < some.size(); ++i) part.files[i].label = some[i];
-      const ReadOptions how{.threads = options_.threads, .decoding = images.decoding};
-      part = problems ? decode_good_images(part.files, images, how, *problems)
-                      : decode_images(part.files, images, how);
+  // If one file cannot be read, a copy of it gets its turn.
+  for (Stage stage("features"); !waiting.empty();) {
+    std::vector<int> missing;
+    for (auto& [key, copies] : waiting) missing.push_back(copies.back()), copies.pop_back();
+    std::ranges::sort(missing);
+    for (Index done = 0, all = std::ssize(missing); done < all; done += images_at_once) {
+      stage.reach(done, all, done > 0 && done % round_up<Index>(all / 20 + 1, 256) == 0);
+      const Images part = decoded(
+          images, std::span(missing).subspan(done, std::min<Index>(images_at_once, all - done)),
+          problems);
+      if (part.count() == 0) continue;
+      const Points rows = extract_features(
+          model_, on_device(model_.device(), part, preprocessing_, options_.threads), node_,
+          {.batch = feature_batch});
+      if (!std::ranges::all_of(rows.values, [](float value) { return std::isfinite(value); }))
+        throw Error("these weights give features that are not finite");
+      for (int i = 0; i < part.count(); ++i) {
+        const Sketch* const sketch = part.files.empty() ? nullptr : part.files[i].sketch.get();
+        take(part.labels[i], rows[i], sketch);
+        hand_out(key_of(images, part.labels[i]), rows[i], sketch);
+        if (options_.writes_cache) file.add(key_of(part, i), rows[i], sketch);
+      }
+      if (options_.writes_cache) file.flush();
     }
-    if (part.count() == 0) continue;
-    const Points rows =
-        extract_features(model_, on_device(model_.device(), part, preprocessing_, options_.threads),
-                         node_, {.batch = feature_batch});
-    if (!std::ranges::all_of(rows.values, [](float value) { return std::isfinite(value); }))
-      throw Error("these weights give features that are not finite");
-    for (int i = 0; i < part.count(); ++i) {
-      hand_out(keys[part.labels[i]], rows[i]);
-      if (options_.writes_cache) file.add(keys[part.labels[i]], rows[i]);
-    }
-    if (options_.writes_cache) file.flush();
-  }
-  // Copies of a bad file were not tried.
-  for (const auto& [key, copies] : waiting) {
-    for (std::size_t i = 1; problems && i < copies.size(); ++i)
-      problems->push_back(images.files[copies[i]].path.string() + ": cannot be decoded either");
+    std::erase_if(waiting, [](const auto& entry) { return entry.second.empty(); });
   }
 }
 
 Points FrozenFeatures::of(const Images& images) const {
   Points rows = Points::zeros(images.count(), static_cast<int>(width_));
-  compute(images, [&](int image, std::span<const float> values) { rows.add_to(image, values); });
+  compute(images, [&](int image, std::span<const float> values, const Sketch*) {
+    rows.add_to(image, values);
+  });
   return rows;
 }
 
 Points FrozenFeatures::of(Images& images, std::vector<std::string>& problems) const {
   Points rows = Points::zeros(images.count(), static_cast<int>(width_));
   std::vector<int> good;
-  const auto take = [&](int image, std::span<const float> values) {
+  const auto take = [&](int image, std::span<const float> values, const Sketch* sketch) {
     rows.add_to(image, values);
     good.push_back(image);
+    if (sketch) images.files[image].sketch = std::make_shared<Sketch>(*sketch);
   };
   compute(images, take, &problems);
   if (std::ssize(good) == images.count()) return rows;
@@ -186,14 +142,17 @@ void FrozenFeatures::cache_in(ImageSet& set, const Images& images) const {
   if (node_ == 0 || count > max_tensor_elements ||
       sizeof(float) * count > device.backend().available_bytes() / 4)
     return;
-  // The pixels of files are read again if they are needed, so they are not held twice.
+  // The pixels of many files are read again if they are needed, so that they are not held twice.
+  constexpr std::size_t most_held_twice = 1 << 28;
   auto listed = std::make_shared<Images>(images);
-  if (!listed->files.empty()) listed->pixels = std::vector<std::uint8_t>();
+  if (!listed->files.empty() && listed->pixels.size() > most_held_twice)
+    listed->pixels = std::vector<std::uint8_t>();
   const auto all_rows = [features = *this, listed, count] {
     Buffer<float> rows(features.model_.device(), count);
-    features.compute(*listed, [&](int image, std::span<const float> values) {
+    features.compute(*listed, [&](int image, std::span<const float> values, const Sketch*) {
       rows.upload(values, image * features.width_);
     });
+    if (!listed->files.empty()) listed->pixels = std::vector<std::uint8_t>();
     return rows;
   };
   set.cache({node_, model_.network().nodes()[node_].output, all_rows});

@@ -16,13 +16,14 @@ class FrozenFeatures {
   // The model must have its weights by the first call of compute().
   FrozenFeatures(const Model& model, int node, Preprocessing preprocessing, Options options);
 
-  // Calls take(image, its values) in no fixed order. Files that `images` only lists are decoded if
-  // they are needed. With `problems`, one that cannot be is left out and gets a line there.
-  using Take = std::function<void(int image, std::span<const float> values)>;
+  // Calls take(image, its values, its sketch if it is a file) in no fixed order. Files that
+  // `images` only lists are decoded if they are needed. With `problems`, one that cannot be is left
+  // out and gets a line there.
+  using Take = std::function<void(int image, std::span<const float> values, const Sketch* sketch)>;
   void compute(const Images& images, const Take& take,
                std::vector<std::string>* problems = nullptr) const;
   // A row for each image. With `problems`, those that cannot be decoded are also taken from
-  // `images`.
+  // `images`, and the others get their sketches.
   Points of(const Images& images) const;
   Points of(Images& images, std::vector<std::string>& problems) const;
 
@@ -33,6 +34,8 @@ class FrozenFeatures {
 
  private:
   std::filesystem::path cache_file(const Images& images) const;
+  Images decoded(const Images& images, std::span<const int> some,
+                 std::vector<std::string>* problems) const;
 
   const Model& model_;
   int node_;

@@ -3,6 +3,7 @@
 #include "engine/clustering/kmeans.h"
 #include "models/fitted/last_layer.h"
 
+#include "datasets/splits.h"
 #include "engine/training/through_centers.h"
 
 namespace parsimony {

@@ -1,7 +1,5 @@
 #include "models/fitted/neighbourhoods.h"
 
-#include <numeric>
-
 namespace parsimony {
 namespace {
 
@@ -9,16 +7,6 @@ float outlier_score(const std::vector<Neighbour>& nearest) {
   float sum = 0;
   for (const Neighbour& one : nearest) sum += one.distance;
   return sum;
-}
-
-// A third is a cosine of 0.94. Resized and recompressed copies of a photograph lie within it. It is
-// less where most points have all their neighbours that near.
-float duplicate_distance(const Neighbours& neighbours) {
-  std::vector<float> reach;
-  for (const std::vector<Neighbour>& nearest : neighbours)
-    reach.push_back(nearest.empty() ? 0 : nearest.back().distance);
-  std::ranges::sort(reach);
-  return std::min(0.45F * reach[reach.size() / 2], 1 / 3.0F);
 }
 
 }  // namespace
@@ -42,26 +30,6 @@ Points smoothed(const Points& points, const Neighbours& neighbours, int groups) 
     for (int i = 0; i < points.count(); ++i) std::ranges::copy(part[i], sums[i].begin() + first);
   }
   return unit_length(std::move(sums));
-}
-
-std::vector<std::vector<int>> duplicates_among(const Neighbours& neighbours) {
-  const float limit = duplicate_distance(neighbours);
-  Labels first(neighbours.size());
-  std::iota(first.begin(), first.end(), 0);
-  const auto root = [&](int i) {
-    while (first[i] != i) i = first[i] = first[first[i]];
-    return i;
-  };
-  for (int i = 0; i < std::ssize(first); ++i) {
-    for (const Neighbour& one : neighbours[i]) {
-      const int a = root(i), b = root(one.point);
-      if (one.distance <= limit) first[std::max(a, b)] = std::min(a, b);
-    }
-  }
-  for (int i = 0; i < std::ssize(first); ++i) first[i] = root(i);
-  std::vector<std::vector<int>> sets = members_of(largest_first(first));
-  std::erase_if(sets, [](const std::vector<int>& set) { return set.size() < 2; });
-  return sets;
 }
 
 std::vector<int> outliers_among(const Neighbours& neighbours, int count) {

@@ -9,9 +9,6 @@ namespace parsimony {
 // more than a third of one of `groups` equal groups, since more would blur the small ones away.
 Points smoothed(const Points& points, const Neighbours& neighbours, int groups);
 
-// Sets of near copies, each ascending, and the largest first.
-std::vector<std::vector<int>> duplicates_among(const Neighbours& neighbours);
-
 // The points with the highest outlier scores, which are the sums of their neighbours' distances.
 std::vector<int> outliers_among(const Neighbours& neighbours, int count);
 

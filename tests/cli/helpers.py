@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import pickle
@@ -135,6 +136,40 @@ def coloured_images(labels, side=32, seed=0):
     ).astype(np.uint8)
 
 
+def scene(number, side=32, shift=0):
+    """A picture of its own for each number. A shift makes another shot of it."""
+    blobs = np.random.default_rng(number).integers(0, 256, (7, 7, 3), np.uint8)
+    whole = Image.fromarray(blobs).resize((side + 4, side + 4), Image.BICUBIC)
+    return whole.crop((shift, shift, shift + side, shift + side))
+
+
+def write_scenes(folder, numbers, names="abcd"):
+    """Their classes have nothing to do with what they show, so an honest score is chance."""
+    for number in numbers:
+        (folder / names[number % len(names)]).mkdir(parents=True, exist_ok=True)
+        scene(number).save(folder / names[number % len(names)] / f"{number}.png")
+    return folder
+
+
+def rows_of(path):
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def write_rows(path, rows, encoding="utf-8"):
+    with path.open("w", newline="", encoding=encoding) as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def swap(a, b):
+    aside = a.rename(a.with_suffix(".aside"))
+    b.rename(a)
+    aside.rename(b)
+
+
 def cifar_batch(number):
     labels = np.arange(30) % 10
     return coloured_images(labels, seed=number).transpose(0, 3, 1, 2).reshape(30, -1), labels
@@ -203,10 +238,10 @@ def write_idx(folder, pattern="{}-idx{}-ubyte", pack=bytes):
     return folder
 
 
-def write_classes(folder, names=("cat", "dog"), count=5, side=16):
+def write_classes(folder, names=("cat", "dog"), count=5, side=16, seed=0):
     for label, name in enumerate(names):
         (folder / name).mkdir(parents=True)
-        for i, pixels in enumerate(coloured_images([label] * count, side, label)):
+        for i, pixels in enumerate(coloured_images([label] * count, side, 1000 * seed + label)):
             Image.fromarray(pixels).save(folder / name / f"{i}.png")
     return folder
 

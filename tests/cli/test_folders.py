@@ -38,7 +38,7 @@ def trained_on(data, out):
 )
 def test_splits_are_never_classes(tmp_path, train, test):
     write_classes(tmp_path / "data" / train, "ab", 4)
-    write_classes(tmp_path / "data" / test, "ab", 3)
+    write_classes(tmp_path / "data" / test, "ab", 3, seed=1)
     classes, counts, said = trained_on(tmp_path / "data", tmp_path)
     assert (classes, counts) == (["a", "b"], [8, None, 6])
     assert f"training images: {tmp_path / 'data' / train}" in said
@@ -70,8 +70,8 @@ def test_splits_without_classes_are_refused(tmp_path):
 def test_validation_folders(tmp_path, test, counts, unused):
     data = tmp_path / "data"
     write_classes(data / "train", "ab")
-    write_classes(data / "val", "ab", 3)
-    write_classes(data / "test", test, 2)
+    write_classes(data / "val", "ab", 3, seed=1)
+    write_classes(data / "test", test, 2, seed=2)
     _, found, said = trained_on(data, tmp_path)
     assert found == counts and (f"{data / 'test'} (2 images)" in said) == unused
 
@@ -99,7 +99,8 @@ def test_all_bad_files_are_listed_and_can_be_skipped(tmp_path):
     (data / "b" / "00.jpg").symlink_to("absent")
     message = refusal("--dry-run --data", data)
     assert (
-        "a/00.heic: cannot be decoded: it is a HEIC" in message and "b/00.jpg: is a link" in message
+        "a/00.heic: cannot be decoded: it is a damaged HEIC" in message
+        and "b/00.jpg: is a link" in message
     )
     assert fingerprint(data, tmp_path / "skipped", "--skip-bad-images") == clean
 

@@ -1,6 +1,5 @@
 """From a folder with no labels to a classifier: parsimony-group, its page, and few-labels."""
 
-import csv
 import json
 import shutil
 from collections import Counter
@@ -16,6 +15,7 @@ from helpers import (
     inspect,
     load_tensors,
     refusal,
+    rows_of,
     run,
     save_tensors,
     summary,
@@ -42,11 +42,6 @@ def write_photos(folder, count=12, seed=0):
 
 def colour_of(row):
     return row["path"].split("/")[-1].split("_")[0]
-
-
-def rows_of(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def write_labels(path, rows, label=colour_of):

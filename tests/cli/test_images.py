@@ -84,7 +84,8 @@ def test_a_folder_without_a_split_gets_a_seeded_stratified_one(tmp_path):
 
 def test_test_classes_are_matched_by_name(tmp_path):
     train = write_classes(tmp_path / "data" / "train", ("ant", "bee", "cow"))
-    shutil.copytree(train / "cow", tmp_path / "data" / "test" / "cow")
+    more = write_classes(tmp_path / "more", ("ant", "bee", "cow"), seed=1)
+    shutil.copytree(more / "cow", tmp_path / "data" / "test" / "cow")
     classify(
         "--data",
         tmp_path / "data",

@@ -6,8 +6,8 @@ import struct
 
 import numpy as np
 import pytest
-from helpers import checkpoint, classify, inspect
-from PIL import Image, ImageOps, PngImagePlugin
+from helpers import ROOT, checkpoint, classify, inspect
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 SIDE = 40
 DEEP = np.random.default_rng(0).integers(0, 1 << 16, (SIDE, SIDE, 5), np.uint16)
@@ -130,9 +130,8 @@ def test_twelve_bits_in_sixteen(read, kind):
         contents = f"P5 {SIDE} {SIDE} 65535\n".encode() + twelve.astype(">u2").tobytes()
     else:
         contents = saved(Image.fromarray(twelve), kind)
-    read(contents)
-    assert f"from 0 to {twelve.max()} of 65535" in read.said and "--bit-depth 12" in read.said
-    assert (read(contents, "--bit-depth 12") == LEVELS[..., :1]).all() and "black" not in read.said
+    assert (read(contents) == LEVELS[..., :1]).all() and "use 12 bits" in read.said
+    assert read(contents, "--bit-depth 16").max() <= 16
     assert "--bit-depth 10 does not hold" in read.refusal(contents, "--bit-depth 10")
 
 
@@ -147,14 +146,115 @@ def test_os2_bitmaps(read, bits):
     assert (read(contents) == over_white(Image.open(io.BytesIO(contents)))).all()
 
 
-def with_xmp(image):
+def with_xmp(image, packed=False):
     info = PngImagePlugin.PngInfo()
-    info.add_itxt("XML:com.adobe.xmp", '<rdf:Description tiff:Orientation="6"/>')
+    info.add_itxt("XML:com.adobe.xmp", '<rdf:Description tiff:Orientation="6"/>', zip=packed)
     return saved(image, "PNG", pnginfo=info)
 
 
-def test_an_orientation_in_xmp(read):
-    assert (read(with_xmp(Image.fromarray(LEVELS[..., :3]))) == np.rot90(LEVELS[..., :3], -1)).all()
+def turned_pngs(image):
+    """Orientation 6 in XMP, in EXIF before or after the pixels, and as ImageMagick's text."""
+    exif, info = Image.Exif(), PngImagePlugin.PngInfo()
+    exif[0x0112] = 6
+    info.add_text(
+        "Raw profile type exif",
+        f"\nexif\n{len(exif.tobytes()):8}\n{exif.tobytes().hex()}\n",
+        zip=True,
+    )
+    early = saved(image, "PNG", exif=exif.tobytes())
+    chunk = early[early.index(b"eXIf") - 4 : early.index(b"IDAT") - 4]
+    late = early.replace(chunk, b"")[:-12] + chunk + early[-12:]
+    return [with_xmp(image), with_xmp(image, True), early, late, saved(image, "PNG", pnginfo=info)]
+
+
+def test_a_pngs_orientation(read):
+    for contents in turned_pngs(Image.fromarray(LEVELS[..., :3])):
+        assert (read(contents) == np.rot90(LEVELS[..., :3], -1)).all()
+
+
+def test_the_depth_is_decided_for_the_whole_set_and_kept(tmp_path):
+    for name, levels in (("a/bright", DEEP[..., 0] >> 4), ("b/dim", DEEP[..., 1] >> 7)):
+        (tmp_path / "data" / name).parent.mkdir(parents=True)
+        Image.fromarray(levels).save(tmp_path / "data" / f"{name}.png")
+    answers = []
+    for out, flags in (("found", ""), ("given", "--bit-depth 12")):
+        classify(
+            flags,
+            "--steps 3 --batch 2 --conv-std 0.1 --test-share 0 --data",
+            tmp_path / "data",
+            "--out",
+            tmp_path / out,
+        )
+        answers.append(inspect("predict", tmp_path / out, tmp_path / "data/b"))
+    assert (
+        answers[0] == answers[1]
+        and "bit-depth = 12" in (tmp_path / "found/config.toml").read_text()
+    )
+
+
+def wide_profile():
+    """sRGB's, with the colorants of Display P3."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    for tag, xyz in (
+        (b"rXYZ", (0.5151, 0.2412, -0.0011)),
+        (b"gXYZ", (0.292, 0.6922, 0.0419)),
+        (b"bXYZ", (0.1571, 0.0666, 0.7841)),
+    ):
+        (at,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, at + 8, *(round(65536 * value) for value in xyz))
+    return bytes(profile)
+
+
+TWIN = SMOOTH.convert("RGB").point(lambda level: 40 + level * 0.8)
+
+
+def in_wide_colours(kind):
+    wide = ImageCms.profileToProfile(
+        TWIN, ImageCms.createProfile("sRGB"), io.BytesIO(wide_profile())
+    )
+    assert abs(np.asarray(wide, int) - TWIN).max() > 20
+    options = {"JPEG": {"quality": 100, "subsampling": 0}, "WEBP": {"lossless": True}}.get(kind, {})
+    return saved(wide, kind, icc_profile=wide_profile(), **options)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_a_colour_profile_gives_the_srgb_twin(read, kind):
+    assert abs(read(in_wide_colours(kind)) - TWIN).mean() < 1.5
+
+
+def test_srgbs_own_profile_and_a_damaged_one_change_nothing(read):
+    for profile in (ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), b"damaged"):
+        assert (read(saved(TWIN, "PNG", icc_profile=profile)) == TWIN).all()
+
+
+@pytest.mark.parametrize("name", ["turned.heic", "turned.avif"])
+def test_heic_and_avif_as_phones_save_them(read, name):
+    """Both hold TWIN at twice its size, in the wide profile and with orientation 6."""
+    contents = (ROOT / "tests/data" / name).read_bytes()
+    assert (
+        abs(read(contents, side=80) - np.rot90(TWIN.resize((80, 80), Image.NEAREST), -1)).mean() < 4
+    )
+    assert "cut off" in read.refusal(contents[: len(contents) * 3 // 4])
+
+
+@pytest.mark.parametrize("fit", ["stretch", "crop"])
+def test_a_panorama(read, fit):
+    assert (
+        abs(
+            read(saved(Image.new("RGB", (20000, 100), (200, 100, 50)), "JPEG"), "--fit", fit)
+            - (200, 100, 50)
+        )
+        < 3
+    ).all()
+
+
+def test_the_onnx_example_has_the_engines_pixels(tmp_path, read):
+    pytest.importorskip("torchvision")
+    from examples.to_onnx import pixels_of
+
+    for contents in (*turned_pngs(TWIN), in_wide_colours("JPEG")):
+        (tmp_path / "x.png").write_bytes(contents)
+        assert abs(read(contents) - pixels_of(tmp_path / "x.png", SIDE)).max() <= 1
 
 
 @pytest.mark.parametrize("size", [(40, 21), (17, 40)])

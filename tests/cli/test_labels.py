@@ -81,7 +81,7 @@ def test_a_table_that_is_not_unicode_needs_its_encoding(tmp_path, pets):
         (PLAIN.replace("dog/4", "4"), "line 11: '4.png' could be"),
         (PLAIN.replace("4.png,dog", "4.png,dog, small"), "line 11: has 3 cells"),
         (PLAIN.replace("3.png,dog", '3.png,"dog'), "line 10: a quote is never closed"),
-        (PLAIN.replace("path,label\n", ""), "one column 'path' and one 'label'"),
+        ("a,b\nx,y\n", "one column 'path' and one 'label'"),
         (PLAIN.replace(",café", ","), "has only the label 'dog'"),
         ("path,label\n", "has no labels"),
     ],
@@ -122,8 +122,10 @@ def test_our_own_tables_are_valid_input(tmp_path):
     ]
     for command in commands:
         run("inspect", command, cwd=tmp_path)
+    other = write_classes(tmp_path / "other", names, seed=1)
+    classify(QUICK, "--steps 80 --test-share 0 --data", other, "--out", tmp_path / "judge")
     for name in ("predicted.csv", "assigned.csv", "x.rows.csv"):
-        score = inspect("evaluate", tmp_path / "run", "--labels", tmp_path / name)
+        score = inspect("evaluate", tmp_path / "judge", "--labels", tmp_path / name)
         assert (score["accuracy"], score["count"], tuple(score["classes"])) == (100, 35, names)
     assert fingerprint(
         data, tmp_path / "again", "--labels", tmp_path / "assigned.csv"
@@ -244,12 +246,11 @@ def test_the_report_finds_a_wrong_training_label(tmp_path):
 
 
 def test_a_test_folder_beside_the_classes(tmp_path):
-    write_classes(write_classes(tmp_path / "data", "ab") / "test", "ab", 3)
+    write_classes(write_classes(tmp_path / "data", "ab") / "test", "ab", 3, seed=1)
     said = classify("--dry-run --data", tmp_path / "data").stderr
     assert "10 training and 6 test images of 32 x 32, 2 classes" in said
-    assert "6 of 6 test images are copies of training images" in said
     flat = write_classes(tmp_path / "flat", ("a", "b", "test"))
-    assert "as a class called 'test'" in classify("--dry-run --data", flat).stderr
+    assert "could be held-out images or a class" in refusal("--dry-run --data", flat)
 
 
 def test_names_as_macos_saves_them(tmp_path):

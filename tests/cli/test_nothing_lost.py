@@ -246,7 +246,7 @@ def test_every_command_has_the_same_clusters(tmp_path, small_run, flags):
     members = {
         (m["path"], m["row"]): one["cluster"] for one in drawn["clusters"] for m in one["members"]
     }
-    assert len(members) >= 24 and members.items() <= assigned.items()
+    assert len(members) >= summary(small_run)["train_count"] and members.items() <= assigned.items()
 
 
 def test_features_of_a_folder_without_splits(tmp_path, data, small_run):

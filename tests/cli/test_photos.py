@@ -1,6 +1,5 @@
 """From a folder of photographs to predictions, with the ResNets."""
 
-import csv
 import json
 import shutil
 import sys
@@ -16,6 +15,7 @@ from helpers import (
     inspect,
     load_tensors,
     refusal,
+    rows_of,
     run,
     summary,
     weights_of,
@@ -23,10 +23,6 @@ from helpers import (
 )
 
 SMALL = "--model resnet20 --image-size 12 --batch 6"
-
-
-def rows_of(path):
-    return list(csv.DictReader(path.open()))
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +171,7 @@ def test_evaluate_matches_classes_by_name(tmp_path, photos, tuned):
     assert inspect("evaluate", tuned)["accuracy"] == summary(tuned)["test_accuracy"]
     shutil.copytree(photos / "cow", tmp_path / "cow")
     result = inspect("evaluate", tuned, "--data", tmp_path)
-    assert (result["accuracy"], result["count"]) == (100, 10)
+    assert (result["accuracy"], result["count"], result["left_out"]) == (100, 3, 7)
     (tmp_path / "cow").rename(tmp_path / "yak")
     assert "no class 'yak'" in refusal("evaluate", tuned, "--data", tmp_path, name="inspect")
 

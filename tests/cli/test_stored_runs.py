@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, classify, execute, inspect, refusal, run, summary
+from helpers import ROOT, classify, execute, inspect, refusal, rows_of, run, summary
 from PIL import Image
 from stored_runs import GROUP, KINDS, folder_of, outputs, training
 
@@ -39,7 +40,8 @@ def test_groups_keep_their_typed_labels(unpack):
     groups, typed = (Path("groups", name).read_text() for name in ("groups.csv", "ask.csv"))
     run("group", GROUP)
     assert typed.count("café") == 3
-    assert set(typed.splitlines()) < set(Path("groups/ask.csv").read_text().splitlines())
+    kept = {f"{row['path']},{row['label']}" for row in rows_of(Path("groups/ask.csv"))}
+    assert set(typed.splitlines()[1:]) < kept
     assert re.findall(",.,", Path("groups/groups.csv").read_text()) == re.findall(",.,", groups)
 
 
@@ -50,6 +52,19 @@ def test_a_stored_run_still_reads_its_table_as_latin_1(unpack):
     run(*training("few-labels", 5))
     run(*training("frozen", 5))
     assert 'encoding = ""' in Path("frozen/config.toml").read_text()
+
+
+def test_a_stored_run_still_skips_what_it_could_not_read(unpack):
+    unpack("runs-of-7759272.tar.xz")
+    config = Path("few-labels/config.toml")
+    config.write_text(
+        config.read_text().replace("skip-bad-images = false", "skip-bad-images = true")
+    )
+    shutil.copy(ROOT / "tests/data/turned.heic", "data/a")
+    Image.new("RGB", (20000, 8)).save("data/b/panorama.png")
+    for steps in (5, 6):
+        classify("--out few-labels --resume --steps", steps)
+        assert summary(Path("few-labels"))["guessed_count"] == 15
 
 
 def test_a_run_keeps_classes_that_are_splits_today(unpack):
@@ -76,4 +91,4 @@ def test_a_run_goes_on_with_the_right_pixels(unpack):
     unreadable = re.search(r"(\S+\.tif\w*): .*3 bands", refusal(resume))[1]
     Image.new("RGB", (9, 9)).save(unreadable)
     assert "pixels differ" in classify(resume).stderr
-    assert len(inspect("evaluate run")["classes"]) == 4
+    assert len(inspect("evaluate run --split train")["classes"]) == 4

@@ -59,9 +59,8 @@ TEST_CASE("a fitted last layer is as good as plain logistic regression") {
   CHECK_ERROR(fit_last_layer(model, x, {0}), "1 labels");
 }
 
-TEST_CASE("groups, questions, labels, copies and outliers follow the blobs") {
+TEST_CASE("groups, questions, labels and outliers follow the blobs") {
   Points points = blobs(120, 4, 0.08F);
-  std::ranges::copy(points[3], points[7].begin());
   points[50][11] = 1;
   points = normalize(points);
   const Labels truth = blob_labels(120, 4);
@@ -69,7 +68,6 @@ TEST_CASE("groups, questions, labels, copies and outliers follow the blobs") {
   const Neighbours neighbours = find_neighbours(device, points, 10);
   CHECK(choose_group_count(device, points, neighbours, 0).k == 4);
   CHECK(normalized_mutual_information(find_groups(device, points, 4, 0), truth) > 1 - 1e-9);
-  CHECK(duplicates_among(neighbours).at(0) == std::vector{3, 7});
   CHECK(outliers_among(neighbours, 1) == std::vector{50});
 
   Labels given(120, -1);

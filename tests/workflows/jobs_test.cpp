@@ -1,6 +1,9 @@
 // The jobs as a program calls them. tests/cli has what they compute.
+#include "datasets/image_files.h"
+#include "engine/files/atomic_file.h"
 #include "tests/scratch_folder.h"
 #include "tests/support.h"
+#include "workflows/group.h"
 #include "workflows/predict.h"
 #include "workflows/sweep.h"
 
@@ -32,6 +35,30 @@ TEST_CASE("a job that its callback stops is saved, and goes on to the same bits"
   CHECK(evaluate_run({{stopped.output.folder}}).score.accuracy == result.test.accuracy);
   CHECK_THROWS_AS(evaluate_run({{stopped.output.folder}}, stopping_at("scoring", 1)), Stopped);
   CHECK_THROWS_AS(sweep({{small_run(scratch.path / "swept")}}, stopping_at("sweep", 1)), Stopped);
+}
+
+TEST_CASE("files that swap names while their features are computed leave the cache right") {
+  const ScratchFolder scratch;
+  train({small_run(scratch.path / "run")});
+  const Images images = embedded_dataset().test;
+  const auto write_images = [&](int first) {
+    create_directories(scratch.path / "images");
+    for (int i = 0, other = first; i < 96; ++i, other = (other + 1) % 96)
+      write_atomically(scratch.path / fmt::format("images/{:02}.png", i),
+                       encode_png(images.select({&other, 1})));
+  };
+  const auto distances = [&](const char* cache, const Monitor& monitor) {
+    setenv("XDG_CACHE_HOME", (scratch.path / cache).c_str(), 1);
+    return group({scratch.path / "images", {scratch.path / "run"}}, monitor).distances;
+  };
+  write_images(0);
+  const auto swap_midway = [&](const Progress& now) {
+    if (now.stage == "features" && now.done == 32) write_images(48);
+    return true;
+  };
+  CHECK(distances("cache", {swap_midway}).size() == 32);
+  CHECK(distances("cache", {}) == distances("empty", {}));
+  unsetenv("XDG_CACHE_HOME");
 }
 
 TEST_CASE("what a callback throws comes out of the job") {

@@ -4,6 +4,11 @@
 
 namespace parsimony {
 
+std::string as_learnt(int images) {
+  return fmt::format("{} that the run or its --init learnt from, or copies of such",
+                     counted(images, "image"));
+}
+
 std::vector<std::string> advice_on(const Data& selected, const Settings& settings) {
   constexpr int skewed_ratio = 3;
   std::vector<std::string> lines;
@@ -19,13 +24,14 @@ std::vector<std::string> advice_on(const Data& selected, const Settings& setting
                     fewest->second, selected.classes[fewest->first], most->second,
                     selected.classes[most->first]));
   }
-  for (const auto& [split, images] :
-       {std::pair{"validation", &selected.validation}, {"test", &selected.test}}) {
-    if (const int copies = count_copies(*images, selected.train); copies > 0)
-      lines.push_back(fmt::format(
-          "warning: {} of {} {} images are copies of training images, which flatters the score",
-          copies, images->count(), split));
+  for (const auto& [split, count] :
+       {std::pair{"validation", selected.validation_left_out}, {"test", selected.test_left_out}}) {
+    if (count > 0)
+      lines.push_back(fmt::format("left out of the {} score: {}", split, as_learnt(count)));
   }
+  if (const int copies = selected.test_copies.count(); copies > 0)
+    lines.push_back(fmt::format("the test score is on the set as published, and so counts {}",
+                                as_learnt(copies)));
   return lines;
 }
 

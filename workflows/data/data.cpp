@@ -9,6 +9,8 @@
 
 #include "datasets/cub.h"
 #include "datasets/folder_tree.h"
+#include "datasets/image_files.h"
+#include "datasets/splits.h"
 #include "kernels/host_memory.h"
 
 namespace parsimony {
@@ -16,6 +18,8 @@ namespace {
 
 void add_unlabeled(Data& data, const std::vector<ImageFile>& files, ReadOptions options) {
   options.decoding = data.train.decoding;
+  options.listing = data.listing;
+  data.unlabeled.families = {};
   std::vector<std::string> problems;
   data.unlabeled.append(options.skip_bad_images
                             ? decode_good_images(files, data.train, options, problems)
@@ -28,7 +32,7 @@ void add_unlabeled(Data& data, const std::vector<ImageFile>& files, ReadOptions 
 
 std::vector<ImageFile> images_under(const std::filesystem::path& folder, Data& data) {
   if (!is_directory(folder)) throw Error("--unlabeled {}: no such folder", folder.string());
-  const FolderTree tree = FolderTree::scan(folder);
+  const FolderTree tree = FolderTree::scan(folder, data.listing);
   std::ranges::copy(tree.notes(), std::back_inserter(data.notes));
   std::vector<ImageFile> files = tree.all_images();
   if (files.empty()) throw Error("--unlabeled {}: holds no images", folder.string());
@@ -69,6 +73,7 @@ Json identity_of(const Data& as_read) {
     for (const int label : images->labels) ++sizes.at(label);
   }
   identity["class_sizes"] = sizes;
+  identity["bit_depth"] = as_read.train.decoding.bit_depth;
   return identity;
 }
 
@@ -127,44 +132,97 @@ ReadOptions read_options(const Settings& settings, const Device& device) {
           .encoding = settings.data.encoding};
 }
 
-static Dataset read_set(const Settings& settings, const Device& device, FindLayout layout) {
+static Dataset read_set(const Settings& settings, const Device& device,
+                        const Precedent& precedent) {
   ReadOptions options = read_options(settings, device);
-  options.layout = layout;
+  options.listing = precedent.listing;
+  options.test_share = 0;
+  int& bit_depth = options.decoding.bit_depth;
+  if (bit_depth == 0) bit_depth = precedent.bit_depth;
+  if (bit_depth == 0 && (settings.data.spread || !settings.data.unlabeled.empty())) {
+    for (const std::string& folder : {settings.data.folder, settings.data.unlabeled}) {
+      if (std::filesystem::is_directory(folder))
+        bit_depth = std::max(bit_depth, bit_depth_in_use(find_images(folder), options.threads));
+    }
+  }
   return settings.data.folder.empty() ? embedded_dataset(options)
                                       : read_dataset(settings.data.folder, options);
 }
 
-static Data identified(Dataset set, const Settings& settings) {
-  if (set.test_is_drawn && settings.data.test_share > 0) {
-    set.notes.push_back(fmt::format("test images: {:g}% of each class, drawn from seed {}",
-                                    100 * settings.data.test_share, settings.seed_of_splits()));
-  } else if (!set.test_is_drawn && settings.data.test_share != Settings().data.test_share) {
-    set.notes.emplace_back(
-        "warning: --test-share has no effect, since this set has test images of its own");
-  }
-  Data data{std::move(set.format), std::move(set.classes),    std::move(set.train),
-            std::move(set.test),   std::move(set.validation), {},
-            std::move(set.notes)};
-  data.identity = identity_of(data);
-  data.has_splits = !set.test_is_drawn;
-  return data;
-}
-
-Data read_data(const Settings& settings, const Device& device, FindLayout layout) {
-  return identified(read_set(settings, device, layout), settings);
-}
-
-Data DataCache::read(const Settings& s, const Device& device, FindLayout layout) {
+Dataset DataCache::read(const Settings& s, const Device& device, const Precedent& precedent) {
   const std::string key =
-      to_text({s.data.folder, s.data.labels, s.data.image_size, s.data.framing, s.data.bit_depth,
-               s.data.skip_bad_images, find_model(s.model.name).bicubic, layout != nullptr,
-               s.data.encoding, s.data.test_share > 0, s.data.spread});
-  std::unique_lock lock(mutex_);
-  if (!sets_.contains(key)) sets_[key] = read_set(s, device, layout);
-  Dataset set = sets_[key];
-  lock.unlock();
-  if (set.test_is_drawn) draw_test_images(set, s.seed_of_splits(), s.data.test_share);
-  return identified(std::move(set), s);
+      to_text({s.data.folder, find_flag("labels")->get(s), s.data.image_size, s.data.framing,
+               s.data.bit_depth, precedent.bit_depth, s.data.skip_bad_images,
+               find_model(s.model.name).bicubic, precedent.listing.layout != nullptr,
+               precedent.listing.verbatim, s.data.encoding, s.data.spread, s.data.unlabeled});
+  const std::scoped_lock lock(mutex_);
+  if (!sets_.contains(key)) sets_[key] = read_set(s, device, precedent);
+  return sets_[key];
+}
+
+// Moves a share of the training images to `to`: those at `places` if the run has stored them.
+// Returns how many more a draw would have taken.
+static int hold_out(Data& data, Images& to, double share, std::uint64_t seed,
+                    std::vector<int>& places) {
+  const Partition split =
+      data.is_divided ? Partition::holding_out(places, data.train.count())
+                      : stratified_split(data.train.labels, share, seed, data.train.families);
+  places = split.held_out;
+  to = data.train.select(split.held_out);
+  data.train = data.train.select(split.kept);
+  return split.passed_over;
+}
+
+static void note_reading(Data& data, const Settings& settings) {
+  if (const int bits = data.train.decoding.bit_depth;
+      settings.data.bit_depth == 0 && bits > 0 && bits < 16)
+    data.notes.push_back(fmt::format("the 16-bit files use {} bits, and are scaled by that", bits));
+  if (data.train.from_fixed_camera)
+    data.notes.emplace_back(
+        "each class's images are nearly alike, as from a fixed camera, so only true copies count "
+        "as one image");
+  if (data.has_splits && settings.data.test_share != Settings().data.test_share)
+    data.notes.emplace_back(
+        "warning: --test-share has no effect, since this set has test images of its own");
+  if (data.has_splits || settings.data.test_share == 0) return;
+  data.notes.push_back(data.test.count() > 0
+                           ? fmt::format("test images: {:g}% of each class, drawn from seed {}, "
+                                         "with copies and bursts kept together",
+                                         100 * settings.data.test_share, settings.seed_of_splits())
+                           : "there are no test images, since every image that could be held out "
+                             "is a copy of another, or was learnt from by --init");
+}
+
+Data read_data(const Settings& settings, const Device& device, const Precedent& precedent,
+               DataCache* cache) {
+  Dataset set =
+      cache ? cache->read(settings, device, precedent) : read_set(settings, device, precedent);
+  const std::vector parts = {&set.train, &set.validation, &set.test};
+  const std::optional<Division>& stored = precedent.division;
+  stored ? stored->restore_order(set) : find_families(parts, precedent.inherited);
+  const Division division = stored ? *stored : Division::of(set);
+  for (Images* images : parts) {
+    images->from_fixed_camera = division.from_fixed_camera;
+    if (!precedent.draws_by_family) images->families = {};
+  }
+  Data data{.format = std::move(set.format),
+            .classes = std::move(set.classes),
+            .train = std::move(set.train),
+            .test = std::move(set.test),
+            .validation = std::move(set.validation),
+            .notes = std::move(set.notes),
+            .has_splits = !set.test_is_drawn,
+            .listing = precedent.listing,
+            .division = division,
+            .is_divided = stored.has_value()};
+  if (!data.has_splits) {
+    check_can_draw(data.train, settings.data.test_share, settings.data.folder);
+    data.division.passed_for_test += hold_out(data, data.test, settings.data.test_share,
+                                              settings.seed_of_splits(), data.division.test);
+  }
+  note_reading(data, settings);
+  data.identity = identity_of(data);
+  return data;
 }
 
 Data select_data(Data data, const Settings& settings, const Device& device) {
@@ -182,12 +240,12 @@ Data select_data(Data data, const Settings& settings, const Device& device) {
     }
   }
   if (settings.data.validation > 0 && data.validation.count() == 0) {
-    const Partition split =
-        stratified_split(data.train.labels, settings.data.validation, settings.seed_of_splits());
-    if (split.held_out.empty())
+    if (std::set(data.train.labels.begin(), data.train.labels.end()).size() ==
+        data.train.labels.size())
       throw UsageError("--validation needs a class with at least two training images");
-    data.validation = data.train.select(split.held_out);
-    data.train = data.train.select(split.kept);
+    data.division.passed_for_validation +=
+        hold_out(data, data.validation, settings.data.validation, settings.seed_of_splits(),
+                 data.division.validation);
   }
   data.unlabeled = data.train.select({});
   if (settings.data.labeled > 0) {
@@ -207,6 +265,25 @@ Data select_data(Data data, const Settings& settings, const Device& device) {
     options.stream_above = 0;  // their features will do
   if (!more.empty()) add_unlabeled(data, more, options);
   return data;
+}
+
+void leave_out_learnt(Data& selected, KnownImages learnt) {
+  selected.test_left_out = selected.division.passed_for_test;
+  selected.validation_left_out = selected.division.passed_for_validation;
+  if (selected.test.count() + selected.validation.count() == 0) return;
+  learnt.add(selected.train);
+  learnt.add(selected.unlabeled);
+  for (Images* images : {&selected.validation, &selected.test}) {
+    const Partition split = learnt.cover(*images);
+    if (split.held_out.empty()) continue;
+    if (images == &selected.test && !selected.is_of_folders()) {
+      selected.test_copies = images->select(split.held_out);
+      continue;
+    }
+    (images == &selected.test ? selected.test_left_out : selected.validation_left_out) +=
+        static_cast<int>(split.held_out.size());
+    *images = images->select(split.kept);
+  }
 }
 
 Settings only_labelled(Settings settings) {

@@ -3,12 +3,23 @@
 
 #include <mutex>
 
+#include "datasets/families.h"
 #include "datasets/folder_layout.h"
 #include "datasets/subsets.h"
 #include "models/features/features.h"
+#include "workflows/data/division.h"
 #include "workflows/settings/flags.h"
 
 namespace parsimony {
+
+// What earlier training has settled about a run's data.
+struct Precedent {
+  Listing listing = {};
+  int bit_depth = 0;                                // in place of deciding it
+  KnownImages inherited = {};                       // by --init, so no draw holds them out
+  std::optional<Division> division = std::nullopt;  // in place of drawing
+  bool draws_by_family = true;
+};
 
 struct Data {
   std::string format;
@@ -19,6 +30,13 @@ struct Data {
   // Each split's count and checksum, and each class's size, before any selection.
   Json identity = {};
   bool has_splits = true;  // or else its test images were drawn
+  Listing listing = {};
+  Division division = {};
+  bool is_divided = false;  // the division was stored, so nothing is drawn
+
+  // These three are set by leave_out_learnt. A published test set keeps its copies.
+  int test_left_out = 0, validation_left_out = 0;
+  Images test_copies = {};
 
   Shape image() const { return {1, train.height, train.width, train.channels}; }
   bool is_of_folders() const { return format == "class folders" || format == "table of labels"; }
@@ -29,24 +47,28 @@ struct Data {
 // Leaves room on the device, and on the host, for the model beside the images.
 ReadOptions read_options(const Settings& settings, const Device& device);
 
-// The whole data set, in its own order. By default its folders are read by find_layout.
-using FindLayout = FolderLayout (*)(const std::filesystem::path&);
-Data read_data(const Settings& settings, const Device& device, FindLayout layout = nullptr);
-
-// The same for several runs, which then read each set only once. Threads may share it.
+// Lets several runs read each set only once. Threads may share it.
 class DataCache {
  public:
-  Data read(const Settings& settings, const Device& device, FindLayout layout);
+  Dataset read(const Settings& settings, const Device& device, const Precedent& precedent);
 
  private:
   std::mutex mutex_;
   std::map<std::string, Dataset> sets_;
 };
 
+// The whole data set, with its test images drawn if it has none.
+Data read_data(const Settings& settings, const Device& device, const Precedent& precedent = {},
+               DataCache* cache = nullptr);
+
 // Applies --seen-classes, --validation, --labeled, --unlabeled and --spread.
 Data select_data(Data data, const Settings& settings, const Device& device);
 // For select_data, when the images without labels are not wanted.
 Settings only_labelled(Settings settings);
+
+// Takes out of the validation and test images whatever is related to an image that the run trains
+// on, or to one that is `learnt` already.
+void leave_out_learnt(Data& selected, KnownImages learnt);
 
 // Of the images that training draws from.
 std::uint32_t selection_checksum(const Data& selected);

@@ -2,6 +2,7 @@
 
 #include "engine/training/checkpoint.h"
 #include "workflows/runs/saved_run.h"
+#include "workflows/runs/weights_file.h"
 #include "workflows/settings/recipes.h"
 #include "workflows/training/init_file.h"
 
@@ -9,7 +10,7 @@ namespace parsimony {
 
 // Empty for weights that no run wrote.
 static Assignments settings_of_checkpoint(const std::filesystem::path& file) {
-  const std::map<std::string, std::string> about = read_safetensors(file).metadata;
+  const std::map<std::string, std::string> about = read_metadata(file);
   if (!about.contains("image_shape")) return {};
   if (const RunFolder folder{file.parent_path()};
       exists(folder.config()) && (file == folder.checkpoint() || file == folder.best())) {
@@ -19,11 +20,8 @@ static Assignments settings_of_checkpoint(const std::filesystem::path& file) {
     });
     return of_run;
   }
-  Assignments stored;
-  for (const auto& [key, name] :
-       {std::pair{"model", "model"}, {"fit", "fit"}, {"bit_depth", "bit-depth"}}) {
-    if (about.contains(key)) stored.push_back({name, about.at(key), file.string()});
-  }
+  Assignments stored = reading_of(file);
+  if (about.contains("model")) stored.push_back({"model", about.at("model"), file.string()});
   return stored;
 }
 
@@ -34,9 +32,7 @@ Settings backbone_settings(const BackboneOptions& options) {
         "--init is required: `datasets/download.sh {0}` fetches pretrained weights, and --init "
         "data/{0}.safetensors uses them. A run's folder will do too",
         model);
-  const std::filesystem::path file = std::filesystem::is_directory(options.init)
-                                         ? RunFolder{options.init}.checkpoint()
-                                         : std::filesystem::path(options.init);
+  const std::filesystem::path file = weights_file(options.init);
   const Assignments stored = settings_of_checkpoint(file);
   Settings settings = apply_recipe(model, stored).settings;
   if (!options.model.empty() && settings.model.name != model)
@@ -52,8 +48,8 @@ Settings backbone_settings(const BackboneOptions& options) {
 }
 
 TrainedModel load_backbone(const Settings& settings, Device& device) {
-  if (const TensorFile file = read_safetensors(settings.model.init);
-      file.metadata.contains("image_shape")) {
+  if (read_metadata(settings.model.init).contains("image_shape")) {
+    const TensorFile file = read_safetensors(settings.model.init);
     const RunRecord record = RunRecord::load(file);
     Settings plain = settings;
     plain.model.through_centers = false;  // the features come before the centres

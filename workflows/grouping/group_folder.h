@@ -1,6 +1,7 @@
 // The files that parsimony-group writes. docs/groups.md describes them.
 #pragma once
 
+#include "workflows/grouping/answers.h"
 #include "workflows/grouping/grouping.h"
 
 namespace parsimony {
@@ -9,12 +10,13 @@ struct GroupFolder {
   std::filesystem::path path;
 
   std::filesystem::path page() const { return path / "index.html"; }
-  std::filesystem::path questions() const { return path / "ask.csv"; }
 
   // Throws if it cannot be written, or if a file of the user's would be replaced.
   void check() const;
-  // The labels that were typed into ask.csv, which are `answered`, stay there.
-  void write(const Grouping& grouping, const std::vector<int>& answered) const;
+  // read_answers() is called at the last moment. A table that was edited, or is one of `inputs`, is
+  // copied before it is replaced.
+  void write(const Grouping& grouping, const std::function<Answers()>& read_answers,
+             const std::vector<std::string>& inputs) const;
 };
 
 }  // namespace parsimony

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "datasets/image_files.h"
-#include "engine/files/hash.h"
 #include "workflows/figures/html.h"
 
 namespace parsimony {
@@ -33,7 +32,7 @@ class GroupPage {
   }
 
  private:
-  // A file that has since become unreadable leaves only its name.
+  // A file that has since changed or gone leaves only its name.
   Json thumbnails(std::span<const int> which, int side) const {
     ReadOptions options{.decoding = found_.images.decoding};
     options.decoding.framing = Framing::pad;
@@ -41,7 +40,7 @@ class GroupPage {
     std::vector<std::string> unreadable;
     Json all = Json::array();
     for (const int image : which) {
-      files.push_back({found_.images.files[image].path, static_cast<int>(all.size())});
+      files.emplace_back(found_.images.files[image]).label = static_cast<int>(all.size());
       all.push_back({{"image", image}, {"tip", found_.path_of(image)}});
     }
     const Images decoded = decode_good_images(files, {side, side, 3}, options, unreadable);
@@ -122,15 +121,15 @@ class GroupPage {
 
 // What the script needs. It is the one value that goes in unescaped, since a script has no
 // entities. So no "<" is left, and no name can end the element.
-std::string script_data(const Grouping& found, const std::filesystem::path& out) {
-  Json data = {{"key", to_text({"parsimony", found.folder.string(), out.string()})},
-               {"groups", found.group_of},
-               {"labels", found.images.labels},
-               {"classes", found.classes},
+std::string script_data(const Grouping& found, const Json& notes) {
+  Json data = {{"id", notes.at("id")},          {"earlier", notes.value("earlier", Json())},
+               {"rivals", found.rival_labels},  {"groups", found.group_of},
+               {"labels", found.images.labels}, {"classes", found.classes},
                {"paths", Json::array()}};
-  for (int i = 0; i < found.images.count(); ++i)
+  for (int i = 0; i < found.images.count(); ++i) {
     data["paths"].push_back(csv_path(found.path_of(i)));
-  data["grouping"] = std::to_string(stable_hash(to_text({data["paths"], data["groups"]})));
+    data["fingerprints"].push_back(found.images.files[i].hash.fingerprint());
+  }
   std::string text;
   for (const char c : to_text(data)) c == '<' ? text += "\\u003c" : text += c;
   return text;
@@ -138,9 +137,9 @@ std::string script_data(const Grouping& found, const std::filesystem::path& out)
 
 }  // namespace
 
-std::string group_page(const Grouping& grouping, const std::filesystem::path& out) {
+std::string group_page(const Grouping& grouping, const Json& notes) {
   Json values = GroupPage(grouping).values();
-  values["script_data"] = script_data(grouping, out);
+  values["script_data"] = script_data(grouping, notes);
   return html::page(grouping.folder.filename(), "groups", std::move(values));
 }
 

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "workflows/grouping/grouping.h"
+#include "workflows/text/text.h"
 
 namespace parsimony {
 
-// The browser keeps what is typed under the names of the images' folder and of `out`.
-std::string group_page(const Grouping& grouping, const std::filesystem::path& out);
+// The browser keeps what is typed under the id in `notes`, and each image's fingerprint.
+std::string group_page(const Grouping& grouping, const Json& notes);
 
 }  // namespace parsimony

@@ -2,9 +2,23 @@
 
 #include <algorithm>
 
+#include "datasets/duplicates.h"
 #include "workflows/text/text.h"
 
 namespace parsimony {
+
+// Features know a picture again after more of an edit than its sketch does.
+static std::vector<std::pair<int, int>> closest_pairs(const Neighbours& neighbours) {
+  constexpr float close = 0.6F;
+  std::vector<std::pair<int, int>> pairs;
+  for (int i = 0; i < std::ssize(neighbours); ++i) {
+    for (const Neighbour& one :
+         std::span(neighbours[i]).first(std::min<std::size_t>(neighbours[i].size(), 3))) {
+      if (one.distance < close) pairs.emplace_back(i, one.point);
+    }
+  }
+  return pairs;
+}
 
 void Grouping::analyze(Device& device, const Points& points, const Request& request) {
   const std::uint64_t seed = request.seed;
@@ -24,7 +38,9 @@ void Grouping::analyze(Device& device, const Points& points, const Request& requ
   std::ranges::sort(questions, {}, [&](int i) { return std::pair(group_of[i], distances[i]); });
   contradictions = contradicted_labels(device, points, neighbours, images.labels, seed);
   outliers = outliers_among(neighbours, std::min(24, points.count() / 10));
-  for (const std::vector<int>& set : duplicates_among(neighbours)) {
+  const auto may_stop = [&](int, int) { stage.reach(3, 4); };
+  for (const std::vector<int>& set :
+       find_duplicates(images, closest_pairs(neighbours), {.progress = may_stop})) {
     duplicates.emplace_back();
     for (const int i : set)
       duplicates.back().push_back({i, distance_between(points[i], points[set[0]])});

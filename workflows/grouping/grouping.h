@@ -1,6 +1,8 @@
 // All that parsimony-group finds out about a folder. An image is its number in `images`.
 #pragma once
 
+#include <map>
+
 #include "datasets/dataset.h"
 #include "models/fitted/few_labels.h"
 #include "models/fitted/groups.h"
@@ -23,6 +25,8 @@ struct Grouping {
   std::filesystem::path folder;
   Images images;  // with the labels so far
   std::vector<std::string> classes = {};
+  std::map<int, std::string> rival_labels =
+      {};  // where two tables disagree, the label that is not used
 
   std::optional<GroupCount> chosen_count = std::nullopt;
   Labels group_of = {};
@@ -32,7 +36,7 @@ struct Grouping {
   std::vector<std::vector<Copy>> duplicates = {};
   std::vector<Contradiction> contradictions = {};
 
-  // Fills in the rest from the first three.
+  // Fills in the rest from the first three. The images are files with their sketches.
   void analyze(Device& device, const Points& points, const Request& request);
   // Relative to the folder.
   std::string path_of(int image) const;

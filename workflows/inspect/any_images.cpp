@@ -1,5 +1,6 @@
 #include "workflows/inspect/any_images.h"
 
+#include "datasets/files/input.h"
 #include "datasets/folder_tree.h"
 #include "datasets/formats.h"
 #include "datasets/image_files.h"
@@ -14,7 +15,7 @@ Labelled split_of(Data data, Split split) {
                                           : data.validation;
   if (images.count() == 0)
     throw Error("the run has no {} images; give others with --data", split_name(split));
-  return {std::move(images), std::move(data.classes)};
+  return {std::move(images), std::move(data.classes), true, !data.is_of_folders()};
 }
 
 void add_unlabelled_images(FolderLayout& layout, const std::string& folder) {
@@ -35,16 +36,21 @@ void add_unlabelled_images(FolderLayout& layout, const std::string& folder) {
 TableOptions table_options(const SavedRun& run, const ImageSource& source) {
   const DataSettings& own = run.settings().data;
   const bool is_own = is_own_data(run, {.labels = source.labels});
-  return {run.record().classes, own.spread && is_own ? TableKind::partial : TableKind::whole,
-          source.encoding.empty() && is_own ? own.encoding : source.encoding};
+  // A folder such as unlabelled/ is a class if the run has it as one.
+  const bool verbatim = run.record().migration.verbatim &&
+                        std::ranges::any_of(run.record().classes, [](const std::string& name) {
+                          return role_named(name) != Role::none || is_system_folder(name);
+                        });
+  return {run.record().classes,
+          own.spread && is_own ? TableKind::partial : TableKind::whole,
+          source.encoding.empty() && is_own ? own.encoding : source.encoding,
+          {.verbatim = verbatim}};
 }
 
 Labelled read_folder(const OpenRun& open, const ImageSource& source, Split split,
                      bool needs_labels) {
   const std::string& folder = source.data;
-  FolderLayout layout = source.labels.empty() ? find_layout(folder)
-                                              : layout_by_table(folder, source.labels,
-                                                                table_options(open.run, source));
+  FolderLayout layout = labelled_layout(folder, source.labels, table_options(open.run, source));
   if (!layout.has_splits && !needs_labels) add_unlabelled_images(layout, folder);
   const std::vector<ImageFile>& files = !layout.has_splits || split == Split::train ? layout.train
                                         : split == Split::test                      ? layout.test
@@ -61,24 +67,25 @@ Labelled read_folder(const OpenRun& open, const ImageSource& source, Split split
   if (images.count() == 0)
     throw Error("{}: has no {}images{}", folder, layout.has_splits ? split_name(split) + " " : "",
                 needs_labels ? " in class folders" : "");
-  return {std::move(images), std::move(layout.classes)};
+  return {std::move(images), std::move(layout.classes), layout.has_splits};
 }
 
 Labelled read_own_images(const OpenRun& open, ImageSource source, Split split,
                          bool all_without_splits) {
-  const Settings selection = only_labelled(open.run.settings());
-  Data data = open.run.read_data(source.moved());
+  const Settings& selection = open.run.settings();
+  Data data = open.run.selected_data(source.moved(), false);
   source.data = selection.data.folder;
   source.labels = selection.data.labels;
   if (all_without_splits && !data.has_splits) return read_folder(open, source, split, false);
-  return split_of(select_data(std::move(data), selection, open.device), split);
+  return split_of(std::move(data), split);
 }
 
 // Without --data, a table's images are beside it, or else among the run's.
 std::string folder_of_table(const SavedRun& run, const ImageSource& source) {
-  std::string beside = std::filesystem::absolute(source.labels).parent_path();
+  std::string beside = folder_above(source.labels);
   try {
-    layout_by_table(beside, source.labels, table_options(run, source));
+    if (layout_by_tables(beside, source.labels, table_options(run, source)).train.empty())
+      fail("it has no images beside it");
   } catch (const std::runtime_error&) {
     if (std::filesystem::is_directory(run.settings().data.folder))
       return run.settings().data.folder;
@@ -108,6 +115,8 @@ std::vector<std::string> decode_in_turn(const OpenRun& open, std::span<const Ima
                                         const std::function<void(const Images&)>& take) {
   ReadOptions options = open.reading();
   options.progress = {};
+  if (int& bits = options.decoding.bit_depth; bits == 0)
+    bits = bit_depth_in_use(files, options.threads);
   std::vector<std::string> problems;
   Stage stage("predicting");
   for (std::size_t first = 0; first < files.size(); first += at_once) {
@@ -121,11 +130,13 @@ std::vector<std::string> decode_in_turn(const OpenRun& open, std::span<const Ima
 }
 
 bool is_own_data(const SavedRun& run, const ImageSource& source) {
-  std::error_code missing;
-  return (source.data.empty() ||
-          std::filesystem::equivalent(source.data, run.settings().data.folder, missing)) &&
+  const auto is_same = [](const std::string& a, const std::string& b) {
+    std::error_code missing;
+    return std::filesystem::equivalent(a, b, missing);
+  };
+  return (source.data.empty() || is_same(source.data, run.settings().data.folder)) &&
          (source.labels.empty() ||
-          std::filesystem::equivalent(source.labels, run.settings().data.labels, missing));
+          std::ranges::equal(source.labels, run.settings().data.labels, is_same));
 }
 
 Labelled read_any_images(const OpenRun& open, const ImageSource& source, Split usual_split,
@@ -143,7 +154,8 @@ Labelled read_any_images(const OpenRun& open, const ImageSource& source, Split u
   Settings reading = run.settings();
   reading.data.folder = source.data;
   reading.data.labels.clear();
-  Data data = read_data(reading, open.device);
+  Data data = read_data(reading, open.device,
+                        {.bit_depth = run.record().bit_depth(), .division = Division()});
   if (data.image() != run.record().image)
     throw Error("{} has images of {}, and the run takes {}", source.data, to_string(data.image()),
                 to_string(run.record().image));

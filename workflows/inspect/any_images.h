@@ -8,6 +8,8 @@ namespace parsimony {
 struct Labelled {
   Images images;
   std::vector<std::string> classes;
+  bool is_split = true;       // or else all of a folder
+  bool is_published = false;  // in the format of IDX, CIFAR or CUB
 
   // Empty for an image without one.
   std::string class_of(int image) const {

@@ -19,7 +19,9 @@ inline std::string split_name(Split split) {
 // By default, the run's own images. Each job says whether these may be others, or only where the
 // run's have moved.
 struct ImageSource {
-  std::string data = {}, labels = {}, encoding = {};
+  std::string data = {};
+  Tables labels = {};
+  std::string encoding = {};
   std::optional<Split> split = std::nullopt;
   bool skip_bad_images = false;
 

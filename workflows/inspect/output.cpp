@@ -38,17 +38,22 @@ std::string reason_to_keep(const Inputs& inputs, const fs::path& path,
   }
   if (!is_regular_file(path)) return "";
   const Settings run = inputs.run.empty() ? Settings() : RunFolder{inputs.run}.settings();
-  for (const std::string& input :
-       {run.model.init, run.data.labels, run.data.seen_classes, inputs.images.labels}) {
+  std::vector needed = {run.model.init, run.data.seen_classes};
+  for (const Tables* tables : {&run.data.labels, &inputs.images.labels})
+    needed.insert(needed.end(), tables->begin(), tables->end());
+  for (const std::string& input : needed) {
     if (is_same_file(path, input)) return "one of the run's inputs";
   }
-  const std::string start = naming(path, [&] { return read_start(path, 32); });
+  const std::string start = naming(path, [&] { return read_start(path, 64); });
   if (has_suffix(path, "safetensors|pth|ckpt|onnx") || start.find("{\"") == sizeof(std::uint64_t))
     return "a file of weights";
   if (const std::string_view format = image_format_of(start);
       !format.empty() &&
       (format != "PNG" || !suffixes.starts_with("png") || lies_in(path, run.data.unlabeled)))
     return "an image";
+  if (!inputs.heading.empty() && start.find(inputs.heading) > byte_order_mark.size() &&
+      start.find_first_of(",;\t") != std::string::npos)
+    return "a table that this command did not write";
   if (!has_suffix(path, suffixes) &&
       (lies_in(path, run.data.folder) || lies_in(path, inputs.images.data)))
     return "part of the data";

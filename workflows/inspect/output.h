@@ -11,6 +11,7 @@ namespace parsimony {
 struct Inputs {
   std::string run = {};
   SavedRun::Moved images = {};
+  std::string heading = {};  // how a table of the job's own starts, since no other is replaced
 };
 
 // Before the work, so that a bad path is found at once. `suffixes` are like "png|svg".

@@ -36,6 +36,7 @@ class ComparisonPage {
     for (const auto& entry : variants_[0].settings.items()) {
       if (values_of(entry.key()).size() > 1) differing_.push_back(entry.key());
     }
+    for (const std::string& name : differing_) shorten_paths(*find_flag(name));
     std::ranges::stable_sort(variants_, {}, [&](const Variant& variant) {
       std::vector<Json> key;
       for (const std::string& name : differing_) key.push_back(variant.settings[name]);
@@ -67,6 +68,19 @@ class ComparisonPage {
     variant->metrics.push_back(folder.read_metrics());
     if (const auto summary = folder.summary_after(settings.optimizer.steps))
       variant->summaries.push_back(*summary);
+  }
+
+  // To as few of their last parts as tell them apart.
+  void shorten_paths(const Flag& flag) {
+    const std::set<Json> whole = values_of(flag.name);
+    for (int parts = 1; flag.placeholder == "PATH"; ++parts) {
+      std::set<std::string> shown;
+      for (const Json& path : whole) shown.insert(value_to_share(flag, path, parts));
+      if (shown.size() < whole.size() && parts < 16) continue;
+      for (Variant& variant : variants_)
+        variant.settings[flag.name] = value_to_share(flag, variant.settings[flag.name], parts);
+      return;
+    }
   }
 
   std::set<Json> values_of(const std::string& name) const {

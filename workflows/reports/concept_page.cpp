@@ -8,9 +8,10 @@ namespace {
 
 ConceptSummary score_centers(Concepts& concepts) {
   const SavedRun& run = concepts.run();
-  const bool has_test = concepts.data().test.count() > 0;
-  const Images images = has_test ? random_subset(concepts.data().test, affordable_for_concepts(run))
-                                 : concepts.sample();
+  const Images test = concepts.test_images();
+  const bool has_test = test.count() > 0;
+  const Images images =
+      has_test ? random_subset(test, affordable_for_concepts(run)) : concepts.sample();
   const std::size_t positions = concepts.clusters().image_rows.count;
   const auto best_of = [](std::span<const float> logits) {
     return std::ranges::max_element(logits) - logits.begin();

@@ -65,7 +65,7 @@ std::string report_page(const RunFolder& folder, const Settings& settings, const
   values["curves"] =
       training_curves(folder, find_model(settings.model.name).task == Task::classify);
   for (const Flag& flag : all_flags()) {
-    if (const std::string shown = value_text(flag.get(settings)); !shown.empty())
+    if (const std::string shown = value_to_share(flag, flag.get(settings)); !shown.empty())
       values["settings"].push_back({{"name", flag.name}, {"value", shown}});
   }
   return html::page(folder.name(), "report", std::move(values));
@@ -163,6 +163,11 @@ class Report {
           "and the training score says little about them: parsimony-inspect evaluate on other "
           "labelled images does.",
           run_.record().guesses.size()));
+    if (const std::string key = "test_" + measure() + "_without_copies";
+        data_.test_copies.count() > 0 && summary_ && summary_->contains(key))
+      lines.push_back(
+          fmt::format("Without the test images that were learnt from, the test {} is {}.",
+                      measure(), figure(summary_->at(key).get<double>())));
     for (std::string line : advice_on(data_, run_.settings())) {
       line[0] = static_cast<char>(std::toupper(line[0]));
       lines.push_back(line + ".");

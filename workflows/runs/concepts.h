@@ -28,6 +28,8 @@ class Concepts {
 
   // These read the run's data, once.
   const Data& data();
+  // Without those that the run learnt from.
+  Images test_images() const { return run_.selected_data(request_.moved, true).test; }
   // The training images that survey() counts, and that its members are numbers of.
   const Images& sample();
   // Of the concepts that have members, those with the most evidence first.

@@ -22,8 +22,12 @@ int open_for_writing(const fs::path& path) {
 }
 
 std::vector<fs::path> RunFolder::own_files() const {
-  return {config(),       metrics(), summary(), checkpoint(), best(),
-          earlier_best(), events(),  report(),  plan(),       nmi()};
+  std::vector files = {config(),       metrics(),       summary(),     checkpoint(), best(),
+                       earlier_best(), events(),        report(),      plan(),       nmi(),
+                       learnt(),       concepts(false), concepts(true)};
+  if (exists(config()) && read_bytes(config()).find("\nspread = true") != std::string::npos)
+    files.push_back(predictions());
+  return files;
 }
 
 bool RunFolder::holds_run() const {
@@ -54,6 +58,7 @@ void RunFolder::refuse_foreign_files() const {
   if (!exists(checkpoint())) check(config(), {"# Data\ndata = ", "\n# Output\n"});
   if (!started || !exists(config())) check(metrics(), {"{\"step\":", "\"task_loss\":"});
   check(best(), {"best_score"});
+  check(learnt(), {"\"sketches\""});
   check(report(), {": Parsimony report</title>"});
   check(summary(), {"\"method\""});
   check(nmi(), {"\"fitted_on\""});

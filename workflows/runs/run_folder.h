@@ -25,6 +25,7 @@ struct RunFolder {
   std::filesystem::path concepts(bool of_best) const {
     return path / (of_best ? "best-concepts.safetensors" : "concepts.safetensors");
   }
+  std::filesystem::path learnt() const { return path / "learnt.safetensors"; }
   std::filesystem::path predictions() const { return path / "predictions.csv"; }  // of --spread
 
   std::vector<std::filesystem::path> own_files() const;

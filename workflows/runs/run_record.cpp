@@ -18,16 +18,23 @@ T field(const TensorFile& file, const std::string& key) {
 
 RunRecord RunRecord::of(const Data& data, Preprocessing preprocessing, const TensorFile* init) {
   RunRecord record{data.image(), std::move(preprocessing), data.classes, {}, fingerprint_of(data)};
-  record.identify(data);
   if (init && init->metadata.contains("seen_classes"))
     record.seen_classes = field<std::set<std::string>>(*init, "seen_classes");
   for (const int label : data.train.labels) record.seen_classes.insert(data.classes[label]);
   return record;
 }
 
-void RunRecord::identify(const Data& data) {
+void RunRecord::identify(const Data& data, const Settings& settings) {
   identity = data.identity;
   identity["selection"] = selection_checksum(data);
+  division = data.division;
+  if (settings.optimizer.steps == 0 && !settings.model.through_centers) return;
+  learnt.labelled.add(data.train);
+  learnt.unlabelled.add(data.unlabeled);
+}
+
+int RunRecord::bit_depth() const {
+  return identity.is_object() ? identity.value("bit_depth", 16) : 16;
 }
 
 RunRecord RunRecord::load(const TensorFile& checkpoint) {
@@ -48,7 +55,11 @@ RunRecord RunRecord::load(const TensorFile& checkpoint) {
           .migration = Migration::of(checkpoint),
           .guesses = checkpoint.metadata.contains("guesses")
                          ? field<std::vector<int>>(checkpoint, "guesses")
-                         : std::vector<int>()};
+                         : std::vector<int>(),
+          .learnt = Learning::load(checkpoint),
+          .division = Division::load(checkpoint),
+          .init_digest =
+              checkpoint.metadata.contains("init_digest") ? checkpoint.text("init_digest") : ""};
 }
 
 void RunRecord::store(TensorFile& checkpoint) const {
@@ -59,6 +70,9 @@ void RunRecord::store(TensorFile& checkpoint) const {
   checkpoint.metadata["data_fingerprint"] = fingerprint;
   checkpoint.metadata["data_identity"] = to_text(identity);
   if (!guesses.empty()) checkpoint.metadata["guesses"] = to_text(guesses);
+  if (!init_digest.empty()) checkpoint.metadata["init_digest"] = init_digest;
+  learnt.store(checkpoint);
+  if (division) division->store(checkpoint);
   migration.store(checkpoint);
 }
 

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "workflows/runs/learning.h"
 #include "workflows/runs/migration.h"
 
 namespace parsimony {
@@ -16,10 +17,16 @@ struct RunRecord {
   Json identity = {};  // see Data's
   Migration migration = {};
   std::vector<int> guesses = {};  // --spread's, for the images without labels
+  Learning learnt = {};
+  std::optional<Division> division = std::nullopt;
+  std::string init_digest = {};
 
   static RunRecord of(const Data& data, Preprocessing preprocessing, const TensorFile* init);
   static RunRecord load(const TensorFile& checkpoint);
-  void identify(const Data& data);
+  // Also adds the images to those learnt from, unless the run takes no step.
+  void identify(const Data& data, const Settings& settings);
+  // With which the run's images were decoded: 0 if it met no 16-bit file.
+  int bit_depth() const;
   void store(TensorFile& checkpoint) const;
 };
 

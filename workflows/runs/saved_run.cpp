@@ -26,6 +26,10 @@ SavedRun::Files SavedRun::read(const RunFolder& folder, bool best) {
   Settings settings = folder.settings();
   if (!exists(folder.checkpoint()))
     throw Error("{} has no checkpoint.safetensors yet", folder.path.string());
+  if (best && settings.model.through_centers)
+    throw UsageError(
+        "--best: this run gets its concepts after its last step, so its best checkpoint is a plain "
+        "classifier; leave the flag out");
   if (best && !exists(folder.best()))
     throw Error("{} has no best.safetensors: that takes validation images and --evaluate-every",
                 folder.path.string());
@@ -69,19 +73,37 @@ std::optional<LayerClusters> SavedRun::learned_clusters(int layer) const {
 }
 
 Data SavedRun::read_data(const Moved& moved, bool only_warn) const {
+  RunRecord record = record_;
+  return read_data(moved, only_warn, record);
+}
+
+Data SavedRun::selected_data(const Moved& moved, bool for_scores, bool only_warn) const {
+  RunRecord record = record_;
+  Data data = select_data(read_data(moved, only_warn, record), only_labelled(settings_), device());
+  if (for_scores) leave_out_learnt(data, record.learnt.all());
+  return data;
+}
+
+Learning SavedRun::learning(const Moved& moved) const {
+  if (record_.migration.is_unrecorded)
+    return learning_of(folder_.checkpoint(), device(), {moved.data, moved.labels});
+  Learning learnt = record_.learnt;
+  learnt.load_sketches(folder_.learnt());
+  return learnt;
+}
+
+Data SavedRun::read_data(const Moved& moved, bool only_warn, RunRecord& record) const {
   Settings source = settings_;
-  const auto locate = [](std::string& path, const std::string& now, const char* what) {
-    if (!now.empty()) path = now;
-    if (now.empty() && !path.empty() && !std::filesystem::exists(path))
+  const auto check = [](const std::string& path, const char* what) {
+    if (!path.empty() && !std::filesystem::exists(path))
       throw Error("the run's {0} is no longer at {1}; say where it is with --{0}", what, path);
   };
-  locate(source.data.folder, moved.data, "data");
-  locate(source.data.labels, moved.labels, "labels");
+  moved.data.empty() ? check(source.data.folder, "data") : void(source.data.folder = moved.data);
+  if (!moved.labels.empty()) source.data.labels = moved.labels;
+  for (const std::string& table : moved.labels.empty() ? source.data.labels : Tables())
+    check(table, "labels");
   if (!moved.encoding.empty()) source.data.encoding = moved.encoding;
-  RunRecord record = record_;
-  Data data = read_and_migrate(record, folder_, source, device(), [&](FindLayout layout) {
-    return parsimony::read_data(source, device(), layout);
-  });
+  Data data = read_and_migrate(record, folder_, source, device());
   const std::string change = change_in_set(record, data);
   if (change.empty()) return data;
   if (!only_warn || data.image() != record_.image) {
@@ -96,6 +118,7 @@ Data SavedRun::read_data(const Moved& moved, bool only_warn) const {
 ReadOptions SavedRun::read_options(int threads) const {
   Settings reading = settings_;
   reading.device.threads = threads;
+  if (reading.data.bit_depth == 0) reading.data.bit_depth = record_.bit_depth();
   return parsimony::read_options(reading, device());
 }
 

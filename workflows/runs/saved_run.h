@@ -31,9 +31,15 @@ class SavedRun : public TrainedModel {
   // The whole data set, from where the run found it or where it has moved. Other data than the
   // run's is refused or, with `only_warn`, described; its labels are then its own.
   struct Moved {
-    std::string data = {}, labels = {}, encoding = {};
+    std::string data = {};
+    Tables labels = {};
+    std::string encoding = {};
   };
   Data read_data(const Moved& moved, bool only_warn = false) const;
+  // The same, divided as in training. `for_scores` also leaves out what the run learnt from.
+  Data selected_data(const Moved& moved, bool for_scores, bool only_warn = false) const;
+  // What the run and its ancestors learnt from.
+  Learning learning(const Moved& moved) const;
   // How the run turns files into its input.
   ReadOptions read_options(int threads) const;
   Images like_input() const { return {record_.image.h, record_.image.w, record_.image.c}; }
@@ -44,6 +50,7 @@ class SavedRun : public TrainedModel {
     TensorFile checkpoint;
     RunRecord record;
   };
+  Data read_data(const Moved& moved, bool only_warn, RunRecord& record) const;
   static Files read(const RunFolder& folder, bool best);
   SavedRun(RunFolder folder, Device& device, Files files);
 

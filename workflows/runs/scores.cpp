@@ -1,5 +1,7 @@
 #include "workflows/runs/scores.h"
 
+#include "workflows/data/advice.h"
+
 namespace parsimony {
 
 Json accuracies_of(const Evaluation& score) {
@@ -30,6 +32,21 @@ std::string accuracy_lines(const Json& scores, const std::string& prefix, const 
   const std::string doubt = fmt::format("  with 95% confidence, from {:.1f} to {:.1f}%\n",
                                         interval[0].get<double>(), interval[1].get<double>());
   return leads ? balanced_line + doubt + plain_line : plain_line + doubt + balanced_line;
+}
+
+std::string copies_line(const Json& scores, const std::string& prefix) {
+  if (const int count = scores.value(prefix + "left_out", 0); count > 0)
+    return fmt::format("  left out: {}\n", as_learnt(count));
+  const int copies = scores.value(prefix + "copies", 0);
+  if (copies == 0) return "";
+  const Json accuracy = scores.value(prefix + "accuracy_without_copies", Json()),
+             error = scores.value(prefix + "error_without_copies", Json());
+  if (accuracy.is_null() && error.is_null())
+    return fmt::format("  that is as published, and on nothing but {}\n", as_learnt(copies));
+  return fmt::format("  that is as published; it is {} without {}\n",
+                     error.is_null() ? fmt::format("{:.2f}%", accuracy.get<double>())
+                                     : fmt::format("{:.3f}", error.get<double>()),
+                     as_learnt(copies));
 }
 
 }  // namespace parsimony

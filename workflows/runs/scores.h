@@ -16,4 +16,8 @@ bool differ_much(double accuracy, double balanced_accuracy);
 std::string accuracy_lines(const Json& scores, const std::string& prefix, const std::string& title,
                            int count);
 
+// What a score left out, or what it is without the copies that a published split has. It may be
+// empty.
+std::string copies_line(const Json& scores, const std::string& prefix);
+
 }  // namespace parsimony

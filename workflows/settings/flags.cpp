@@ -96,6 +96,15 @@ Json write_value(const auto& limits, const std::vector<T>& values) {
              : Json(flag_text(items));
 }
 
+void read_value(const Range&, const std::string& text, Tables& to) {
+  to.clear();
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) to.push_back(line);
+}
+Json write_value(const Range&, const Tables& tables) {
+  return fmt::format("{}", fmt::join(tables, "\n"));
+}
+
 template <class Part, class T>
 Flag flag_for(const char* name, T Part::*member, const char* help, std::string placeholder,
               const auto& limits) {
@@ -146,8 +155,10 @@ std::vector<Flag> make_table() {
       "Data",
       {flag("data", &DataSettings::folder,
             "Folder of IDX, CIFAR, CUB or class folders; else the embedded sample"),
-       flag("labels", &DataSettings::labels,
-            "CSV with the columns path and label, in place of class folders"),
+       named("labels", &DataSettings::labels,
+             "CSV with the columns path and label, in place of class folders; repeat it for each "
+             "split's",
+             "PATH"),
        named("encoding", &DataSettings::encoding,
              "Of a table that is not Unicode, such as windows-1252", "NAME"),
        flag("image-size", &DataSettings::image_size,
@@ -156,7 +167,7 @@ std::vector<Flag> make_table() {
               "How an image becomes that square; center also crops off a margin",
               {"stretch", "crop", "pad", "center"}),
        flag("bit-depth", &DataSettings::bit_depth,
-            "Bits in use in 16-bit images, from 8; 0: all, with a warning if not", {0, 16}),
+            "Bits in use in 16-bit images, from 8; 0: as many as the files use", {0, 16}),
        flag("test-share", &DataSettings::test_share,
             "Share of each class to test on, unless there are test images", below_one),
        flag("validation", &DataSettings::validation,
@@ -183,7 +194,9 @@ std::vector<Flag> make_table() {
   group(
       "Model",
       {model_flag(),
-       flag("init", &ModelSettings::init, "Start from this safetensors file's weights and centres"),
+       flag("init", &ModelSettings::init,
+            "Start from these weights and centres: a safetensors file, a run, or a hub snapshot's "
+            "folder"),
        flag("pretrained", &ModelSettings::pretrained, "Refuse to start without --init"),
        named("freeze", &ModelSettings::freeze, "Train nothing up to and including this layer",
              "LAYER"),
@@ -308,6 +321,20 @@ Json experiment_of(const Settings& settings) {
       experiment[flag.name] = flag.get(settings);
   }
   return experiment;
+}
+
+std::string value_to_share(const Flag& flag, const Json& value, int parts) {
+  if (flag.placeholder != "PATH") return value_text(value);
+  Tables paths;
+  read_value(Range{}, value, paths);
+  for (std::string& path : paths) {
+    const std::filesystem::path whole = std::filesystem::path(path).relative_path();
+    const std::vector<std::string> names(whole.begin(), whole.end());
+    const std::ptrdiff_t home = path.starts_with("/home/") && names.size() > 1 ? 2 : 0;
+    path = fmt::format("{}", fmt::join(names.begin() + std::max(std::ssize(names) - parts, home),
+                                       names.end(), "/"));
+  }
+  return fmt::format("{}", fmt::join(paths, ", "));
 }
 
 std::vector<std::string> comma_separated(const std::string& text) {

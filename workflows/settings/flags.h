@@ -40,6 +40,10 @@ bool assigns(const Assignments& assignments, std::string_view name);
 // What runs share if they differ only by their seed.
 Json experiment_of(const Settings& settings);
 
+// For a page that may be passed on. Of a path, that is only the last `parts`, and never a home
+// folder.
+std::string value_to_share(const Flag& flag, const Json& value, int parts = 1);
+
 std::vector<std::string> comma_separated(const std::string& text);
 const char* mode_name(ClusterMode mode);
 

@@ -21,10 +21,8 @@ std::map<int, int> listed_class_sizes(const Settings& settings) try {
       sizes[index.images[i].label] += index.is_training[i] ? 1 : 0;
     return sizes;
   }
-  const FolderLayout layout = settings.data.labels.empty()
-                                  ? find_layout(settings.data.folder)
-                                  : layout_by_table(settings.data.folder, settings.data.labels,
-                                                    {.encoding = settings.data.encoding});
+  const FolderLayout layout = labelled_layout(settings.data.folder, settings.data.labels,
+                                              {.encoding = settings.data.encoding});
   for (const ImageFile& file : layout.train) ++sizes[file.label];
   return sizes;
 } catch (const std::runtime_error&) {

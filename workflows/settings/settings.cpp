@@ -46,14 +46,25 @@ void check_settings(const Settings& s, int processes) {
 }
 
 Settings with_whole_paths(Settings settings) {
-  for (std::string* path : {&settings.data.folder, &settings.data.labels, &settings.model.init,
-                            &settings.data.unlabeled, &settings.data.seen_classes}) {
+  std::vector paths = {&settings.data.folder, &settings.model.init, &settings.data.unlabeled,
+                       &settings.data.seen_classes};
+  for (std::string& table : settings.data.labels) paths.push_back(&table);
+  for (std::string* path : paths) {
     if (!path->empty() && !(path == &settings.data.seen_classes && *path == "paper"))
       *path = std::filesystem::weakly_canonical(std::filesystem::absolute(*path));
   }
-  if (settings.data.folder.empty())
-    settings.data.folder = std::filesystem::path(settings.data.labels).parent_path();
+  if (settings.data.folder.empty()) settings.data.folder = folder_above(settings.data.labels);
   return settings;
+}
+
+std::string folder_above(const std::vector<std::string>& files) {
+  std::filesystem::path folder;
+  for (const std::string& file : files) {
+    const std::filesystem::path whole = std::filesystem::absolute(file).lexically_normal();
+    if (folder.empty()) folder = whole.parent_path();
+    while (*whole.lexically_relative(folder).begin() == "..") folder = folder.parent_path();
+  }
+  return folder;
 }
 
 }  // namespace parsimony

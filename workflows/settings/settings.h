@@ -19,13 +19,18 @@ struct ForLayer {
 template <class T>
 using PerLayer = std::vector<ForLayer<T>>;
 
+// The paths of tables of labels. As a setting's text, each is on a line.
+struct Tables : std::vector<std::string> {
+  using vector::vector;
+};
+
 struct DataSettings {
   std::string folder = {};    // empty: the embedded sample
-  std::string labels = {};    // a table, in place of class folders
+  Tables labels = {};         // in place of class folders
   std::string encoding = {};  // of a table that is not Unicode
   int image_size = 0;         // 0: the data's own
   Framing framing = Framing::stretch;
-  int bit_depth = 0;
+  int bit_depth = 0;  // 0: as many as the 16-bit files use
   double test_share = 0.2, validation = 0;
   std::int64_t split_seed = -1;  // -1: the run's seed
   bool skip_bad_images = false;
@@ -121,5 +126,7 @@ void check_settings(const Settings& settings, int processes = 1);
 
 // A config file then repeats the run from any folder.
 Settings with_whole_paths(Settings settings);
+// The deepest one that holds them all. It is empty if there are none.
+std::string folder_above(const std::vector<std::string>& files);
 
 }  // namespace parsimony

@@ -60,7 +60,7 @@ toml::table parse_as_typed(const std::string& text) {
   }
 }
 
-std::string as_typed(const toml::node& node) {
+std::string as_typed(const toml::node& node, const char* separator = ",") {
   if (const auto* text = node.as_string()) return with_bytes_restored(text->get());
   if (const auto* number = node.as_integer()) return std::to_string(number->get());
   if (const auto* number = node.as_floating_point()) return fmt::format("{}", number->get());
@@ -69,7 +69,7 @@ std::string as_typed(const toml::node& node) {
   if (!node.is_array()) throw Error("no setting takes a date or a time; put text in quotes");
   std::vector<std::string> items;
   for (const toml::node& item : *node.as_array()) items.push_back(as_typed(item));
-  return fmt::format("{}", fmt::join(items, ","));
+  return fmt::format("{}", fmt::join(items, separator));
 }
 
 }  // namespace
@@ -82,8 +82,8 @@ Assignments parse_toml(const std::string& text, const std::string& source, bool 
   const auto add = [&](std::string name, const toml::node& value, std::string_view when) {
     std::ranges::replace(name, '_', '-');
     try {
-      in_order[value.source().begin] = {name, as_typed(value), place(value.source()), true,
-                                        std::string(when)};
+      in_order[value.source().begin] = {name, as_typed(value, name == "labels" ? "\n" : ","),
+                                        place(value.source()), true, std::string(when)};
     } catch (const Error& error) {
       throw UsageError("{}: {}", place(value.source()), error.what());
     }

@@ -1,19 +1,34 @@
 // The form of index.html. An image's label is its own if it has one, and otherwise its group's name.
-"use strict";
-const data = JSON.parse(document.getElementById("data").textContent);
 const cards = [...document.querySelectorAll("[data-image]")];
 const groups = [...document.querySelectorAll("[data-group]")];
-const skipped = new Set();
+const members = groups.map(() => []);
+data.groups.forEach((group, image) => members[group].push(data.fingerprints[image]));
+const groupKeys = members.map(typed.groupKey);
+const rivals = new Map(data.rivals);
+const images = [...data.paths.keys()];
 
-const imageOf = (card) => Number(card.dataset.image);
+const imageOf = (field) => Number(field.dataset.image ?? field.dataset.earlier);
 const given = (image) => data.classes[data.labels[image]] ?? "";
-// The engine refuses labels that differ only in this way, so they take the first spelling.
-const folded = (name) => name.normalize("NFKC").replace(/\s/g, "").toUpperCase().toLowerCase();
+const entryOf = (image) => typed.images.get(data.fingerprints[image]);
+const isSkipped = (image) => Boolean(entryOf(image)?.skipped);
+// The engine refuses labels that differ only in this way, so they take the first spelling. The dotless
+// i of Turkish is a letter of its own, though its capital is I.
+const folded = (name) => name.normalize("NFKC").replace(/\s/g, "").replace(/[^ı]/gu, (c) => c.toUpperCase().toLowerCase());
+
+// An image's own label, and any other that disagrees with it. A table's label is the later of the two
+// if what was typed here had been saved.
+function ownLabels(image) {
+  const entry = entryOf(image);
+  if (!entry) return [given(image), rivals.get(image)];
+  if (!given(image) || entry.given === given(image)) return [entry.name];
+  if (!entry.name.trim() || folded(entry.name) === folded(given(image))) return [given(image), rivals.get(image)];
+  return entry.saved ? [given(image), entry.name] : [entry.name, given(image)];
+}
 
 function spellings(except) {
   const names = new Map();
-  const typed = [...cards, ...groups].filter((field) => field !== except).map((field) => field.value.trim());
-  for (const name of [...data.classes, ...typed]) {
+  const entries = [...typed.images, ...typed.groups].filter(([key]) => key !== except);
+  for (const name of [...data.classes, ...entries.map(([, entry]) => entry.name.trim())]) {
     if (name && !names.has(folded(name))) names.set(folded(name), name);
   }
   return names;
@@ -21,11 +36,10 @@ function spellings(except) {
 
 function labels() {
   const names = spellings();
-  const nameIn = (field) => (data.classes.includes(field.value) ? field.value : names.get(folded(field.value))) ?? "";
-  const own = new Map(cards.map((card) => [imageOf(card), nameIn(card)]));
-  const left = new Set([...skipped].map(imageOf));
-  const ofGroup = groups.map(nameIn);
-  return data.groups.map((group, image) => (own.get(image) ?? given(image)) || (left.has(image) ? "" : ofGroup[group]));
+  const known = new Map(data.classes.map((name) => [name, name]));
+  const spelt = (name) => known.get(name) ?? known.set(name, names.get(folded(name)) ?? "").get(name);
+  const ofGroup = typed.groupNames();
+  return images.map((image) => spelt(ownLabels(image)[0]) || (isSkipped(image) ? "" : spelt(ofGroup.get(data.fingerprints[image]) ?? "")));
 }
 
 // A cell that a spreadsheet would run as a formula gets an apostrophe, which the engine takes off.
@@ -33,54 +47,88 @@ const guarded = (name) => (/^'*[=+\-@\t\r]/.test(name) ? "'" + name : name);
 const quoted = (text) => (/[",;\t\r\n]|^ | $/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
 
 function save() {
-  const rows = labels().flatMap((name, image) => (name ? [`${quoted(data.paths[image])},${quoted(guarded(name))}\n`] : []));
+  const isDisputed = images.some((image) => ownLabels(image)[1]);
+  const line = (...cells) => cells.slice(0, isDisputed ? 4 : 3).map(quoted).join() + "\n";
+  const rows = labels().map((name, image) =>
+    name ? line(data.paths[image], guarded(name), data.fingerprints[image], guarded(ownLabels(image)[1] ?? "")) : "",
+  );
+  const text = line("path", "label", "fingerprint", "other_label") + rows.join("");
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob(["path,label\n", rows.join("")], { type: "text/csv" }));
+  link.href = URL.createObjectURL(new Blob([/[^\0-\x7f]/.test(text) ? "\ufeff" : "", text], { type: "text/csv" }));
   link.download = "labels.csv";
   link.click();
-}
-
-// Each field has its own entry, so two tabs cannot undo each other. An entry no longer applies once
-// the image comes with another label, or the groups are other groups.
-function keyOf(field) {
-  const what = field.dataset.image ? [data.paths[imageOf(field)], given(imageOf(field))] : [data.grouping, field.dataset.group, ""];
-  return data.key + JSON.stringify(what);
-}
-
-let warning = "";
-function withStorage(use) {
-  try {
-    return use(localStorage);
-  } catch {
-    warning = " This browser keeps nothing: save before you leave.";
+  for (const image of images) {
+    if (entryOf(image) && !ownLabels(image)[1]) typed.keep(data.fingerprints[image], { ...entryOf(image), saved: true });
   }
 }
 
-function restore() {
-  for (const field of [...cards, ...groups]) {
-    const stored = JSON.parse(withStorage((storage) => storage.getItem(keyOf(field))) ?? "{}");
-    field.value = stored.name ?? (field.dataset.image ? given(imageOf(field)) : "");
-    stored.skipped ? skipped.add(field) : skipped.delete(field);
-  }
+function nameImage(image, name, skipped = false) {
+  typed.keep(data.fingerprints[image], { name, skipped, given: given(image) });
 }
 
-function remember(field) {
-  withStorage((storage) => storage.setItem(keyOf(field), JSON.stringify({ name: field.value, skipped: skipped.has(field) })));
+function remember(field, skipped = false) {
+  field.dataset.group ? typed.nameGroup(members[field.dataset.group], field.value) : nameImage(imageOf(field), field.value, skipped);
+}
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+// A section has a row for each of the first few hundred of those images.
+function fill(id, which, controlsOf) {
+  const section = document.getElementById(id);
+  const row = (image) => element("div", { className: "row" }, ...controlsOf(image), data.paths[image]);
+  section.hidden = which.length === 0;
+  section.lastElementChild.replaceChildren(...which.slice(0, 500).map(row));
+}
+
+function choicesFor(image) {
+  const choose = (name) => () => {
+    nameImage(image, name);
+    refresh();
+  };
+  return ownLabels(image).map((name) => element("button", { onclick: choose(name) }, name));
+}
+
+function earlierField(image) {
+  const field = element("input", { autocomplete: "off" });
+  field.dataset.earlier = image;
+  field.setAttribute("list", "names");
+  return [field];
 }
 
 function refresh() {
   const all = labels().filter(Boolean);
   const names = [...new Set(all)].sort();
+  const ofGroup = typed.groupNames();
   document.getElementById("names").replaceChildren(...names.map((name) => new Option("", name)));
-  for (const card of cards) card.placeholder = skipped.has(card) ? "skipped" : groups[data.groups[imageOf(card)]].value || "name";
-  const done = cards.filter((card) => card.value.trim() || skipped.has(card)).length;
+  for (const field of document.querySelectorAll("[data-image], [data-earlier]")) {
+    const image = imageOf(field);
+    if (field.value !== ownLabels(image)[0]) field.value = ownLabels(image)[0];
+    field.placeholder = isSkipped(image) ? "skipped" : ofGroup.get(data.fingerprints[image]) || "name";
+  }
+  groups.forEach((field, group) => {
+    const name = typed.groups.get(groupKeys[group])?.name ?? "";
+    const earlier = new Set(members[group].map((fingerprint) => ofGroup.get(fingerprint)).filter(Boolean));
+    if (field.value !== name) field.value = name;
+    field.placeholder = earlier.size ? `named earlier: ${[...earlier].slice(0, 3).join(", ")}` : "name them all";
+  });
+  fill("disputes", images.filter((image) => ownLabels(image)[1]), choicesFor);
+  const done = cards.filter((card) => card.value.trim() || isSkipped(imageOf(card))).length;
+  const here = new Set(data.fingerprints);
+  const away = [...typed.images].filter(([fingerprint, entry]) => entry.name && !here.has(fingerprint)).length;
   document.getElementById("status").textContent =
-    `${done} of ${cards.length} done. Labelled images: ${all.length}. Classes: ${names.length}.${warning}`;
+    `${done} of ${cards.length} done. Labelled images: ${all.length}. Classes: ${names.length}.` +
+    (away ? ` Labels kept for images that are not here: ${away}.` : "") +
+    (typed.failed ? " This browser cannot keep it all: save before you leave." : "");
 }
 
-function settle(field) {
-  if (!data.classes.includes(field.value)) field.value = spellings(field).get(folded(field.value)) ?? field.value.trim();
-  remember(field);
+function settle(field, skipped = false) {
+  const key = field.dataset.group ? groupKeys[field.dataset.group] : data.fingerprints[imageOf(field)];
+  if (!data.classes.includes(field.value)) field.value = spellings(key).get(folded(field.value)) ?? field.value.trim();
+  remember(field, skipped);
   refresh();
 }
 
@@ -91,10 +139,9 @@ function focusOn(field) {
 }
 
 function enter(field, event) {
-  const row = field.dataset.image ? cards : groups;
+  const row = field.dataset.group ? groups : field.dataset.image ? cards : [...document.querySelectorAll("[data-earlier]")];
   let next = row.indexOf(field) + (event.shiftKey ? -1 : 1);
-  if (row === cards && !event.shiftKey && !field.value.trim()) skipped.add(field);
-  settle(field);
+  settle(field, row === cards && !field.value.trim() && (!event.shiftKey || isSkipped(imageOf(field))));
   if (row === cards && (event.ctrlKey || event.metaKey) && field.value) {
     const group = data.groups[imageOf(field)];
     groups[group].value = field.value;
@@ -104,11 +151,8 @@ function enter(field, event) {
   focusOn(row[Math.max(next, 0)] ?? document.getElementById("save"));
 }
 
-document.addEventListener("input", ({ target }) => {
-  skipped.delete(target);
-  remember(target);
-});
-document.addEventListener("change", ({ target }) => settle(target));
+document.addEventListener("input", ({ target }) => remember(target));
+document.addEventListener("change", ({ target }) => settle(target, !target.dataset.group && isSkipped(imageOf(target))));
 document.addEventListener("keydown", (event) => {
   if (event.key === "s" && (event.ctrlKey || event.metaKey)) {
     event.preventDefault();
@@ -120,11 +164,13 @@ document.addEventListener("keydown", (event) => {
 });
 document.getElementById("save").addEventListener("click", save);
 window.addEventListener("storage", () => {
-  restore();
+  typed.load();
   refresh();
 });
 
-restore();
+typed.load();
+const onCards = new Set(cards.map(imageOf));
+fill("earlier", images.filter((image) => entryOf(image)?.name && !onCards.has(image)), earlierField);
 refresh();
-const first = cards.find((card) => !card.value && !skipped.has(card));
+const first = cards.find((card) => !card.value && !isSkipped(imageOf(card)));
 if (first) focusOn(first);

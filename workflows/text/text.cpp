@@ -66,6 +66,12 @@ std::string csv_path(const std::string& path) {
   return with_formula_guard(path) == path ? path : "./" + path;
 }
 
+std::string csv_file(std::string lines) {
+  if (std::ranges::any_of(lines, [](unsigned char c) { return c > 127; }))
+    lines.insert(0, byte_order_mark);
+  return lines;
+}
+
 std::string csv_line(const std::vector<Json>& cells) {
   std::string line;
   for (const Json& cell : cells) line += (&cell == cells.data() ? "" : ",") + csv_cell(cell);

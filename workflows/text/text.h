@@ -26,6 +26,9 @@ std::string printable(std::string text);
 
 // With its line ending. Null is an empty cell, and no text can become a spreadsheet's formula.
 std::string csv_line(const std::vector<Json>& cells);
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+// A whole table as a file. Excel reads letters beyond ASCII rightly only after a byte-order mark.
+std::string csv_file(std::string lines);
 // The same file, by a path that does not start like a formula.
 std::string csv_path(const std::string& path);
 

@@ -4,15 +4,21 @@
 
 #include "datasets/files/input.h"
 #include "engine/training/checkpoint.h"
+#include "workflows/runs/weights_file.h"
 #include "workflows/settings/layer_settings.h"
+#include "workflows/training/other_names.h"
 #include "workflows/training/weight_names.h"
 
 namespace parsimony {
 
 InitFile::InitFile(const Settings& settings, const Network& network)
-    : file_(without_wrapper_names(read_safetensors(settings.model.init))) {
+    : file_(read_weights(settings.model.init)), digest_(digest_of(file_)) {
+  file_ = without_wrapper_names(std::move(file_));
+  if (const std::string library = take_other_names(file_, network); !library.empty())
+    used_.push_back("under the names of " + library);
   if (const std::string prefix = drop_common_prefix(file_, network); !prefix.empty())
     used_.push_back(fmt::format("from under '{}'", prefix));
+  drop_foreign_head(file_, network, skipped_);
   warning_ = check_architecture(file_, network, settings.model.pretrained);
   const std::vector<bool> frozen = frozen_parameters(network, settings.model);
   for (std::size_t i = 0; i < frozen.size(); ++i) {

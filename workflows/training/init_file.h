@@ -13,6 +13,7 @@ class InitFile {
   InitFile(const Settings& settings, const Network& network);
 
   const TensorFile& file() const { return file_; }
+  const std::string& digest() const { return digest_; }
   // `usual`, with whatever the file says that its weights were trained with. A mean image belongs
   // to its data set, so the file's is never taken.
   Preprocessing preprocessing(Preprocessing usual, const Network& network);
@@ -23,6 +24,7 @@ class InitFile {
   void match_outputs(const Network& network, const std::vector<std::string>& classes);
 
   TensorFile file_;
+  std::string digest_;
   std::vector<std::string> skipped_;
   std::vector<std::string> used_;
   std::string warning_;

@@ -1,6 +1,7 @@
 #include "workflows/training/run_checks.h"
 
 #include "kernels/host_memory.h"
+#include "workflows/runs/weights_file.h"
 
 namespace parsimony {
 namespace {
@@ -13,10 +14,17 @@ void refuse_other(const RunFolder& folder, const Flag& flag, const Settings& sav
               to_text(flag.get(settings)));
 }
 
+// Empty if the run did not record it.
+std::string init_digest(const RunFolder& folder) {
+  return read_metadata(folder.checkpoint())["init_digest"];
+}
+
 // A file that is no longer where it was is taken to have moved.
-bool is_same_init(const std::string& saved, const std::string& now) {
+bool is_same_init(const RunFolder& folder, const std::string& saved, const std::string& now) {
   if (saved == now || saved.empty() || now.empty()) return saved == now;
-  return !std::filesystem::exists(saved) || read_bytes(saved) == read_bytes(now);
+  std::string digest = init_digest(folder);
+  if (digest.empty() && std::filesystem::exists(saved)) digest = digest_of(read_weights(saved));
+  return digest.empty() || digest == digest_of(read_weights(now));
 }
 
 // Paths may differ, because files move. The data's identity covers what most of them point to.
@@ -24,9 +32,10 @@ void check_same_experiment(const RunFolder& folder, const Settings& settings) {
   const Settings saved = folder.settings();
   for (const Flag& flag : all_flags()) {
     const bool may_differ = flag.name == "init"
-                                ? is_same_init(saved.model.init, settings.model.init)
+                                ? is_same_init(folder, saved.model.init, settings.model.init)
                                 : !flag.defines_experiment() || flag.placeholder == "PATH" ||
-                                      flag.name == "steps" || flag.name == "epochs";
+                                      flag.name == "steps" || flag.name == "epochs" ||
+                                      (flag.name == "bit-depth" && settings.data.bit_depth == 0);
     if (!may_differ) refuse_other(folder, flag, saved, settings);
   }
 }
@@ -71,6 +80,15 @@ void check_same_bits(const RunFolder& folder, const Settings& settings) {
       settings.optimizer.steps < saved.optimizer.steps)
     names.push_back("steps");
   for (const char* name : names) refuse_other(folder, *find_flag(name), saved, settings);
+}
+
+void check_same_init(const RunFolder& folder, const std::string& init) {
+  if (const std::string digest = init_digest(folder);
+      !digest.empty() && std::filesystem::exists(init) && digest != digest_of(read_weights(init)))
+    throw Error(
+        "cannot resume {}: it began from other weights than --init {} holds now; use another --out "
+        "for a new run",
+        folder.path.string(), init);
 }
 
 void check_batch_norm(const Network& network, const Settings& settings) {

@@ -15,6 +15,9 @@ void check_folder(const RunFolder& folder, const Settings& settings, bool resume
 // For a run that has a checkpoint: going on must give what these settings give from the start.
 void check_same_bits(const RunFolder& folder, const Settings& settings);
 
+// The weights at `init`, if they are there, must be those that the run began from.
+void check_same_init(const RunFolder& folder, const std::string& init);
+
 void check_batch_norm(const Network& network, const Settings& settings);
 
 // Every process has a GPU of its own, or none has any.

@@ -42,7 +42,7 @@ std::string predictions_of(const Model& model, const ImageSet& set, const Data& 
         {csv_path(path), data.classes[given ? set.labels()[i] : result.predictions[i]],
          given ? 1 : std::round(1e4 * result.confidences[i]) / 1e4, given ? "given" : "predicted"});
   }
-  return table;
+  return csv_file(std::move(table));
 }
 
 }  // namespace parsimony

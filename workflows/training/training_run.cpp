@@ -48,16 +48,20 @@ TrainingRun::TrainingRun(const Settings& settings, RunRequest request, Device& d
         "--freeze {} would keep random weights up to that layer; give --init, or train it all",
         model.freeze);
   if (settings_.model.through_centers) mean_head_of(network_);  // which throws if there is none
-  if (saved_ && request_.in_sweep) check_same_bits(folder_, settings_);
+  if (saved_ && request_.in_sweep) {
+    check_same_bits(folder_, settings_);
+    check_same_init(folder_, settings_.model.init);
+  }
 }
 
 Data TrainingRun::checked_data() {
   check_devices(device_, world_);
-  const auto read = [&](FindLayout layout) {
-    return request_.cache ? request_.cache->read(settings_, device_, layout)
-                          : read_data(settings_, device_, layout);
-  };
-  Data data = saved_ ? read_and_migrate(*saved_, folder_, settings_, device_, read) : read(nullptr);
+  if (!saved_) inherited_ = learning_of(settings_.model.init, device_, settings_.data);
+  Data data = saved_
+                  ? read_and_migrate(*saved_, folder_, settings_, device_, request_.cache)
+                  : read_data(settings_, device_, {.inherited = inherited_.all()}, request_.cache);
+  if (const int bits = data.train.decoding.bit_depth; bits > 0 && bits < 16)
+    settings_.data.bit_depth = bits;
   const auto refuse = [&](const std::string& change) {
     if (!change.empty())
       throw Error("cannot resume {}: this is other data than it was trained on: {}",
@@ -67,8 +71,9 @@ Data TrainingRun::checked_data() {
   data = select_data(std::move(data), settings_, device_);
   if (saved_ && saved_->identity.value("selection", Json()) != selection_checksum(data))
     refuse("the training images or their labels differ");
-  if (saved_) saved_->identify(data);
   settings_ = with_epochs_counted(settings_, data);
+  if (saved_) saved_->identify(data, settings_);
+  leave_out_learnt(data, (saved_ ? saved_->learnt : inherited_).all());
   return data;
 }
 
@@ -154,7 +159,7 @@ Json TrainingRun::train() {
   init.reset();
 
   world_.any(false);  // no process may still be reading the folder when the leader writes it
-  if (world_.leads()) claim_folder(trainer);
+  if (world_.leads()) claim_folder(trainer, record);
   const std::optional<Json> finished = saved_ && trainer.steps_done() == settings_.optimizer.steps
                                            ? folder_.summary_after(settings_.optimizer.steps)
                                            : std::nullopt;
@@ -188,6 +193,10 @@ Json TrainingRun::train() {
   const auto some = too_many ? place(random_subset(data_.train, most)) : std::nullopt;
   summary.update(scores(
       result, {{"train", some ? &some : &train}, {"validation", &validation}, {"test", &test}}));
+  summary.update(
+      {{"test_left_out", data_.test_left_out}, {"validation_left_out", data_.validation_left_out}});
+  if (test && !data_.is_of_folders())
+    summary.update(scores_without_copies(summary, result, place(data_.test_copies)));
   if (some) summary.update({{"train_count", train->count()}, {"train_scored_on", most}});
   if (!world_.leads()) return summary;
 
@@ -213,6 +222,20 @@ Json TrainingRun::scores(const Model& model, std::initializer_list<Split> splits
   return all;
 }
 
+// The copies are few, so they are scored again and taken off.
+Json TrainingRun::scores_without_copies(const Json& scores, const Model& model,
+                                        const std::optional<ImageSet>& copies) const {
+  const std::string key = scores.contains("test_error") ? "test_error" : "test_accuracy";
+  const int all = data_.test.count(), copied = data_.test_copies.count();
+  Json without = {{"test_copies", copied}};
+  const double of_copies =
+      copies ? score_of("test", model, *copies, options_.batch, world_).value(key, 0.0) : 0;
+  if (copied < all)
+    without[key + "_without_copies"] =
+        (scores.value(key, 0.0) * all - of_copies * copied) / (all - copied);
+  return without;
+}
+
 void TrainingRun::report() {
   if (!settings_.output.report || exists(folder_.report())) return;
   note("writing the report");
@@ -229,8 +252,13 @@ void TrainingRun::report() {
 
 RunRecord TrainingRun::new_record(std::optional<InitFile>& init) const {
   const Preprocessing usual = make_preprocessing(settings_, data_);
-  return init ? RunRecord::of(data_, init->preprocessing(usual, network_), &init->file())
-              : RunRecord::of(data_, usual, nullptr);
+  RunRecord record = init
+                         ? RunRecord::of(data_, init->preprocessing(usual, network_), &init->file())
+                         : RunRecord::of(data_, usual, nullptr);
+  record.learnt = inherited_;
+  record.identify(data_, settings_);
+  if (init) record.init_digest = init->digest();
+  return record;
 }
 
 void TrainingRun::resume(Trainer& trainer) const {
@@ -241,7 +269,7 @@ void TrainingRun::resume(Trainer& trainer) const {
   if (!request_.in_sweep) note("resuming at step {}", trainer.steps_done());
 }
 
-void TrainingRun::claim_folder(const Trainer& trainer) {
+void TrainingRun::claim_folder(const Trainer& trainer, const RunRecord& record) {
   lock_.emplace(folder_);
   // Another process may have come and gone while the data was loading.
   check_folder(folder_, settings_, request_.resume);
@@ -250,6 +278,7 @@ void TrainingRun::claim_folder(const Trainer& trainer) {
     throw Error("{} was changed by another process just now; run this command again",
                 folder_.path.string());
   write_atomically(folder_.config(), to_toml(settings_));
+  record.learnt.write_sketches(folder_.learnt());
   if (plan_) write_atomically(folder_.plan(), plan_to_json(*plan_));
 }
 

@@ -42,8 +42,10 @@ class TrainingRun {
   Data checked_data();
   RunRecord new_record(std::optional<InitFile>& init) const;
   void resume(Trainer& trainer) const;
-  void claim_folder(const Trainer& trainer);
+  void claim_folder(const Trainer& trainer, const RunRecord& record);
   Json scores(const Model& model, std::initializer_list<Split> splits) const;
+  Json scores_without_copies(const Json& scores, const Model& model,
+                             const std::optional<ImageSet>& copies) const;
   Json describe_run(const LoopTimes& times, double library_seconds) const;
 
   RunRequest request_;
@@ -52,6 +54,7 @@ class TrainingRun {
   Communicator& world_;
   std::optional<RunRecord> saved_;  // of the run being resumed
   Device& device_;
+  Learning inherited_;
   Data data_;
   Network network_;
   TrainingOptions options_;
