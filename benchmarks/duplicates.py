@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
+from PIL.Image import Image as Picture
 
-Picture = Image.Image
 FONT = "/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf"
 
 

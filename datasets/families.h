@@ -11,6 +11,7 @@ struct KnownImages {
   std::vector<std::uint64_t> keys = {};  // hashes of their bytes and of their pixels, sorted
   // Of those that came from files. Of the second kind, only a copy counts as the same image.
   std::vector<Sketch> sketches = {}, from_fixed_camera = {};
+  std::vector<Slopes> slopes = {};  // of the first kind. They stand in for sketches that are lost
 
   void add(const Images& images);
   void add(const KnownImages& others);

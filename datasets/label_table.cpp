@@ -29,8 +29,18 @@ class TableLayout {
         images_(tree_.all_images()) {
     TableReader reader(folder, images_, options.encoding);
     for (const std::string& table : tables) {
-      for (LabelledFile& one : reader.read(table, several_).rows)
-        rows_.push_back({std::move(one), &table});
+      LabelledFiles found = reader.read(table, several_);
+      const std::size_t source = find_name(found.other_headings, "source");
+      const auto is_guess = [&](const LabelledFile& one) {
+        return source < one.row.others.size() && one.row.others[source] == "predicted";
+      };
+      if (const auto guesses = options.without_guesses ? std::erase_if(found.rows, is_guess) : 0;
+          guesses > 0)
+        layout_.notes.push_back(
+            fmt::format("not used, being a run's guesses: {} of the rows of {}; once you have "
+                        "checked one, change its source",
+                        guesses, table));
+      for (LabelledFile& one : found.rows) rows_.push_back({std::move(one), &table});
     }
     if (!options.listing.verbatim) clean_labels();
   }
@@ -92,10 +102,15 @@ class TableLayout {
     if (!one.problem.empty()) fail("{}", one.problem);
     if (!has_label) return;
     check_spelling(one);
-    const TableRow& first = *labelled_.try_emplace(one.file.path, &one).first->second;
-    if (composed(first.row.label) != composed(row.label))
-      fail("{} has two labels: '{}' here, and '{}' on {}", row.path, row.label, first.row.label,
-           place_of(first));
+    for (const TableRow* first :
+         {labelled_.try_emplace(one.file.path, &one).first->second,
+          row.fingerprint.empty()
+              ? &one
+              : by_fingerprint_.try_emplace(row.fingerprint, &one).first->second}) {
+      if (composed(first->row.label) != composed(row.label))
+        fail("{} has two labels: '{}' here, and '{}' on {}", row.path, row.label, first->row.label,
+             place_of(*first));
+    }
   }
 
   void check_spelling(const TableRow& one) {
@@ -193,6 +208,7 @@ class TableLayout {
   std::vector<ImageFile> images_;
   std::vector<TableRow> rows_;
   std::map<fs::path, const TableRow*> labelled_;
+  std::map<std::string, const TableRow*> by_fingerprint_;
   std::map<std::string, const TableRow*> first_rows_;                  // by composed label
   std::map<std::string, std::pair<const TableRow*, bool>> spellings_;  // by folded label
   mutable std::map<fs::path, Role> roles_;

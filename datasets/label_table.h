@@ -14,6 +14,7 @@ struct TableOptions {
   TableKind kind = TableKind::whole;
   std::string encoding = {};
   Listing listing = {};
+  bool without_guesses = false;  // pass over the rows whose `source` is "predicted"
 };
 
 // Throws with the lines at fault.

@@ -41,8 +41,11 @@ void apply_labels(const Answers& typed, const std::vector<GivenLabel>& from_tabl
                   Grouping& found) {
   std::vector<GivenLabel> given;
   for (const LabelledFile& one : typed.present()) {
-    if (!folded(one.row.label).empty() && !stands_for_missing(one.row.label))
+    if (stands_for_missing(one.row.label)) {
+      note("'{}' is taken for no label, on line {} of ask.csv", one.row.label, one.row.line);
+    } else if (!folded(one.row.label).empty()) {
       given.push_back({one.file.hash, one.row.label, "ask.csv"});
+    }
   }
   given.insert(given.end(), from_tables.begin(), from_tables.end());
   std::vector<std::string*> names(given.size());
@@ -65,7 +68,7 @@ void apply_labels(const Answers& typed, const std::vector<GivenLabel>& from_tabl
           found.rival_labels.emplace(i, other->label).second)
         note(
             "the labels of {} disagree: '{}' in {}, and '{}' in {}. Both are kept, and the first "
-            "is used until you choose on the page",
+            "is used until you correct one of them",
             found.path_of(i), first.label, first.source, other->label, other->source);
     }
   }

@@ -84,8 +84,14 @@ PredictResult predict(const PredictOptions& options, const Monitor& monitor) {
           {path_of(images, i), top_classes(logits[i].first(classes.size()), classes,
                                            options.top > 0 ? options.top : 5)});
   });
-  if (!options.out.empty() && !result.predictions.empty())
-    write_atomically(options.out, predictions_table(result.predictions, std::max(options.top, 1)));
+  if (options.out.empty() || result.predictions.empty()) return result;
+  const std::string table = predictions_table(result.predictions, std::max(options.top, 1));
+  // People correct predictions where they stand.
+  if (std::filesystem::is_regular_file(options.out) &&
+      std::filesystem::file_size(options.out) > 0 && read_bytes(options.out) != table)
+    note("the earlier {} is kept as {}", options.out,
+         keep_copy_of(options.out).filename().string());
+  write_atomically(options.out, table);
   return result;
 }
 

@@ -2,7 +2,10 @@
 
 #include <lcms2.h>
 
+#include <array>
 #include <memory>
+
+#include "datasets/files/input.h"
 
 namespace parsimony {
 namespace {
@@ -66,9 +69,16 @@ void convert_inks(const std::uint8_t* cmyk, std::string_view profile, Picture& p
     rgb[i] = (cmyk[i / 3 * 4 + i % 3] * cmyk[i / 3 * 4 + 3] + 127) / 255;
 }
 
-std::string profile_of_primaries(const std::array<double, 8>& xy) {
-  const cmsCIExyYTRIPLE primaries{{xy[0], xy[1], 1}, {xy[2], xy[3], 1}, {xy[4], xy[5], 1}};
-  const cmsCIExyY white{xy[6], xy[7], 1};
+std::string profile_of_codes(int primaries_code, int transfer) {
+  constexpr int bt_2020 = 9, display_p3 = 12, pq = 16, hlg = 18;
+  if (transfer == pq || transfer == hlg)
+    fail("it has the tones of high dynamic range (PQ or HLG); convert it to sRGB");
+  if (primaries_code != bt_2020 && primaries_code != display_p3) return "";
+  const cmsCIExyYTRIPLE primaries =
+      primaries_code == display_p3
+          ? cmsCIExyYTRIPLE{{0.68, 0.32, 1}, {0.265, 0.69, 1}, {0.15, 0.06, 1}}
+          : cmsCIExyYTRIPLE{{0.708, 0.292, 1}, {0.17, 0.797, 1}, {0.131, 0.046, 1}};
+  const cmsCIExyY white{0.3127, 0.329, 1};
   const ColourProfile srgb(cmsCreate_sRGBProfile(), cmsCloseProfile);
   auto* const curve = static_cast<cmsToneCurve*>(cmsReadTag(srgb.get(), cmsSigRedTRCTag));
   const std::array curves{curve, curve, curve};

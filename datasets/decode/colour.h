@@ -2,8 +2,6 @@
 // changes nothing, as in an image viewer.
 #pragma once
 
-#include <array>
-
 #include "datasets/decode/picture.h"
 
 namespace parsimony {
@@ -14,7 +12,8 @@ void convert_to_srgb(Picture& picture, std::string_view profile);
 // Writes the picture from inks as a JPEG stores them, where 255 is none.
 void convert_inks(const std::uint8_t* cmyk, std::string_view profile, Picture& picture);
 
-// A profile with sRGB's curve. `xy` has the chromaticities of red, green, blue and white.
-std::string profile_of_primaries(const std::array<double, 8>& xy);
+// From the codes that video has for primaries and tones (ITU-T H.273). It is empty for sRGB's and
+// for rare ones. The tones of high dynamic range are refused.
+std::string profile_of_codes(int primaries, int transfer);
 
 }  // namespace parsimony

@@ -27,14 +27,7 @@ std::string heif_profile(const heif_image_handle* handle) {
   if (heif_image_handle_get_nclx_color_profile(handle, &codes).code != heif_error_Ok) return "";
   const heif_color_profile_nclx c = *codes;
   heif_nclx_color_profile_free(codes);
-  if (c.transfer_characteristics == heif_transfer_characteristic_ITU_R_BT_2100_0_PQ ||
-      c.transfer_characteristics == heif_transfer_characteristic_ITU_R_BT_2100_0_HLG)
-    fail("it has the tones of high dynamic range (PQ or HLG); convert it to JPEG or PNG");
-  if (c.color_primaries <= heif_color_primaries_unspecified) return "";
-  return profile_of_primaries({c.color_primary_red_x, c.color_primary_red_y,
-                               c.color_primary_green_x, c.color_primary_green_y,
-                               c.color_primary_blue_x, c.color_primary_blue_y,
-                               c.color_primary_white_x, c.color_primary_white_y});
+  return profile_of_codes(c.color_primaries, c.transfer_characteristics);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <zlib.h>
 
+#include "datasets/decode/colour.h"
 #include "datasets/files/input.h"
 
 namespace parsimony {
@@ -37,6 +38,7 @@ std::string exif_from_text(std::string text) {
 }  // namespace
 
 void read_png_chunks(std::string_view png, StoredPicture& stored) {
+  std::string of_codes;
   for (Cursor cursor(png.substr(8)); cursor.rest().size() >= 12;) {
     const std::size_t size = ntohl(cursor.little_endian<std::uint32_t>());
     const std::string_view kind = cursor.take(4), data = cursor.rest().substr(0, size);
@@ -44,12 +46,14 @@ void read_png_chunks(std::string_view png, StoredPicture& stored) {
     if (kind == "iCCP") stored.profile = inflated(data);
     if (data.starts_with(std::string_view{"XML:com.adobe.xmp\0\1", 19}) && stored.orientation == 0)
       stored.orientation = xmp_orientation(inflated(data, 5));
+    if (kind == "cICP" && size == 4) of_codes = profile_of_codes(data[0], data[1]);
     if (kind == "acTL") stored.picture.has_more_pages = true;
     if (data.starts_with("Raw profile type exif") && stored.orientation == 0)
       stored.orientation =
           exif_orientation(exif_from_text(kind == "zTXt" ? inflated(data) : std::string(data)));
     cursor.take(std::min(size + 4, cursor.rest().size()));
   }
+  if (!of_codes.empty()) stored.profile = of_codes;
 }
 
 }  // namespace parsimony

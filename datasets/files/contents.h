@@ -1,7 +1,6 @@
 // An image is its contents, and a path is only how it is shown.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <string>
 
@@ -17,7 +16,10 @@ struct ContentHash {
   // it.
   std::string fingerprint() const;
 
-  auto operator<=>(const ContentHash&) const = default;
+  bool operator==(const ContentHash&) const = default;
+  bool operator<(const ContentHash& other) const {
+    return high != other.high ? high < other.high : low < other.low;
+  }
 };
 
 }  // namespace parsimony

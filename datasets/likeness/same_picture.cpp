@@ -22,7 +22,8 @@ Plane in_tones_of(Plane a, const Plane& b) {
   std::array<std::vector<float>, bands> differences;
   for (std::size_t i = 0; i < a.levels.size(); i += 3) {
     if (!std::isnan(b.levels[i]))
-      differences[static_cast<int>(a.levels[i] / band + 0.5F)].push_back(b.levels[i] - a.levels[i]);
+      differences[(static_cast<int>(a.levels[i]) + band / 2) / band].push_back(b.levels[i] -
+                                                                               a.levels[i]);
   }
   std::array<float, bands> moves{};
   for (int k = 0; k < bands; ++k) {
@@ -102,6 +103,10 @@ bool have_like_colours(const Detail& a, const Detail& b, const Warp& warp) {
 
 std::optional<Warp> may_be_same_picture(const Sketch& a, const Sketch& b) {
   if (a.has_more_pages != 0 || b.has_more_pages != 0) return std::nullopt;
+  const auto has_colour = [](const Sketch& one) {
+    return std::ranges::any_of(one.tints, [](int tint) { return std::abs(tint) > 1; });
+  };
+  if ((a.is_grey() && has_colour(b)) || (b.is_grey() && has_colour(a))) return std::nullopt;
   if (!is_blank(a.grey) || !is_blank(b.grey)) return overlay(a, b, 0.13F, 0.6F);
   const bool agree =
       std::abs(1.0 * a.width * b.height / a.height / b.width - 1) < 0.02 &&

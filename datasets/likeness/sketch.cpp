@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include <bit>
 #include <cmath>
 
 namespace parsimony {
@@ -69,17 +70,70 @@ Sketch Sketch::of(const Picture& picture) {
 
 Plane Sketch::plane() const { return {side, side, {grey.begin(), grey.end()}}; }
 
+bool Sketch::is_grey() const {
+  return std::ranges::all_of(tints, [](int tint) { return tint == 0; });
+}
+
+std::optional<Sketch> Sketch::middle_square() const {
+  const int least = std::min(width, height);
+  if (std::abs(width - height) < least / 10) return std::nullopt;
+  Sketch square = *this;
+  square.width = square.height = least;
+  const auto source = [&](int i, int cells, int length) {
+    return (i + 0.5F - cells / 2.0F) * least / length + (cells - 1) / 2.0F;
+  };
+  const Plane whole = plane();
+  for (int i = 0; i < side * side; ++i)
+    square.grey[i] =
+        std::lround(whole.between(source(i / side, side, height), source(i % side, side, width)));
+  for (const int c : {0, 1}) {
+    Plane tint{tint_side, tint_side};
+    for (int i = 0; i < tint_side * tint_side; ++i) tint.levels.push_back(tints[2 * i + c]);
+    for (int i = 0; i < tint_side * tint_side; ++i)
+      square.tints[2 * i + c] = static_cast<std::int8_t>(tint.between(
+          source(i / tint_side, tint_side, height), source(i % tint_side, tint_side, width)));
+  }
+  return square;
+}
+
+Slopes Slopes::of(const Sketch& sketch) {
+  constexpr int cells = 11;
+  const Plane small =
+      resampled(sketch.grey.data(), {Sketch::side, Sketch::side}, 1, {cells + 1, cells + 1})[0];
+  const float least = 0.02F * small.deviation() + 0.1F;
+  Slopes slopes{sketch.pixels, {}};
+  for (int bit = 0; bit < 2 * cells * cells; ++bit) {
+    const int i = bit / 2 / cells, j = bit / 2 % cells;
+    if (small.at(i + bit % 2, j + 1 - bit % 2) - small.at(i, j) > least)
+      slopes.bits[bit / 64] |= std::uint64_t{1} << bit % 64;
+  }
+  return slopes;
+}
+
+bool Slopes::are_like(const Slopes& other) const {
+  int apart = 0, shared = 0;
+  for (std::size_t i = 0; i < bits.size(); ++i)
+    apart += std::popcount(bits[i] ^ other.bits[i]),
+        shared += std::popcount(bits[i] & other.bits[i]);
+  return shared >= 24 && 5 * apart <= shared;
+}
+
 std::optional<Warp> overlay(const Sketch& a, const Sketch& b, float reach, float dissent) {
   if (are_copies(a, b)) return Warp{};
-  if (!have_like_tints(a, b, 8, 0.25F + 4 * reach)) return std::nullopt;
-  const Plane sharp_a = a.plane(), sharp_b = b.plane(), soft_a = blurred(sharp_a),
-              soft_b = blurred(sharp_b);
+  const auto colours_allow = [&](float share) {
+    return a.is_grey() || b.is_grey() || have_like_tints(a, b, 8, share);
+  };
+  if (!colours_allow(0.25F + 4 * reach)) return std::nullopt;
+  const Plane sharp_a = a.plane();
+  Plane sharp_b = b.plane();
+  const float gain = std::clamp(sharp_a.deviation() / (sharp_b.deviation() + 1e-3F), 0.7F, 1.4F);
+  for (float& level : sharp_b.levels) level *= gain;
+  const Plane soft_a = blurred(sharp_a), soft_b = blurred(sharp_b);
   const Shift shift =
       best_shift(soft_a, soft_b, std::min(static_cast<int>(std::lround(reach * Sketch::side)), 4));
   if (shift.correlation < 0.75F - dissent / 4) return std::nullopt;
   const Warp warp = aligned(soft_a, soft_b, shift.warp, 8);
-  if (!(warp.reach() <= reach) || !have_like_tints(a, b, 8, 0.25F + 6 * warp.reach()))
-    return std::nullopt;
+  if (!(warp.reach() <= reach) || !colours_allow(0.25F + 6 * warp.reach())) return std::nullopt;
   const EdgeVotes votes = compare_edges(sharp_a, warped(sharp_b, warp));
   // Texture that is finer than a sketch changes with a shift of half a pixel, and blurring hides
   // that.

@@ -21,10 +21,23 @@ struct Sketch {
 
   static Sketch of(const Picture& picture);
   Plane plane() const;
+  bool is_grey() const;
+  // What a square thumbnail of the image shows, unless the image is about square itself.
+  std::optional<Sketch> middle_square() const;
 };
 
 // The luma, which is what compression keeps best.
 Plane grey_of(const std::vector<Plane>& channels);
+
+// Where a sketch gets brighter to the right, and downwards. That is too little to show the image,
+// and enough to know a copy of it.
+struct Slopes {
+  std::uint64_t pixels;  // as in Sketch
+  std::array<std::uint64_t, 4> bits;
+
+  static Slopes of(const Sketch& sketch);
+  bool are_like(const Slopes& other) const;
+};
 
 enum class Likeness {
   copy,  // resized or saved anew: the sketches agree level by level

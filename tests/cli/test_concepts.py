@@ -215,3 +215,8 @@ def test_the_onnx_example_goes_through_the_centres_too(tmp_path, data):
     assert [exported[0, one["label"]] for one in ours] == pytest.approx(
         [one["probability"] for one in ours], rel=1e-2
     )
+
+
+def test_the_best_checkpoint_has_no_concepts(data, runs):
+    said = refusal("predict --best", runs / "through", data, name="inspect", status=2)
+    assert "plain classifier" in said

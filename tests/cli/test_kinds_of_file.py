@@ -222,6 +222,16 @@ def test_a_colour_profile_gives_the_srgb_twin(read, kind):
     assert abs(read(in_wide_colours(kind)) - TWIN).mean() < 1.5
 
 
+def test_a_png_may_name_its_colours_by_the_codes_of_video(read):
+    plain = saved(Image.open(io.BytesIO(in_wide_colours("PNG"))), "PNG", icc_profile=None)
+    with_codes = [
+        plain[:33] + b"\0\0\0\4cICP" + bytes([12, tones, 0, 1]) + bytes(4) + plain[33:]
+        for tones in (13, 16)
+    ]
+    assert abs(read(with_codes[0]) - TWIN).mean() < 1.5 < abs(read(plain) - TWIN).mean()
+    assert "high dynamic range" in read.refusal(with_codes[1])
+
+
 def test_srgbs_own_profile_and_a_damaged_one_change_nothing(read):
     for profile in (ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), b"damaged"):
         assert (read(saved(TWIN, "PNG", icc_profile=profile)) == TWIN).all()

@@ -52,7 +52,7 @@ def test_a_run_is_not_tested_on_what_its_ancestors_learnt(tmp_path, parent, chan
     data, init = shutil.copytree(parent / "data", tmp_path / "data"), parent / "run"
     if change == "more images":
         write_scenes(data, range(160, 175))
-    for path in list(data.glob("*/*")) if change == "saved anew" else []:
+    for path in list(data.glob("*/*")) if change in ("saved anew", "checkpoint alone") else []:
         Image.open(path).resize((48, 48)).save(path.with_suffix(".jpg"))
         path.unlink()
     if change == "checkpoint alone":
@@ -112,6 +112,31 @@ def test_a_drawn_split_keeps_a_family_together(tmp_path, kind):
         inspect("features", tmp_path / "run", "--split train --out", tmp_path / "x.npy")["rows"]
         == summary(tmp_path / "run")["train_count"]
     )
+
+
+@pytest.mark.parametrize("version", ["square", "grey", "brighter"])
+def test_other_versions_of_training_images_are_left_out(tmp_path, version):
+    for number in range(16):
+        image = scene(number, 90).resize((120, 90))
+        other = {
+            "square": image.crop((15, 0, 105, 90)),
+            "grey": image.convert("L"),
+            "brighter": image.point(lambda level: 1.3 * level),
+        }[version]
+        for folder, one in (("first", image), ("second", other)):
+            (tmp_path / "data" / folder / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+            one.save(tmp_path / "data" / folder / "ab"[number % 2] / f"{number}.jpg")
+    for learnt, scored in (("first", "second"), ("second", "first")):
+        classify(
+            SMALL,
+            "--steps 1 --test-share 0 --data",
+            tmp_path / "data" / learnt,
+            "--out",
+            tmp_path / learnt,
+        )
+        assert "left out all 16" in refusal(
+            "evaluate", tmp_path / learnt, "--data", tmp_path / "data" / scored, name="inspect"
+        )
 
 
 def test_images_from_a_fixed_camera_are_no_burst(tmp_path):
@@ -199,10 +224,25 @@ def test_given_labels_are_not_scored(tmp_path, parent):
         "evaluate", tmp_path / "run", "--data", write_scenes(tmp_path / "more", range(200, 250))
     )
     assert (score["count"], score["left_out"], score["guessed"]["count"]) == (10, 40, 32)
+    guesses = ("evaluate", tmp_path / "run", "--labels", tmp_path / "run/predictions.csv")
+    assert "nothing to score" in refusal(*guesses, name="inspect")
     for table in ("run/predictions.csv", "all.csv"):
         assert "would be replaced" in refusal(
             "predict", tmp_path / "run", data, "--out", tmp_path / table, name="inspect", status=2
         )
+
+
+def test_corrected_predictions_and_a_users_page_are_kept(tmp_path, parent):
+    table, page = tmp_path / "predicted.csv", tmp_path / "mine.html"
+    for _ in range(2):
+        run("inspect", "predict", parent / "run", parent / "data/a", "--out", table)
+    corrected = write_rows(table, [row | {"class": "mine"} for row in rows_of(table)]).read_bytes()
+    run("inspect", "predict", parent / "run", parent / "data/a", "--out", table)
+    assert (tmp_path / "predicted-1.csv").read_bytes() == corrected
+    page.write_text("<h1>Mine</h1>")
+    assert "would be replaced" in refusal(
+        "compare", parent / "run", "--out", page, name="inspect", status=2
+    )
 
 
 def test_a_run_knows_its_images_under_other_names(tmp_path):
@@ -226,7 +266,7 @@ def test_a_checkpoint_shows_no_image(parent):
             for name, array in arrays.items()
             if re.match(r"state\.(learnt|division)", name)
         )
-        < 32 * 160
+        < 64 * 160
     )
 
 

@@ -97,7 +97,7 @@ def test_a_missing_file_passes_no_label_to_a_namesake(tmp_path, start, gone):
 
 
 def test_numbers_and_gaps_as_pandas_and_excel_write_them(tmp_path, places):
-    labels = ("1", "1.0", "1.0", "NaN", "2.0", "2.0", "2.0", "#N/A")
+    labels = ("1", "1.0", "1.0", "NaN", "2.0", "2.0", "#SPILL!", "#N/A")
     path = table(tmp_path, lines("path,label\n", lambda i, path, _: f"{path},{labels[i]}"))
     assert fingerprint(places[0], tmp_path / "run", "--labels", path)[1] == ["1", "2"]
     other = table(

@@ -135,6 +135,20 @@ def test_a_correction_and_notes_outlast_an_older_table():
         assert kept == {"=note 0": "dog", "=note 1": "", "=note 2": "cat", "=note 3": "cat"}
 
 
+def test_copies_cannot_have_two_labels(photos):
+    group("--ask 2")
+    first, second = rows_of(ASK)
+    shutil.copy(photos / first["path"], photos / "copy.png")
+    rows = [
+        first | {"label": "a"},
+        second | {"label": "b"},
+        first | {"path": "copy.png", "label": "b"},
+    ]
+    assert "line 4: copy.png has two labels" in refusal(
+        "--dry-run --data photos --labels", write_rows(Path("x.csv"), rows)
+    )
+
+
 def test_a_trip_through_excel():
     """It reads a file without a byte-order mark in the system's code page."""
     group("--ask 8")

@@ -8,15 +8,6 @@
 namespace parsimony {
 namespace fs = std::filesystem;
 
-fs::path keep_copy_of(const fs::path& file) {
-  for (int number = 1;; ++number) {
-    fs::path copy = file.parent_path() / fmt::format("{}-{}.csv", file.stem().string(), number);
-    if (exists(symlink_status(copy))) continue;
-    write_atomically(copy, read_bytes(file));
-    return copy;
-  }
-}
-
 Answers::Answers(fs::path out, const fs::path& folder, const std::vector<ImageFile>& images,
                  std::string encoding)
     : out_(std::move(out)), folder_(folder) {

@@ -29,7 +29,4 @@ class Answers {
   std::vector<LabelledFile> present_, absent_, returned_;
 };
 
-// Copies NAME.csv to the first free NAME-1.csv, NAME-2.csv and so on, and returns that.
-std::filesystem::path keep_copy_of(const std::filesystem::path& file);
-
 }  // namespace parsimony

@@ -24,6 +24,7 @@ class GroupPage {
     return {{"about", found_.about_groups()},
             {"questions", questions()},
             {"doubts", doubts()},
+            {"disputed", disputed()},
             {"groups", groups()},
             {"outliers", strip(found_.outliers, "")},
             {"any_outliers", !found_.outliers.empty()},
@@ -79,6 +80,12 @@ class GroupPage {
           fmt::format("{}: its neighbours are {}", found_.path_of(image), found_.classes[rival]));
     }
     return cards(images, captions, counted(found_.contradictions.size(), "label"));
+  }
+
+  Json disputed() const {
+    std::vector<int> images;
+    for (const auto& [image, label] : found_.rival_labels) images.push_back(image);
+    return thumbnails(first_of(images, most_doubts), 128);
   }
 
   Json groups() const {

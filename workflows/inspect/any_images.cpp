@@ -50,7 +50,9 @@ TableOptions table_options(const SavedRun& run, const ImageSource& source) {
 Labelled read_folder(const OpenRun& open, const ImageSource& source, Split split,
                      bool needs_labels) {
   const std::string& folder = source.data;
-  FolderLayout layout = labelled_layout(folder, source.labels, table_options(open.run, source));
+  TableOptions reading = table_options(open.run, source);
+  reading.without_guesses = needs_labels;
+  FolderLayout layout = labelled_layout(folder, source.labels, reading);
   if (!layout.has_splits && !needs_labels) add_unlabelled_images(layout, folder);
   const std::vector<ImageFile>& files = !layout.has_splits || split == Split::train ? layout.train
                                         : split == Split::test                      ? layout.test

@@ -44,7 +44,7 @@ std::string reason_to_keep(const Inputs& inputs, const fs::path& path,
   for (const std::string& input : needed) {
     if (is_same_file(path, input)) return "one of the run's inputs";
   }
-  const std::string start = naming(path, [&] { return read_start(path, 64); });
+  const std::string start = naming(path, [&] { return read_start(path, 4096); });
   if (has_suffix(path, "safetensors|pth|ckpt|onnx") || start.find("{\"") == sizeof(std::uint64_t))
     return "a file of weights";
   if (const std::string_view format = image_format_of(start);
@@ -54,6 +54,10 @@ std::string reason_to_keep(const Inputs& inputs, const fs::path& path,
   if (!inputs.heading.empty() && start.find(inputs.heading) > byte_order_mark.size() &&
       start.find_first_of(",;\t") != std::string::npos)
     return "a table that this command did not write";
+  const bool is_our_page = start.find(": Parsimony ") != std::string::npos &&
+                           start.find(": Parsimony groups<") == std::string::npos;
+  if (has_suffix(path, "html?") && !start.empty() && !is_our_page)
+    return "a page that this program did not write";
   if (!has_suffix(path, suffixes) &&
       (lies_in(path, run.data.folder) || lies_in(path, inputs.images.data)))
     return "part of the data";

@@ -11,11 +11,11 @@ void for_each_part(Of& learning, const Visit& visit) {
 
 template <class T>
 void put_values(TensorFile& file, const std::string& name, const std::vector<T>& values) {
-  const bool are_keys = sizeof(T) == sizeof(std::int64_t);
+  constexpr bool are_words = !std::is_same_v<T, Sketch>;
   const std::string bytes(reinterpret_cast<const char*>(values.data()), sizeof(T) * values.size());
   if (!values.empty())
     file.tensors[name] = {
-        are_keys ? "I64" : "U8", {are_keys ? std::ssize(values) : std::ssize(bytes)}, bytes};
+        are_words ? "I64" : "U8", {std::ssize(bytes) / (are_words ? 8 : 1)}, bytes};
 }
 
 template <class T>
@@ -38,6 +38,7 @@ Learning Learning::load(const TensorFile& checkpoint) {
   Learning learning;
   for_each_part(learning, [&](const std::string& name, KnownImages& known) {
     take_values(checkpoint, "state.learnt." + name, known.keys);
+    take_values(checkpoint, "state.learnt." + name + ".slopes", known.slopes);
   });
   return learning;
 }
@@ -45,6 +46,7 @@ Learning Learning::load(const TensorFile& checkpoint) {
 void Learning::store(TensorFile& checkpoint) const {
   for_each_part(*this, [&](const std::string& name, const KnownImages& known) {
     put_values(checkpoint, "state.learnt." + name, known.keys);
+    put_values(checkpoint, "state.learnt." + name + ".slopes", known.slopes);
   });
 }
 

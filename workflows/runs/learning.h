@@ -6,8 +6,8 @@
 
 namespace parsimony {
 
-// A checkpoint has only their hashes, since people pass checkpoints on. Their sketches, which can
-// be looked at, are in a file beside it.
+// A checkpoint has only their hashes and slopes, since people pass checkpoints on. Their sketches,
+// which can be looked at, are in a file beside it.
 struct Learning {
   KnownImages labelled = {}, unlabelled = {};
 

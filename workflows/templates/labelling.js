@@ -89,7 +89,8 @@ function choicesFor(image) {
     nameImage(image, name);
     refresh();
   };
-  return ownLabels(image).map((name) => element("button", { onclick: choose(name) }, name));
+  const picture = document.getElementById(`picture-${image}`)?.content.cloneNode(true) ?? "";
+  return [picture, ...ownLabels(image).map((name) => element("button", { onclick: choose(name) }, name))];
 }
 
 function earlierField(image) {
@@ -170,7 +171,7 @@ window.addEventListener("storage", () => {
 
 typed.load();
 const onCards = new Set(cards.map(imageOf));
-fill("earlier", images.filter((image) => entryOf(image)?.name && !onCards.has(image)), earlierField);
+fill("earlier", images.filter((image) => entryOf(image)?.name && !onCards.has(image) && !ownLabels(image)[1]), earlierField);
 refresh();
 const first = cards.find((card) => !card.value && !isSkipped(imageOf(card)));
-if (first) focusOn(first);
+if (first && document.getElementById("disputes").hidden) focusOn(first);

@@ -4,6 +4,7 @@
 
 #include "datasets/files/csv.h"
 #include "datasets/files/input.h"
+#include "engine/files/atomic_file.h"
 
 namespace parsimony {
 
@@ -39,6 +40,16 @@ Json read_json(const std::filesystem::path& path) {
   Json json = Json::parse(read_bytes(path), nullptr, false);
   if (!json.is_object()) throw Error("{}: is not a JSON object", path.string());
   return json;
+}
+
+std::filesystem::path keep_copy_of(const std::filesystem::path& file) {
+  for (int number = 1;; ++number) {
+    std::filesystem::path copy =
+        file.parent_path() / fmt::format("{}-{}.csv", file.stem().string(), number);
+    if (exists(symlink_status(copy))) continue;
+    write_atomically(copy, read_bytes(file));
+    return copy;
+  }
 }
 
 std::string printable(std::string text) {

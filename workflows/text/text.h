@@ -21,6 +21,9 @@ std::string flag_text(const Json& value);
 Json read_json(const std::filesystem::path& path);
 std::string read_bytes(const std::filesystem::path& path);
 
+// Copies NAME.csv to the first free NAME-1.csv, NAME-2.csv and so on, and returns that.
+std::filesystem::path keep_copy_of(const std::filesystem::path& file);
+
 // UTF-8. Control characters become '?', so that a name cannot steer a terminal or break a line.
 std::string printable(std::string text);
 
