@@ -7,7 +7,7 @@ set(headers ${CMAKE_INSTALL_INCLUDEDIR}/parsimony)
 install(DIRECTORY kernels engine models datasets DESTINATION ${headers} FILES_MATCHING
   PATTERN *.h PATTERN launch.cuh PATTERN ptx*.cuh PATTERN reduce.cuh
   REGEX "/(sample|absent|recipes|cpu/conv|cuda/(cluster|conv|layers|runtime))$" EXCLUDE
-  REGEX "/((small_|packed_|wgmma_)[a-z_]*|fusion|pool_fusion|framing|image_index|tiff_file)\\.h$" EXCLUDE)
+  REGEX "/((small_|packed_|wgmma_)[a-z_]*|fusion|pool_fusion|framing|tiff_file)\\.h$" EXCLUDE)
 if(PARSIMONY_APPS)
   install(TARGETS parsimony_workflows parsimony_apps EXPORT parsimony-targets)
   install(DIRECTORY workflows DESTINATION ${headers} FILES_MATCHING PATTERN *.h REGEX "/(presets|templates)$" EXCLUDE)

@@ -142,7 +142,10 @@ bool are_same_picture(const Detail& a, const Detail& b, Warp warp) {
     of_b = warped(of_b, warp);
     of_a = in_tones_of(std::move(of_a), of_b);
     const EdgeVotes votes = compare_edges(of_a, of_b);
-    if (votes.dissent() > 0.25F && (votes.cast > 1 || size == whole)) return false;
+    // Lines of print beat against a coarse grid, and differently in a cropped copy.
+    if (size == whole ? votes.dissent() > 0.25F
+                      : votes.cast > 1 && votes.dissent() > (side == 64 ? 0.5F : 0.25F))
+      return false;
     if (size == whole) break;
   }
   const Differences found = find_differences(of_a, of_b);

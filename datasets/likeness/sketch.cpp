@@ -79,20 +79,13 @@ std::optional<Sketch> Sketch::middle_square() const {
   if (std::abs(width - height) < least / 10) return std::nullopt;
   Sketch square = *this;
   square.width = square.height = least;
-  const auto source = [&](int i, int cells, int length) {
-    return (i + 0.5F - cells / 2.0F) * least / length + (cells - 1) / 2.0F;
+  const auto source = [&](int i, int length) {
+    return (i + 0.5F - side / 2.0F) * least / length + (side - 1) / 2.0F;
   };
   const Plane whole = plane();
   for (int i = 0; i < side * side; ++i)
-    square.grey[i] =
-        std::lround(whole.between(source(i / side, side, height), source(i % side, side, width)));
-  for (const int c : {0, 1}) {
-    Plane tint{tint_side, tint_side};
-    for (int i = 0; i < tint_side * tint_side; ++i) tint.levels.push_back(tints[2 * i + c]);
-    for (int i = 0; i < tint_side * tint_side; ++i)
-      square.tints[2 * i + c] = static_cast<std::int8_t>(tint.between(
-          source(i / tint_side, tint_side, height), source(i % tint_side, tint_side, width)));
-  }
+    square.grey[i] = std::lround(whole.between(source(i / side, height), source(i % side, width)));
+  square.tints = {};  // they are too coarse to cut
   return square;
 }
 

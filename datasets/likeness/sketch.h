@@ -22,7 +22,7 @@ struct Sketch {
   static Sketch of(const Picture& picture);
   Plane plane() const;
   bool is_grey() const;
-  // What a square thumbnail of the image shows, unless the image is about square itself.
+  // What a grey, square thumbnail of the image shows, unless the image is about square itself.
   std::optional<Sketch> middle_square() const;
 };
 
