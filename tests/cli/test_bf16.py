@@ -7,7 +7,7 @@ from helpers import checkpoint, classify, inspect, summary
 
 MODELS = {
     "cifarnet": "--cluster spatial --clusters 4 --conv-std 0.1",
-    "resnet20": "--cluster layer2=channel --clusters 4 --lr 0.02",
+    "resnet20": "--cluster layer2=channel --clusters 4 --lr 0.005",
 }
 
 
@@ -24,7 +24,7 @@ def test_a_run_learns_resumes_to_the_bit_and_opens_at_any_precision(tmp_path, ci
     assert {array.dtype.name for name, array in whole.items() if "weight" in name} == {"float32"}
     assert "bf16" in summary(tmp_path / "whole")["hardware"]
     for precision in ("fp32", "bf16"):
-        assert inspect("evaluate", tmp_path / "whole", "--precision", precision)["accuracy"] > 60
+        assert inspect("evaluate", tmp_path / "whole", "--precision", precision)["accuracy"] > 70
     classify("--resume --steps 61 --precision fp32 --out", tmp_path / "parts")
     assert "fp32" in summary(tmp_path / "parts")["hardware"]
 
