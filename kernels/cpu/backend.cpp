@@ -56,8 +56,10 @@ class CpuBackend final : public InProcessBackend {
 
 bool cpu::has_pair_products() {
 #if HWY_ARCH_X86
-  return __builtin_cpu_supports("avx512bf16") &&
-         (hwy::SupportedTargets() & HWY_TARGETS & HWY_AVX3) != 0;
+  // Highway asks the processor each time, and in a virtual machine that takes microseconds.
+  static const bool has = __builtin_cpu_supports("avx512bf16") &&
+                          (hwy::SupportedTargets() & HWY_TARGETS & HWY_AVX3) != 0;
+  return has;
 #else
   return false;
 #endif

@@ -36,7 +36,7 @@ def test_a_table_resumes_and_skips(tmp_path, cifar):
     assert len(list(tmp_path.glob("*/*/summary.json"))) == 4
 
 
-@pytest.mark.parametrize(("folder", "rows"), [("table2", 11), ("long", 4)])
+@pytest.mark.parametrize(("folder", "rows"), [("table2", 11), ("long", 5)])
 def test_the_results_page_can_be_rebuilt(folder, rows):
     table = run(
         "inspect",
