@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """How many of parsimony-group's duplicates are true, and how many of the true ones it finds.
 
     duplicates.py BIN WEIGHTS WORK PHOTOS... [--seed N] [--count N]

@@ -51,6 +51,7 @@ class DuplicateTest {
   // A file that has changed or gone by now is nobody's duplicate.
   void confirm(Pairs pairs, std::map<int, Detail>& pictures) {
     std::vector<int> numbers;
+    numbers.reserve(pictures.size());
     for (const auto& [image, picture] : pictures) numbers.push_back(image);
     in_parallel(numbers.size(), workers_, [&](int i) {
       try {

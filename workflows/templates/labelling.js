@@ -28,6 +28,7 @@ function ownLabels(image) {
 function spellings(except) {
   const names = new Map();
   const entries = [...typed.images, ...typed.groups].filter(([key]) => key !== except);
+  entries.sort(([, a], [, b]) => (a.time ?? 0) - (b.time ?? 0)); // storage has no order of its own
   for (const name of [...data.classes, ...entries.map(([, entry]) => entry.name.trim())]) {
     if (name && !names.has(folded(name))) names.set(folded(name), name);
   }
@@ -63,7 +64,7 @@ function save() {
 }
 
 function nameImage(image, name, skipped = false) {
-  typed.keep(data.fingerprints[image], { name, skipped, given: given(image) });
+  typed.keep(data.fingerprints[image], { name, skipped, given: given(image), time: Date.now() });
 }
 
 function remember(field, skipped = false) {
