@@ -85,9 +85,9 @@ def contestants(case: str, arguments: argparse.Namespace) -> dict[str, Callable[
         return not form.compiled or bool(re.search(pattern, case))
 
     if case.endswith("kmeans-step"):
-        import kmeans_peer
+        import scikit_learn_peer
 
-        return timers | {"scikit-learn": lambda: kmeans_peer.iteration_ms(case)}
+        return timers | {"scikit-learn": lambda: scikit_learn_peer.iteration_ms(case)}
     if case.startswith("features") and arguments.device == "cpu":
         session = transformer_peer.onnx_features(arguments.threads)
         timers["ONNX Runtime"] = lambda: pytorch_peer.median_ms(session, arguments.seconds)

@@ -101,6 +101,21 @@ void add_seeding_and_soft(Bench& bench) {
                                  cases::soft_update_backward(c, true));
 }
 
+// On rows of dinov2-small's width. benchmarks/kmeans.py times a whole k-means on real ones.
+void add_kmeans(Bench& bench) {
+  constexpr int count = 8192, dim = 384, k = 256, width = 96;
+  const cases::Clustering c{{count, dim}, k};
+  const Index size = c.rows.size();
+  add_stream<Assign>(bench, "kmeans/assign", size, cases::assign_exactly(c));
+  add_stream<Encode>(bench, "kmeans/encode", size, cases::encode(count, dim, width));
+  add_stream<AssignByCodes>(bench, "kmeans/assign-by-codes", size,
+                            cases::assign_by_codes(c, width));
+  add_stream<MagnitudeRange>(bench, "kmeans/range", size, cases::magnitude_range(size));
+  add_stream<MoveRows>(bench, "kmeans/move", 2 * size, cases::move_rows(count, dim, k));
+  add_stream<MeansOfSums>(bench, "kmeans/means", Index{5} * k * dim, cases::means_of_sums(dim, k));
+  add_stream<CenterDistances>(bench, "kmeans/distances", size, cases::center_distances(c));
+}
+
 }  // namespace
 
 void add_stream_cases(Bench& bench) {
@@ -113,6 +128,7 @@ void add_stream_cases(Bench& bench) {
   for (const BenchmarkModel& model : benchmark_models()) add_step_ends(bench, model);
   add_losses(bench);
   add_seeding_and_soft(bench);
+  add_kmeans(bench);
 }
 
 }  // namespace parsimony::bench

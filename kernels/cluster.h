@@ -33,6 +33,7 @@ struct AssignOf {
   const T* x;
   const float* centers;
   int* labels;
+  bool exact = false;  // float64 decides between distances that float32 cannot tell apart
 
   Access access() const {
     return Access()

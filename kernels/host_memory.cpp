@@ -60,6 +60,12 @@ std::size_t cgroup_memory_limit(const std::filesystem::path& root) {
 
 std::size_t host_memory_limit() { return least_room({}); }
 
+std::size_t resident_bytes() {
+  std::size_t addresses = 0, resident = 0;
+  std::ifstream("/proc/self/statm") >> addresses >> resident;
+  return resident * sysconf(_SC_PAGESIZE);
+}
+
 std::size_t host_memory_left() {
   std::size_t addresses = 0, resident = 0, shared = 0, unused = 0, data = 0;
   std::ifstream("/proc/self/statm") >> addresses >> resident >> shared >> unused >> unused >> data;

@@ -14,6 +14,8 @@ inline void release_host(void* memory) { ::operator delete (memory, std::align_v
 std::size_t host_memory_limit();
 // The same, less what this process already holds.
 std::size_t host_memory_left();
+// What this process holds now, with its libraries.
+std::size_t resident_bytes();
 
 // The lowest limit on this process's control groups or those above them. `root` is / but in tests.
 std::size_t cgroup_memory_limit(const std::filesystem::path& root = "/");

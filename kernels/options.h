@@ -22,9 +22,9 @@ enum class FastPath { branches, direct, wgmma, assign, update, dense, pool, lrn 
 inline constexpr std::array fast_path_names = {"branches", "direct", "wgmma", "assign",
                                                "update",   "dense",  "pool",  "lrn"};
 using FastPaths = std::bitset<fast_path_names.size()>;
-inline constexpr std::array other_family_names = {"mma",    "fma",   "packs",    "wide",
-                                                  "cublas", "cudnn", "winograd", "packed",
-                                                  "pairs",  "amx",   "depthwise"};
+inline constexpr std::array other_family_names = {
+    "mma",    "fma",   "packs", "wide",      "cublas", "cudnn", "winograd",
+    "packed", "pairs", "amx",   "depthwise", "bytes",  "vnni",  "axes"};
 
 struct BackendOptions {
   int threads = 0;  // on the CPU; 0: OpenMP's default

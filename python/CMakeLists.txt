@@ -21,8 +21,8 @@ include(${root}/cmake/cuda.cmake)
 include(${root}/cmake/kernel_build.cmake)
 include(${root}/cmake/unite.cmake)
 
-set(sources cpu/assign.cpp cpu/cluster.cpp cpu/context.cpp cpu/product.cpp reference/cluster.cpp candidates.cpp host_memory.cpp
-  reflection.cpp gate/checker.cpp gate/gate.cpp gate/verdicts.cpp trials/array_block.cpp trials/cluster_inputs.cpp
+set(sources cpu/assign.cpp cpu/assign_by_codes.cpp cpu/cluster.cpp cpu/context.cpp cpu/product.cpp cpu/encode.cpp
+  reference/cluster.cpp candidates.cpp host_memory.cpp reflection.cpp gate/checker.cpp gate/gate.cpp gate/verdicts.cpp trials/array_block.cpp trials/cluster_inputs.cpp
   trials/shape_names.cpp trials/trial.cpp)
 list(TRANSFORM sources PREPEND ${root}/kernels/)
 nanobind_add_module(_kernels NOMINSIZE module.cpp bridge.cpp ${sources})

@@ -14,7 +14,7 @@ target_link_libraries(parsimony_test_support INTERFACE Catch2::Catch2 fmt::fmt P
 add_library(parsimony_test_main OBJECT main.cpp)
 add_library(parsimony_common_tests OBJECT ${test_sources})
 parsimony_unite(parsimony_common_tests ${test_sources})
-file(GLOB operation_headers CONFIGURE_DEPENDS ../kernels/*.h ../kernels/transformer/*.h)
+file(GLOB operation_headers CONFIGURE_DEPENDS ../kernels/*.h ../kernels/kmeans/*.h ../kernels/transformer/*.h)
 foreach(header ${operation_headers})
   file(STRINGS ${header} found REGEX "^PARSIMONY_(TYPED_)?KERNELS")
   list(APPEND operations ${found})

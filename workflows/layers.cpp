@@ -153,7 +153,7 @@ FeatureResult export_features(const FeatureOptions& options, const Monitor& moni
   for (int i = 0; i < images.count(); ++i)
     text += csv_line({csv_path(path_of(images, i)), set.class_of(i)});
   rows.write(csv_file(std::move(text)));
-  file.write(npy_header(images.count(), layer.output.size()));
+  file.write(npy_header({images.count(), layer.output.size()}));
   extract_features(run.model(), run.on_device(images), layer.node,
                    run.inference(images.count(), "features"), [&](int, Points batch) {
                      if (options.relu) batch = rectified(std::move(batch));

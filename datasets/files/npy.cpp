@@ -1,7 +1,8 @@
 #include "datasets/files/npy.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -14,7 +15,7 @@ namespace parsimony {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::size_t max_header_bytes = 65536, max_npy_bytes = std::size_t{8} << 30;
+constexpr std::size_t max_npy_bytes = std::size_t{8} << 30;
 constexpr double max_values = 1 << 30;
 
 // The text of a value in the header, a Python dict, from after `open` up to `close`.
@@ -26,23 +27,44 @@ std::string_view field(std::string_view header, std::string_view key, char open,
   return header.substr(start + 1, header.find_first_of(close, start + 1) - start - 1);
 }
 
-template <class T>
-double decode(const char* bytes) {
-  return static_cast<double>(Cursor({bytes, sizeof(T)}).little_endian<T>());
+struct Half {
+  std::uint16_t bits;
+
+  // Without a branch, so that a loop of these becomes vectors.
+  operator float() const {
+    const int magnitude = bits & 0x7FFF, is_subnormal = magnitude < 0x400 ? -1 : 0;
+    const int normal = (magnitude << 13) + ((magnitude < 0x7C00 ? 112 : 224) << 23);
+    const int subnormal = std::bit_cast<int>(static_cast<float>(magnitude) * 0x1p-24F);
+    return std::bit_cast<float>((normal & ~is_subnormal) | (subnormal & is_subnormal) |
+                                (bits & 0x8000) << 16);
+  }
+};
+
+template <class T, class To>
+void decode_as(std::string_view items, To* values) {
+  const char* const bytes = items.data();
+  for (std::size_t i = 0; i < items.size() / sizeof(T); ++i) {
+    T item;
+    std::memcpy(&item, bytes + i * sizeof item, sizeof item);
+    values[i] = static_cast<To>(item);
+  }
 }
 
-double decode_half(const char* bytes) {
-  const auto bits = Cursor({bytes, 2}).little_endian<std::uint16_t>();
-  const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-  const double magnitude =
-      exponent == 31 ? INFINITY
-                     : std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
-  return bits >> 15 == 1 ? -magnitude : magnitude;
+template <class To>
+const auto& npy_decoders() {
+  static const std::map<std::string_view, void (*)(std::string_view, To*)> decoders = {
+      {"f2", decode_as<Half>},          {"f4", decode_as<float>},
+      {"f8", decode_as<double>},        {"i1", decode_as<std::int8_t>},
+      {"i2", decode_as<std::int16_t>},  {"i4", decode_as<std::int32_t>},
+      {"i8", decode_as<std::int64_t>},  {"u1", decode_as<std::uint8_t>},
+      {"u2", decode_as<std::uint16_t>}, {"u4", decode_as<std::uint32_t>},
+      {"u8", decode_as<std::uint64_t>}, {"b1", decode_as<std::uint8_t>}};
+  return decoders;
 }
 
 }  // namespace
 
-FeatureMatrix parse_npy(std::string_view bytes) {
+NpyFormat NpyFormat::of(std::string_view bytes) {
   if (!bytes.starts_with(magic))
     fail(fmt::runtime(bytes.starts_with("PK")
                           ? "is a zip archive (.npz or .pt); save one array with numpy.save"
@@ -54,46 +76,74 @@ FeatureMatrix parse_npy(std::string_view bytes) {
     fail("its header has {} bytes, and the limit is {}", length, max_header_bytes);
   const std::string_view header = in.take(length);
 
-  static const std::map<std::string_view, double (*)(const char*)> decoders = {
-      {"f2", decode_half},           {"f4", decode<float>},        {"f8", decode<double>},
-      {"i1", decode<std::int8_t>},   {"i2", decode<std::int16_t>}, {"i4", decode<std::int32_t>},
-      {"i8", decode<std::int64_t>},  {"u1", decode<std::uint8_t>}, {"u2", decode<std::uint16_t>},
-      {"u4", decode<std::uint32_t>}, {"u8", decode<std::uint64_t>}};
   const std::string_view type = field(header, "descr", '\'', "'");
-  const auto decoder = type.empty() ? decoders.end() : decoders.find(type.substr(1));
-  if (decoder == decoders.end()) fail("holds '{:.20}', not plain numbers", type);
-  const std::size_t item_bytes = type[2] - '0';
+  if (field(header, "descr", ':', "'").find('[') != std::string_view::npos)
+    fail("holds records with named fields, not plain numbers");
+  if (type.empty() || !npy_decoders<float>().contains(type.substr(1)))
+    fail("holds '{:.20}', not plain numbers", type);
 
   std::vector<std::size_t> shape;
-  double count = 1;
+  double columns = 1;
   for (TableLine sizes(1, field(header, "shape", '(', ")")); !sizes.done();) {
     const double size = sizes.real();
-    count *= size;
     if (size < 1 || size != std::floor(size) || shape.size() == 64)
       fail("has an empty or impossible shape");
-    if (count > max_values)
-      fail("its header claims at least {:.0f} values, and the limit is {:.0f}", count, max_values);
+    if (!shape.empty()) columns *= size;
+    if (std::max(size, columns) > max_values)
+      fail("its header claims {:.0f} {}, and the limit is {:.0f}", std::max(size, columns),
+           shape.empty() ? "rows" : "columns", max_values);
     shape.push_back(static_cast<std::size_t>(size));
   }
   if (shape.size() < 2)
-    fail("has {} axes, and a matrix with one row per image has two", shape.size());
-  const std::string_view data = in.take(static_cast<std::size_t>(count) * item_bytes);
+    fail("has {} axes, and a matrix of rows has two; reshape(-1, 1) makes a column", shape.size());
+  return {
+      .type = std::string(type),
+      .shape = shape,
+      .fortran = field(header, "fortran_order", ':', ",}").find("True") != std::string_view::npos,
+      .header_bytes = bytes.size() - in.rest().size(),
+      .rows = static_cast<int>(shape[0]),
+      .columns = static_cast<int>(columns)};
+}
 
-  const bool fortran =
-      field(header, "fortran_order", ':', ",}").find("True") != std::string_view::npos;
-  FeatureMatrix matrix{static_cast<int>(shape[0]), static_cast<int>(count / shape[0]),
-                       std::vector<float>(data.size() / item_bytes)};
-  for (std::size_t i = 0; i < matrix.values.size(); ++i) {
-    std::size_t at = fortran ? 0 : i;
-    for (std::size_t rest = i, axis = shape.size(); fortran && axis-- > 0; rest /= shape[axis])
-      at = at * shape[axis] + rest % shape[axis];
-    std::array<char, 8> item{};
-    data.copy(item.data(), item_bytes, at * item_bytes);
-    if (type[0] == '>') std::reverse(item.begin(), item.begin() + item_bytes);
-    const double value = decoder->second(item.data());
-    if (!(std::abs(value) <= FLT_MAX))
-      fail("row {} holds {}, which is not a finite float32", i / matrix.columns + 1, value);
-    matrix.values[i] = static_cast<float>(value);
+std::size_t NpyFormat::place_of_column(std::size_t column) const {
+  std::size_t place = 0;
+  for (std::size_t axis = shape.size(); --axis > 0; column /= shape[axis])
+    place = place * shape[axis] + column % shape[axis];
+  return place;
+}
+
+template <class To>
+void NpyFormat::decode(std::string_view items, To* values) const {
+  const auto decoder = npy_decoders<To>().at(std::string_view(type).substr(1));
+  if (type[0] != '>') return decoder(items, values);
+  decoder(std::string(items.rbegin(), items.rend()), values);
+  std::reverse(values, values + items.size() / item_bytes());
+}
+
+template void NpyFormat::decode(std::string_view, float*) const;
+template void NpyFormat::decode(std::string_view, double*) const;
+
+FeatureMatrix parse_npy(std::string_view bytes) {
+  const NpyFormat format = NpyFormat::of(bytes);
+  const std::size_t rows = format.rows, columns = format.columns;
+  if (static_cast<double>(rows * columns) > max_values)
+    fail("its header claims at least {} values, and the limit is {:.0f}", rows * columns,
+         max_values);
+  const std::string_view data = Cursor(bytes.substr(format.header_bytes)).take(format.data_bytes());
+
+  FeatureMatrix matrix{format.rows, format.columns, std::vector<float>(rows * columns)};
+  std::vector<double> line(format.fortran ? rows : columns);
+  const std::size_t line_bytes = line.size() * format.item_bytes();
+  for (std::size_t i = 0; i < (format.fortran ? columns : rows); ++i) {
+    format.decode(
+        data.substr((format.fortran ? format.place_of_column(i) : i) * line_bytes, line_bytes),
+        line.data());
+    for (std::size_t j = 0; j < line.size(); ++j) {
+      const std::size_t at = format.fortran ? j * columns + i : i * columns + j;
+      if (!(std::abs(line[j]) <= FLT_MAX))
+        fail("row {} holds {}, which is not a finite float32", at / columns + 1, line[j]);
+      matrix.values[at] = static_cast<float>(line[j]);
+    }
   }
   return matrix;
 }
@@ -102,10 +152,11 @@ FeatureMatrix read_npy(const std::filesystem::path& path) {
   return parse_file(path, max_npy_bytes, parse_npy);
 }
 
-std::string npy_header(std::int64_t rows, std::int64_t columns) {
+std::string npy_header(const std::vector<std::int64_t>& shape, std::string_view type) {
   constexpr char dict_bytes = 118;  // so that the values start at a multiple of 64
   const std::string dict =
-      fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}", rows, columns);
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", type,
+                  fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   return std::string(magic) + std::string{1, 0, dict_bytes, 0} +
          fmt::format("{:<{}}\n", dict, dict_bytes - 1);
 }

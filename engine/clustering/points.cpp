@@ -46,6 +46,17 @@ Points normalize(Points features) {
   return unit_length(std::move(features));
 }
 
+std::vector<float> medians_of(const Points& points, int most) {
+  std::vector<float> medians(points.dim), column(std::min(most, points.count()));
+  const Index count = std::ssize(column), apart = points.count() / count;
+  for (int d = 0; d < points.dim; ++d) {
+    for (Index i = 0; i < count; ++i) column[i] = points[i * apart][d];
+    std::ranges::nth_element(column, column.begin() + count / 2);
+    medians[d] = column[count / 2];
+  }
+  return medians;
+}
+
 float dot(std::span<const float> a, std::span<const float> b) {
   float sum = 0;
 #pragma omp simd reduction(+ : sum)

@@ -42,6 +42,9 @@ class DeviceInput {
   Buffer<float> copy_;
 };
 
+// Of each column, over at most that many of the points, evenly spaced.
+std::vector<float> medians_of(const Points& points, int most);
+
 float dot(std::span<const float> a, std::span<const float> b);
 float distance_between(std::span<const float> a, std::span<const float> b);
 

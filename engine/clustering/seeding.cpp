@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/error.h"
+
 namespace parsimony {
 namespace {
 
@@ -41,6 +43,15 @@ void seed_centers(Device& device, const LocalRows& local, const std::vector<bool
           device.run(CopyRow{rows, local.x, winner.row - local.first, seeding.center(k)});
         world.broadcast(device, seeding.center(k), rows.dim, owner);
       });
+}
+
+std::vector<float> kmeans_plus_plus(Device& device, const Rows& rows, const float* x, int k,
+                                    std::uint64_t seed) {
+  if (k < 1 || k > rows.count)
+    throw Error("k-means cannot make {} clusters from {} rows", k, rows.count);
+  const Buffer<float> centers(device, Index{k} * rows.dim);
+  seed_centers(device, {rows, x}, std::vector<bool>(k, true), Random{seed}, centers.data());
+  return centers.download();
 }
 
 }  // namespace parsimony

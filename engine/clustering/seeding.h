@@ -17,4 +17,8 @@ struct LocalRows {
 void seed_centers(Device& device, const LocalRows& local, const std::vector<bool>& replace,
                   Random random, float* centers, Communicator& world = Communicator::solo());
 
+// k centres for rows on the device, as the start of a k-means.
+std::vector<float> kmeans_plus_plus(Device& device, const Rows& rows, const float* x, int k,
+                                    std::uint64_t seed);
+
 }  // namespace parsimony

@@ -2,7 +2,7 @@
 // K at once, and finds small groups that random starts miss.
 #pragma once
 
-#include "engine/clustering/points.h"
+#include "engine/clustering/ward_merges.h"
 
 namespace parsimony {
 
@@ -15,19 +15,8 @@ class WardTree {
   Labels cut(int k) const;
 
  private:
-  struct Merge {
-    int into, gone;
-    float cost;
-  };
-
-  void measure(Device& device, const Points& leaves);
-  void merge_all();
-  void merge(int into, int gone);
-
   Labels leaf_of_;
-  std::vector<float> sizes_;
-  Points costs_{1};
-  std::vector<Merge> merges_;
+  std::vector<WardMerge> merges_;
 };
 
 }  // namespace parsimony

@@ -6,6 +6,8 @@
 #include <stdexcept>
 
 #include "kernels/backend.h"
+#include "kernels/kmeans/codes.h"
+#include "kernels/kmeans/sums.h"
 #include "kernels/transformer/attention.h"
 #include "kernels/transformer/tokens.h"
 

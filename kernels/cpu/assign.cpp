@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/assign.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd.h"
+#include "kernels/cpu/nearest.h"
 #include "kernels/seeding.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -88,18 +88,32 @@ struct Panel {
   }
 
   int nearest_of_candidates(int lane, const float* norms, float limit) const {
+    Nearest<T> exact(op, first + lane);
     int nearest = 0;
     float least = INFINITY;
     for (int k = 0; k < op.k; ++k) {
       if (norms[k] - 2 * dots[Index{k} * panel_width + lane] > limit) continue;
+      if (op.exact) {
+        exact.offer(k);
+        continue;
+      }
       const float distance =
           squared_distance(op.rows, op.x, first + lane, op.centers + Index{k} * op.rows.dim);
       if (distance < least) least = distance, nearest = k;
     }
-    return nearest;
+    return op.exact ? exact.label() : nearest;
   }
 
-  void choose(const float* norms, float error) const {
+  // Exact labels allow for the worst rounding, for underflow, and for scores that overflow.
+  float limit_of(int lane, float best, float largest_norm) const {
+    const float norm = row_norms()[lane],
+                margin = tie_margin(product_error(op.rows.dim), norm, best);
+    if (!op.exact) return best + margin;
+    return norm + largest_norm < 0x1p120F ? best + 4 * margin + 0x1p-100F : INFINITY;
+  }
+
+  // The largest of the centres' norms follows them.
+  void choose(const float* norms) const {
     for (int base = 0; base < count; base += lanes) {
       Vec best = splat(INFINITY), second = best;
       auto label = hn::Zero(Ints{}), k = label;
@@ -117,9 +131,10 @@ struct Panel {
       store(second, seconds);
       hn::StoreU(label, Ints{}, labels);
       for (int i = 0; i < std::min(lanes, count - base); ++i) {
-        const float limit = bests[i] + tie_margin(error, row_norms()[base + i], bests[i]);
-        op.labels[first + base + i] =
-            seconds[i] <= limit ? nearest_of_candidates(base + i, norms, limit) : labels[i];
+        const float limit = limit_of(base + i, bests[i], norms[op.k]);
+        op.labels[first + base + i] = seconds[i] <= limit || limit == INFINITY
+                                          ? nearest_of_candidates(base + i, norms, limit)
+                                          : labels[i];
       }
     }
   }
@@ -127,19 +142,10 @@ struct Panel {
 
 template <class T>
 void assign_by_panels(Context& context, const AssignOf<T>& op) {
-  const int dim = op.rows.dim;
-  const Scratch<float> norms(context, op.k);
-  for (Index k = 0; k < op.k; ++k) norms[k] = squared_norm(op.centers + k * dim, dim);
-  const float error = product_error(dim);
-  const ThreadScratch packed(context, chunk * panel_width);
-  const ThreadScratch dots(context, Panel<T>::size(op));
+  const PlainAssign<T> plain(context, op);
   context.parallel_for(ceil_div(op.rows.count, panel_width), [&](Index item, int thread) {
-    const Panel<T> panel{op, static_cast<int>(item * panel_width), dots[thread]};
-    for (int column = 0; column < dim; column += chunk) {
-      panel.add_columns(column, std::min(chunk, dim - column), {op.centers + column, dim},
-                        column == 0, packed[thread]);
-    }
-    panel.choose(norms.data(), error);
+    plain.label({item * panel_width, std::min<Index>((item + 1) * panel_width, op.rows.count)},
+                thread);
   });
 }
 
@@ -153,7 +159,7 @@ void assign_by_columns(Context& context, const AssignOf<T>& op) {
   const Index dots_size = panels * Panel<T>::size(op);
   const ThreadScratch packed(context, chunk * panel_width);
   const ThreadScratch centers(context, Index{op.k} * pitch);
-  const ThreadScratch sums(context, dots_size + op.k);  // every panel's dots, then |mu|^2
+  const ThreadScratch sums(context, dots_size + op.k + 1);  // every panel's dots, then |mu|^2
   context.parallel_for(parts, [&](Index part, int) {
     std::fill_n(sums[part], dots_size + op.k, 0.0F);
     const Range mine = split(slabs, parts, part);
@@ -175,15 +181,19 @@ void assign_by_columns(Context& context, const AssignOf<T>& op) {
     }
   });
   for (int part = 1; part < parts; ++part) add(sums[part], dots_size + op.k, sums[0]);
+  float* const norms = sums[0] + dots_size;
+  norms[op.k] = *std::max_element(norms, norms + op.k);
   context.parallel_for(panels, [&](Index p, int) {
-    Panel<T>{op, static_cast<int>(p * panel_width), sums[0] + p * Panel<T>::size(op)}.choose(
-        sums[0] + dots_size, product_error(dim));
+    Panel<T>{op, static_cast<int>(p * panel_width), sums[0] + p * Panel<T>::size(op)}.choose(norms);
   });
 }
 
 template <class T>
 void assign(Context& context, const AssignOf<T>& op) {
   if (op.rows.count <= 512 && op.rows.dim >= 2048) return assign_by_columns(context, op);
+  if constexpr (!is_bf16<T>) {
+    if (bytes_are_faster(context, op)) return assign_by_bytes(context, op);
+  }
   assign_by_panels(context, op);
 }
 
@@ -215,6 +225,37 @@ void nearest_distance(Context& context, const NearestDistance& op) {
 PARSIMONY_BOTH_TYPES(Assign, assign)
 
 }  // namespace
+
+template <class T>
+PlainAssign<T>::PlainAssign(Context& context, const AssignOf<T>& op)
+    : op_(op),
+      norms_(context, op.k + 1),
+      packed_(context, chunk * panel_width),
+      dots_(context, Panel<T>::size(op)) {
+  const int dim = op.rows.dim;
+  context.parallel_ranges(op.k, ceil_div<Index>(8 * stream_grain, dim), [&](Range some) {
+    for (Index k = some.begin; k < some.end; ++k)
+      norms_[k] = squared_norm(op.centers + k * dim, dim);
+  });
+  norms_[op.k] = *std::max_element(norms_.data(), norms_.data() + op.k);
+}
+
+template <class T>
+void PlainAssign<T>::label(Range rows, int thread) const {
+  const int dim = op_.rows.dim;
+  for (Index first = rows.begin; first < rows.end; first += panel_width) {
+    const Panel<T> panel{op_, static_cast<int>(first), dots_[thread],
+                         static_cast<int>(std::min<Index>(panel_width, rows.end - first))};
+    for (int column = 0; column < dim; column += chunk) {
+      panel.add_columns(column, std::min(chunk, dim - column), {op_.centers + column, dim},
+                        column == 0, packed_[thread]);
+    }
+    panel.choose(norms_.data());
+  }
+}
+
+template class PlainAssign<float>;
+
 }  // namespace parsimony::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -81,7 +81,7 @@ std::string text_of(const NormalizationOf<T>& of) {
 PARSIMONY_SHAPE(ConvForward, text_of(op))
 PARSIMONY_SHAPE(ConvInputGradient, text_of(op))
 PARSIMONY_SHAPE(ConvWeightGradient, text_of(op))
-PARSIMONY_SHAPE(Assign, text_of(op.rows) + with("K", op.k))
+PARSIMONY_SHAPE(Assign, text_of(op.rows) + with("K", op.k) + also("exact", op.exact))
 PARSIMONY_SHAPE(UpdateCenters, text_of(op.rows) + with("K", op.k))
 PARSIMONY_SHAPE(ClusterPenalty, text_of(op))
 PARSIMONY_SHAPE(PoolForward, text_of(op.shape))

@@ -4,6 +4,7 @@
 
 #include "engine/clustering/kmeans.h"
 #include "engine/clustering/neighbours.h"
+#include "engine/clustering/seeding.h"
 
 namespace parsimony {
 namespace {
@@ -98,12 +99,16 @@ LayerClusters fit_clusters(const TrainedModel& trained, const Images& images, in
     stage.reach(iteration++, options.iterations);
     return true;
   };
-  const KMeans result = kmeans(
-      trained.device(), batch_rows(image_rows, sample.count()),
-      DeviceInput(trained.device(), x.values).data(),
-      {.k = options.k, .max_iterations = options.iterations, .seed = options.seed, .watch = watch});
-  return {layer,         mode, image_rows, options.k, {trained.device(), result.centers.values},
-          sample.count()};
+  Device& device = trained.device();
+  const Rows rows = batch_rows(image_rows, sample.count());
+  const DeviceInput input(device, x.values);
+  const KMeans result =
+      kmeans(device, rows, input.data(),
+             {.k = options.k,
+              .max_iterations = options.iterations,
+              .start = kmeans_plus_plus(device, rows, input.data(), options.k, options.seed),
+              .watch = watch});
+  return {layer, mode, image_rows, options.k, {device, result.centers.values}, sample.count()};
 }
 
 LayerClusters fresh_clusters(const TrainedModel& trained, const Images& images, int layer,

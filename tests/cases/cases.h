@@ -1,6 +1,8 @@
 // The operations that training spends its time in, on inputs like those it gives them.
 #pragma once
 
+#include "kernels/kmeans/codes.h"
+#include "kernels/kmeans/sums.h"
 #include "kernels/transformer/attention.h"
 #include "kernels/transformer/tokens.h"
 #include "tests/cases/operands.h"
@@ -93,6 +95,15 @@ Case soft_assign(const Clustering& clustering, float temperature);
 Case soft_assign_backward(const Clustering& clustering);
 Case soft_update(const Clustering& clustering);
 Case soft_update_backward(const Clustering& clustering, bool last);
+
+// In kmeans_cases.cpp. A width below the rows' own has axes.
+Case encode(int count, int dim, int width);
+Case assign_exactly(const Clustering& clustering);
+Case assign_by_codes(const Clustering& clustering, int width);
+Case magnitude_range(Index count);
+Case move_rows(int count, int dim, int k);
+Case means_of_sums(int dim, int k);
+Case center_distances(const Clustering& clustering);
 
 // In transformer_cases.cpp.
 Case attend(const AttentionShape& shape, float deviation = 1);

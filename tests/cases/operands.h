@@ -31,6 +31,7 @@ class Operands {
 
   Device& device() const { return device_; }
   bool in_bf16() const { return in_bf16_; }
+  Index shift() const { return shift_; }
   std::vector<float> random(Index count, float deviation = 1) {
     return normal_values(count, ++draws_, deviation);
   }

@@ -34,7 +34,9 @@ def on_gpu(tmp_path):
     """Runs a program with `victim` spoilt, and holds it to naming that kernel, and no other."""
 
     def run(plant, victim, name, *arguments):
-        flags = () if name == "package" else ("--device cuda --precision fp32",)
+        flags = {"package": (), "kmeans": ("--device cuda",)}.get(
+            name, ("--device cuda --precision fp32",)
+        )
         words = [BIN / f"emulated-{name}", *command(name, *arguments, *flags)[1:]]
         changes = {"PARSIMONY_PLANT": f"{plant} {victim}", "XDG_CACHE_HOME": tmp_path / "cache"}
         result = execute(words, env=os.environ | changes)
@@ -151,3 +153,21 @@ def test_a_build_for_an_older_card_gives_right_results_on_a_newer_one(tmp_path, 
         "warning" not in execute([BIN / "emulated-classify", *words], env=os.environ | card).stderr
     )
     assert_same_run(tmp_path, reference)
+
+
+@pytest.mark.parametrize(
+    ("plant", "victim"), [("wrong", "MoveRows"), ("idle", "MeansOfSums"), ("fault", "Assign")]
+)
+def test_kmeans(tmp_path, on_gpu, plant, victim):
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).normal(size=(60, 5)).astype("f4"))
+    flags = (tmp_path / "x.npy", "-k 4 --out")
+    on_cpu("kmeans", *flags, tmp_path / "cpu")
+    on_gpu(
+        plant,
+        victim + (" mma" if victim == "Assign" else " general"),
+        "kmeans",
+        *flags,
+        tmp_path / "gpu",
+    )
+    for name in ("centers.npy", "labels.npy"):
+        assert (tmp_path / "gpu" / name).read_bytes() == (tmp_path / "cpu" / name).read_bytes()

@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import checkpoint, classify, command, execute, relative_error, run, summary, write_idx
 
@@ -22,7 +23,7 @@ FLAGS = (
 )
 
 
-def launch(ranks, *arguments, name="classify"):
+def mpirun(ranks):
     options = [
         "--allow-run-as-root",
         "--oversubscribe",
@@ -33,7 +34,11 @@ def launch(ranks, *arguments, name="classify"):
         "oob_tcp_if_include",
         "lo",
     ]
-    return [MPIRUN, *options, "-np", str(ranks), *command(name, FLAGS, *arguments)]
+    return [MPIRUN, *options, "-np", str(ranks)]
+
+
+def launch(ranks, *arguments, name="classify"):
+    return [*mpirun(ranks), *command(name, FLAGS, *arguments)]
 
 
 def assert_same_run(actual, expected):
@@ -131,3 +136,14 @@ def test_every_rank_follows_the_leaders_plan(tmp_path, cifar, monkeypatch):
     execute(launch(2, "--disable winograd,packed --data", cifar, "--out", tmp_path / "direct"))
     actual = checkpoint(tmp_path / "tuned")
     assert all((actual[name] == t).all() for name, t in checkpoint(tmp_path / "direct").items())
+
+
+@pytest.mark.parametrize(("ranks", "count", "k"), [(2, 5001, 40), (3, 5001, 40), (3, 2, 2)])
+def test_kmeans_has_one_processs_bits(tmp_path, ranks, count, k):
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).standard_cauchy((count, 24)).astype("f4"))
+    words = command("kmeans", tmp_path / "x.npy", "--device cpu -k", k, "--out")
+    execute([*words, tmp_path / "one"])
+    execute([*mpirun(ranks), *words, tmp_path / "many"])
+    for name in ("centers.npy", "labels.npy"):
+        assert (tmp_path / "many" / name).read_bytes() == (tmp_path / "one" / name).read_bytes()
+    assert summary(tmp_path / "many")["inertia"] == summary(tmp_path / "one")["inertia"]

@@ -66,7 +66,7 @@ const std::map<std::string, Parser>& parsers() {
       {"cifar", {std::string(3073, '\7'), parse_cifar<parse_cifar_binary>}},
       {"pickle", {pickled_batch(), parse_cifar<parse_cifar_pickle>}},
       {"npy",
-       {npy_header(2, 3) + std::string(24, '\1'),
+       {npy_header({2, 3}) + std::string(24, '\1'),
         [](const std::string& bytes) { parse_npy(bytes); }}},
       {"safetensors", {tensor_file(), parse_tensors}},
       {"cub",

@@ -229,6 +229,22 @@ void add_clustering(Table& table) {
   }
 }
 
+void add_kmeans(Table& table) {
+  for (const auto& [count, dim, width, k] :
+       {std::array{1, 1, 16, 1}, {53, 37, 48, 70}, {101, 300, 32, 9}, {9, 1100, 96, 140}}) {
+    const std::string name = fmt::format("{} rows of {}, width {}, k {}", count, dim, width, k);
+    const cases::Clustering c{{count, dim}, k, k, 3};
+    table.push_back({name, cases::assign_exactly(c), true});
+    for (const Case& make :
+         {cases::encode(count, dim, width), cases::assign_by_codes(c, width),
+          cases::magnitude_range(c.rows.size()), cases::move_rows(count, dim, std::min(k, 9)),
+          cases::means_of_sums(dim, std::min(k, 9)), cases::center_distances(c)})
+      table.push_back({name, make});
+  }
+  table.push_back({"channels", cases::assign_exactly({{40, 20, 8}, 9}), true});
+  if (!testing_cuda()) table.push_back({"in bytes", cases::assign({{2101, 130}, 140, 140, 3})});
+}
+
 void add_soft(Table& table) {
   for (const cases::Clustering& c :
        std::vector<cases::Clustering>{{{300, 32}, 100, 100, 2},
@@ -272,7 +288,7 @@ Table whole_table() {
   Table table;
   for (const auto add :
        {add_convolutions, add_dense, add_pools, add_elementwise, add_losses, add_step_ends,
-        add_clustering, add_soft, add_arithmetic, add_batch_norm, add_transformer})
+        add_clustering, add_kmeans, add_soft, add_arithmetic, add_batch_norm, add_transformer})
     add(table);
   if (!testing_cuda()) add_large_products(table);
   return table;

@@ -118,6 +118,11 @@ __global__ void __launch_bounds__(ScoreTile::threads,
                       : store_shortlists(scoring.row_count, scoring.k, at, scores, output);
 }
 
+// The centre that bit j of a row's list i stands for.
+__device__ int listed_center(int i, int j) {
+  return i / 4 * tile_side + j / 2 * 8 + i % 4 * 2 + j % 2;
+}
+
 // `Lanes` lanes take a row, and hold its shortlists between them. A row with an infinity or NaN may
 // have no candidates, and still gets a label in range.
 template <int Lanes, class T>
@@ -146,7 +151,7 @@ __global__ void __launch_bounds__(usual_threads, resident_blocks(usual_blocks))
   for (int i = lane; i - lane < lists; i += Lanes) {
     for (unsigned left = candidates_at(i); __ballot_sync(whole_warp, left != 0) != 0;) {
       const int j = __ffs(static_cast<int>(left)) - 1;
-      const int mine = left != 0 ? i / 4 * tile_side + j / 2 * 8 + i % 4 * 2 + j % 2 : op.k;
+      const int mine = left != 0 ? listed_center(i, j) : op.k;
       const int center = warp_total<Lanes>(Least{0, mine}).index;
       if (center == mine) left &= left - 1;
       const float terms = tied && center < op.k ? distances.terms(row, center, lane, Lanes) : 0;
@@ -156,6 +161,32 @@ __global__ void __launch_bounds__(usual_threads, resident_blocks(usual_blocks))
   }
   if (lane == 0 && first_item() / Lanes == row)
     op.labels[row] = nearest.index < op.k ? nearest.index : 0;
+}
+
+// The same in float64, by a warp. Scores near the ends of float32's range rule nothing out.
+template <class T>
+__device__ void label_exactly(const AssignOf<T>& op, int row, const Shortlist* shortlists) {
+  const int lists = 4 * ceil_div(op.k, tile_side);
+  const Shortlist* const mine = shortlists + Index{row} * lists;
+  Least limit = Least::none();
+  for (int i = lane_id(); i < lists; i += warp_size) limit += {mine[i].limit, 0};
+  limit = warp_total(limit);
+  const bool trusted = fabsf(limit.value) > 0x1p-100F && fabsf(limit.value) < 0x1p100F;
+  WarpNearest<T> nearest(op, row);
+  for (int center = 0; !trusted && center < op.k; ++center) nearest.offer(center);
+  for (int i = 0; trusted && i < lists; ++i) {
+    for (unsigned left = mine[i].least <= limit.value ? mine[i].candidates : 0; left != 0;
+         left &= left - 1)
+      nearest.offer(listed_center(i, __ffs(static_cast<int>(left)) - 1));
+  }
+  if (lane_id() == 0) op.labels[row] = nearest.label();
+}
+
+template <class T>
+__global__ void __launch_bounds__(usual_threads, resident_blocks(usual_blocks))
+    label_exactly_kernel(const __grid_constant__ AssignOf<T> op, const Shortlist* shortlists) {
+  if (const Index row = first_item() / warp_size; row < op.rows.count)
+    label_exactly(op, static_cast<int>(row), shortlists);
 }
 
 // A row's line of the table and the centres' line, with the parts added, side by side in `lines`.
@@ -260,15 +291,20 @@ void score_and_label(Context& context, const AssignOf<T>& op, const Matrix& cent
                      Multiplier multiplier, Parts parts) {
   const Rows& rows = op.rows;
   DepthSplit split = split_of(context, op, multiplier, parts);
-  if (op.k > most_listed_centers) split.parts = 1;
-  const ScoreError error = ScoreError::of(
+  if (op.k > most_listed_centers || op.exact) split.parts = 1;
+  ScoreError error = ScoreError::of(
       multiplier, ceil_div(split.total_stages, split.parts) * stage_depth_of(multiplier),
       split.parts);
+  if (op.exact) error = {error.of_product + error.of_sum, 2 * error.of_sum};  // the worst case
 
   if (split.parts == 1) {
     const Scratch<Shortlist> lists(context.workspace(),
                                    Index{rows.count} * ceil_div(op.k, tile_side) * 4);
     launch_scores(context, op, centers, multiplier, split, {{}, lists.data(), error});
+    if (op.exact) {
+      return launch(context, label_exactly_kernel<T>,
+                    {dim3(ceil_div(rows.count, usual_threads / warp_size))}, op, lists.data());
+    }
     const int lanes = rows.dim <= 512 ? 8 : warp_size;
     return launch(
         context,
@@ -302,7 +338,9 @@ Fit if_scores(Multiplier multiplier, Parts parts, Context& context, const Assign
       (multiplier == Multiplier::wgmma && (!whole_vectors || rows.dim < 64)))
     return Fit::no;
   if (parts == Parts::estimated) return Fit::preferred;
-  return fit_if(op.k <= most_listed_centers && may_split(context, tiles_of(op), rows.dim), false);
+  return fit_if(
+      !op.exact && op.k <= most_listed_centers && may_split(context, tiles_of(op), rows.dim),
+      false);
 }
 
 }  // namespace

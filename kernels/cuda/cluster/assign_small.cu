@@ -207,7 +207,8 @@ Index shared_center_floats(const AssignOf<T>& op) {
 
 template <int Dim, class T>
 Fit if_short_rows(Context& context, const AssignOf<T>& op) {
-  return fit_if(context.has_mma() && op.rows.dim <= Dim && (Dim == 16 || op.rows.dim > Dim / 2) &&
+  return fit_if(!op.exact && context.has_mma() && op.rows.dim <= Dim &&
+                (Dim == 16 || op.rows.dim > Dim / 2) &&
                 shared_center_floats<Dim>(op) <= context.shared_floats());
 }
 
@@ -224,7 +225,7 @@ void assign_short_rows(Context& context, const AssignOf<T>& op) {
 template <class T>
 Fit if_few_rows(Context& context, const AssignOf<T>& op) {
   const Index values = Index{op.k} * op.rows.dim;
-  return fit_if(op.rows.interleave == 1 && values <= 1 << 20 && op.rows.count <= 1024,
+  return fit_if(!op.exact && op.rows.interleave == 1 && values <= 1 << 20 && op.rows.count <= 1024,
                 values <= 1 << 17 && op.rows.count <= 2 * context.multiprocessors());
 }
 

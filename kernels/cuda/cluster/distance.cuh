@@ -55,6 +55,40 @@ struct Distances {
   }
 };
 
+// In float64, by a whole warp, whose lanes all get the result.
+template <class T>
+__device__ double precise_distance(Strided<T> row, const float* center, int dim) {
+  double sum = 0;
+#pragma unroll 1
+  for (int d = lane_id(); d < dim; d += warp_size) {
+    const double difference = double{row.values[d * row.step]} - center[d];
+    sum += difference * difference;
+  }
+  return warp_total(sum);
+}
+
+// The nearest of the centres that a warp offers its row, in any order.
+template <class T>
+class WarpNearest {
+ public:
+  __device__ WarpNearest(const AssignOf<T>& op, int row)
+      : row_(Strided<T>::row(op.rows, op.x, row)), centers_(op.centers), dim_(op.rows.dim) {}
+
+  __device__ int label() const { return label_; }
+  __device__ double distance() const { return distance_; }
+  __device__ void offer(int center) {
+    const double distance = precise_distance(row_, centers_ + Index{center} * dim_, dim_);
+    if (distance < distance_ || (distance == distance_ && center < label_))
+      label_ = center, distance_ = distance;
+  }
+
+ private:
+  Strided<T> row_;
+  const float* centers_;
+  int dim_, label_ = 0;
+  double distance_ = INFINITY;
+};
+
 // In assign_small.cu.
 template <class T>
 Candidates<AssignOf<T>> small_assign_candidates();

@@ -31,6 +31,11 @@ inline float __powf(float base, float exponent) { return std::pow(base, exponent
 #define __expf expf  // glibc declares that name, and does not define it
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __dp4a(int a, int b, int sum) {
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += static_cast<std::int8_t>(a >> shift) * static_cast<std::int8_t>(b >> shift);
+  return sum;
+}
 inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return std::uint64_t{a} * b >> 32; }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
