@@ -141,7 +141,7 @@ def test_it_replaces_only_its_own_results(tmp_path):
 def test_it_goes_on_after_a_kill(tmp_path):
     x = features(100000, 32)
     rows, out = saved(tmp_path / "x.npy", x), tmp_path / "out"
-    flags = "-k 300 --iterations 40"
+    flags = f"-k 300 --iterations 40 --init {saved(tmp_path / 'start.npy', x[:300])}"
     words = command("kmeans", rows, flags, "--device cpu --out", out)
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         # A pause makes a save due, however fast the machine is.
