@@ -95,34 +95,45 @@ double bytes_named_by(const std::vector<AnyOperation>& operations) {
   return bytes;
 }
 
-std::vector<float> outputs_on(Device& device, const Network& network) {
-  Model model(device, network);
+void start_frozen(Model& model, bool in_bytes) {
   model.initialize(0);
+  model.freeze_through(model.network().feature_layer());
+  model.use_bytes(in_bytes);
+}
+
+std::vector<float> outputs_on(Device& device, const Network& network, bool in_bytes) {
+  Model model(device, network);
+  start_frozen(model, in_bytes);
   Tape tape(device, Tape::Mode::inference);
   Pass pass{tape};
   return model(pass, Tensor(device, network.image(), normal_values(network.image().size(), 1)))
       .download();
 }
 
-void add_features(Bench& bench, const Network& network, const Network& smaller, int batch) {
-  bench.add("features/" + network.name(), {batch * network.forward_flops(), 0}, [=, &bench] {
-    Device oracle(bench.on_gpu() ? open_cpu_backend() : open_reference_backend());
-    if (const double error =
-            relative_error(outputs_on(bench.device(), smaller), outputs_on(oracle, smaller));
-        !(error < 10 * bench.tolerance()))
-      throw Error("wrong result: the outputs are off by {:g}", error);
-    if (bench.only_checks()) return Bench::Prepared{};
-    const Shape shape = network.image().with_batch(batch);
-    const auto model = std::make_shared<Model>(bench.device(), network);
-    model->initialize(0);
-    const auto work = [model, x = Tensor(bench.device(), shape, normal_values(shape.size(), 1))] {
-      Tape tape(model->device(), Tape::Mode::inference);
-      Pass pass{tape};
-      (*model)(pass, x);
-    };
-    work();
-    return Bench::Prepared{work, 0, "checked on two patches"};
-  });
+void add_features(Bench& bench, const Network& network, const Network& smaller, int batch,
+                  bool in_bytes) {
+  bench.add("features/" + network.name() + (in_bytes ? "/int8" : ""),
+            {batch * network.forward_flops(), 0}, [=, &bench] {
+              Device oracle(bench.on_gpu() ? open_cpu_backend() : open_reference_backend());
+              // Two right kernels may round a value to neighbouring bytes, and the layers after it
+              // amplify that.
+              if (const double error = relative_error(outputs_on(bench.device(), smaller, in_bytes),
+                                                      outputs_on(oracle, smaller, in_bytes));
+                  !(error < (in_bytes ? 0.05 : 10 * bench.tolerance())))
+                throw Error("wrong result: the outputs are off by {:g}", error);
+              if (bench.only_checks()) return Bench::Prepared{};
+              const Shape shape = network.image().with_batch(batch);
+              const auto model = std::make_shared<Model>(bench.device(), network);
+              start_frozen(*model, in_bytes);
+              const auto work =
+                  [model, x = Tensor(bench.device(), shape, normal_values(shape.size(), 1))] {
+                    Tape tape(model->device(), Tape::Mode::inference);
+                    Pass pass{tape};
+                    (*model)(pass, x);
+                  };
+              work();
+              return Bench::Prepared{work, 0, "checked on two patches"};
+            });
 }
 
 }  // namespace
@@ -191,7 +202,8 @@ void add_step_cases(Bench& bench, const std::string& data) {
   const Network dino = dinov2_small({1, 224, 224, 3}, 10),
                 small_dino = dinov2_small({1, 14, 28, 3}, 10);
   add(dino, "none", {.batch = 16, .schedule = {1e-5}, .update = Update::adamw}, 0, small_dino);
-  add_features(bench, dino, small_dino, 16);
+  add_features(bench, dino, small_dino, 16, false);
+  if (!bench.in_bf16()) add_features(bench, dino, small_dino, 16, true);
 }
 
 }  // namespace parsimony::bench

@@ -42,9 +42,38 @@ void add_tokens(Bench& bench) {
     add_attention<T>(bench, s);
 }
 
+// Float32 only, like the shortcuts that run them.
+void add_fused(Bench& bench) {
+  for (const auto& entry : {std::pair{"query", cases::Linear{257, width, width, true}},
+                            {"widen", {257, width, 4 * width, true, true}},
+                            {"narrow", {257, 4 * width, width, false, false, true}}}) {
+    const cases::Linear one = entry.second;
+    const auto of_batch = [one](int n) {
+      cases::Linear layer = one;
+      layer.rows *= n;
+      return layer;
+    };
+    const int rows = batch * one.rows;
+    const FusedLinear kind{.rows = rows, .inputs = one.inputs, .outputs = one.outputs};
+    const double flops = 2.0 * rows * one.inputs * one.outputs,
+                 bytes = bytes_of<float>(Index{rows} * (one.inputs + one.outputs));
+    const std::string name = fmt::format("linear/dinov2-small/{}/", entry.first);
+    bench.add_operation(name + "fp32", kind, {flops, bytes}, batch,
+                        [=](int n) { return cases::fused_linear(of_batch(n)); });
+    bench.add_operation(name + "int8", ByteLinear{kind}, {flops, bytes}, batch,
+                        [=](int n) { return cases::byte_linear(of_batch(n)); });
+  }
+  const AttentionShape s{batch, 257, 6, 64};
+  bench.add_operation("attention/dinov2-small/257/once", AttendOnce{s},
+                      {4.0 * s.size(), bytes_of<float>(2 * s.size())}, batch, [s](int n) {
+                        return cases::attend_once({n, s.tokens, s.heads, s.head_size});
+                      });
+}
+
 }  // namespace
 
 void add_transformer_cases(Bench& bench) {
+  if (!bench.in_bf16()) add_fused(bench);
   (bench.in_bf16() ? add_tokens<Bf16> : add_tokens<float>)(bench);
 }
 

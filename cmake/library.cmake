@@ -1,7 +1,7 @@
 # parsimony_core is everything but the CUDA back end and MPI, so that the tests
 # can link it to the emulated device instead.
 file(GLOB core_sources CONFIGURE_DEPENDS
-  kernels/*.cpp kernels/gate/*.cpp kernels/trials/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp kernels/cpu/conv/*.cpp
+  kernels/*.cpp kernels/gate/*.cpp kernels/trials/*.cpp kernels/reference/*.cpp kernels/cpu/*.cpp kernels/cpu/conv/*.cpp kernels/cpu/transformer/*.cpp
   engine/*.cpp engine/files/*.cpp engine/ops/*.cpp engine/network/*.cpp engine/clustering/*.cpp engine/training/*.cpp
   engine/tuning/*.cpp engine/distributed/communicator.cpp engine/distributed/center_exchange.cpp
   models/*.cpp models/features/*.cpp models/fitted/*.cpp datasets/*.cpp datasets/files/*.cpp datasets/decode/*.cpp datasets/likeness/*.cpp datasets/tables/*.cpp)
@@ -47,7 +47,7 @@ if(parsimony_has_cuda)
   target_sources(parsimony PRIVATE kernels/cuda/runtime/checker_main.cpp)
   target_link_options(parsimony INTERFACE ${parsimony_own_checker})
   set_target_properties(parsimony PROPERTIES CUDA_RUNTIME_LIBRARY None)
-  target_link_libraries(parsimony PRIVATE CUDA::cudart_static CUDA::cublas)
+  target_link_libraries(parsimony PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
 else()
   target_sources(parsimony PRIVATE kernels/absent/cuda.cpp)
 endif()

@@ -41,6 +41,8 @@ struct Decoding {
   Framing framing = Framing::stretch;
   // How many bits the 16-bit files use. With 0, reading decides, and it stays 0 if there are none.
   int bit_depth = 0;
+  // Decode a large JPEG at a fraction of its size, which keeps at least twice the wanted pixels.
+  bool scaled = false;
 };
 
 struct Images {

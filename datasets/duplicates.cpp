@@ -56,7 +56,7 @@ class DuplicateTest {
     in_parallel(numbers.size(), workers_, [&](int i) {
       try {
         pictures.at(numbers[i]) =
-            Detail::of(picture_of(images_.files[numbers[i]], 3, images_.decoding));
+            Detail::of(picture_of(images_.files[numbers[i]], 3, images_.decoding, 1024));
       } catch (const std::runtime_error&) {
         pictures.at(numbers[i]) = {};
       }

@@ -51,14 +51,22 @@ Picture inside_box(Picture whole, const Box& box) {
   return whole;
 }
 
+// Twice the pixels that the framing needs. The floor gives every smaller input the same picture,
+// and so the same sketch.
+int least_side_for(const Images& like) {
+  const int side = std::max(like.width, like.height);
+  return std::max(2 * (like.decoding.framing == Framing::center ? side * 8 / 7 : side), 512);
+}
+
 // Gives the file its hash, or throws if it has another.
-Picture read_picture(ImageFile& file, int channels, const Decoding& decoding) {
+Picture read_picture(ImageFile& file, int channels, const Decoding& decoding, int least_side) {
   return naming(file.path, [&] {
     const std::string bytes = bytes_of(file);
     const ContentHash now = ContentHash::of(bytes), before = std::exchange(file.hash, now);
     if (before.is_known() && before != now) fail("has changed since the data was read");
     Picture whole =
-        decode_picture(bytes, channels, decoding.bit_depth > 0 ? decoding.bit_depth : 16);
+        decode_picture(bytes, channels, decoding.bit_depth > 0 ? decoding.bit_depth : 16,
+                       decoding.scaled && !file.box ? least_side : 0);
     return file.box ? inside_box(std::move(whole), *file.box) : whole;
   });
 }
@@ -114,7 +122,8 @@ Images decode_or_check(std::span<const ImageFile> listed, const Images& like,
   const std::vector<std::string> errors = errors_of(listed, options, [&](int i) {
     std::vector<std::uint8_t> passing(keep_pixels ? 0 : size);
     std::uint8_t* const to = keep_pixels ? &images.pixels[i * size] : passing.data();
-    const Picture picture = read_picture(files[i], like.channels, like.decoding);
+    const Picture picture =
+        read_picture(files[i], like.channels, like.decoding, least_side_for(like));
     frame_picture(picture, like, to);
     checksums[i] = crc32_z(0, to, size);
     files[i].sketch = std::make_shared<Sketch>(Sketch::of(picture));
@@ -170,8 +179,8 @@ void refuse_bad_files(const std::vector<std::string>& problems) {
 
 }  // namespace
 
-Picture picture_of(ImageFile file, int channels, const Decoding& decoding) {
-  return read_picture(file, channels, decoding);
+Picture picture_of(ImageFile file, int channels, const Decoding& decoding, int least_side) {
+  return read_picture(file, channels, decoding, least_side);
 }
 
 int bit_depth_in_use(std::span<const ImageFile> files, int threads) {
@@ -249,7 +258,8 @@ void load_images(const Images& images, std::span<const int> which, std::uint8_t*
     std::uint8_t* const pixels = to + i * images.image_size();
     ImageFile file = images.files[which[i]];
     file.hash = {};  // other bytes will do, if they give the same pixels
-    frame_picture(read_picture(file, images.channels, images.decoding), images, pixels);
+    frame_picture(read_picture(file, images.channels, images.decoding, least_side_for(images)),
+                  images, pixels);
     if (crc32_z(0, pixels, images.image_size()) != images.checksums[which[i]])
       fail("{}: has changed since the data was read", file.path.string());
   });

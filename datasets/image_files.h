@@ -6,8 +6,9 @@
 
 namespace parsimony {
 
-// The part of a file that its box holds, at its own size. An error names the file.
-Picture picture_of(ImageFile file, int channels, const Decoding& decoding);
+// The part of a file that its box holds. It has its own size, or with scaled decoding
+// perhaps a smaller one whose sides are still `least_side`. An error names the file.
+Picture picture_of(ImageFile file, int channels, const Decoding& decoding, int least_side);
 
 // How many bits the 16-bit files among these use: 8, 10, 12, 14 or 16. It is 0 if there are none.
 int bit_depth_in_use(std::span<const ImageFile> files, int threads = 0);

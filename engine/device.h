@@ -83,9 +83,7 @@ class Buffer {
 
   static Buffer zeros(Device& device, Index count) {
     Buffer buffer(device, count);
-    const std::vector<T> chunk(std::min<Index>(count, 1 << 20));
-    for (Index at = 0; at < count; at += std::ssize(chunk))
-      buffer.upload({chunk.data(), std::min<std::size_t>(chunk.size(), count - at)}, at);
+    device.backend().clear(buffer.data(), count * sizeof(T));
     return buffer;
   }
 

@@ -24,12 +24,19 @@ class Backend {
   // All that decides which candidate is fastest: the hardware, and the libraries' versions.
   virtual std::string identity() const { return description(); }
   virtual Precision precision() const { return Precision::fp32; }
+  // Whether products of bytes are known to be much faster here than those of floats.
+  virtual bool favours_bytes() const { return false; }
   virtual std::size_t available_bytes() const = 0;
 
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void release(void* memory) = 0;
   // Copies between host and device memory, either way, once queued work is done.
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void clear(void* memory, std::size_t bytes) {
+    const std::vector<char> zeros(std::min<std::size_t>(bytes, 1 << 22));
+    for (std::size_t at = 0; at < bytes; at += zeros.size())
+      copy(static_cast<char*>(memory) + at, zeros.data(), std::min(zeros.size(), bytes - at));
+  }
   virtual void synchronize() = 0;
 
   // Queues an operation.

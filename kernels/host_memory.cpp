@@ -6,11 +6,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <fstream>
 #include <memory>
 
 namespace parsimony {
 namespace {
+
+constexpr std::size_t huge_page = 2 << 20;
 
 struct HeldBytes {
   std::size_t addresses = 0, resident = 0, data = 0;
@@ -33,11 +36,20 @@ std::size_t least_room(const HeldBytes& held) {
 // Streaming through small pages keeps missing the TLB, so the whole huge pages within an array are
 // asked for as such. That holds no memory beyond the array.
 void* allocate_host(std::size_t bytes) {
-  constexpr std::size_t huge_page = 2 << 20;
   void* const memory = ::operator new (bytes, std::align_val_t{64});
   if (void* inner = memory; std::align(huge_page, huge_page, inner, bytes))
     madvise(inner, bytes / huge_page * huge_page, MADV_HUGEPAGE);
   return memory;
+}
+
+void clear_host(void* memory, std::size_t bytes) {
+  void* inner = memory;
+  std::size_t rest = bytes;
+  if (!std::align(huge_page, huge_page, inner, rest) ||
+      madvise(inner, rest / huge_page * huge_page, MADV_DONTNEED) != 0)
+    return void(std::memset(memory, 0, bytes));
+  std::memset(memory, 0, bytes - rest);
+  std::memset(static_cast<char*>(memory) + bytes - rest % huge_page, 0, rest % huge_page);
 }
 
 std::size_t cgroup_memory_limit(const std::filesystem::path& root) {

@@ -8,6 +8,8 @@
 namespace parsimony {
 
 void* allocate_host(std::size_t bytes);
+// Large stretches go back to the system, so zeros that are never touched take no memory.
+void clear_host(void* memory, std::size_t bytes);
 inline void release_host(void* memory) { ::operator delete (memory, std::align_val_t{64}); }
 
 // The least of the machine's memory, `ulimit -v` and `-d`, and a container's or Slurm job's limit.

@@ -43,7 +43,10 @@ std::vector<ModelSpec> built_in_models() {
        .build = [](Request r) { return autoencoder(r.image, r.mean, r.dropout); },
        .task = Task::reconstruct,
        .input = {}}};
-  for (ModelSpec& model : all) model.recipe = embedded_recipes().at(model.name + ".toml");
+  for (ModelSpec& model : all) {
+    model.recipe = embedded_recipes().at(model.name + ".toml");
+    model.is_as_accurate_in_bytes = model.name == "dinov2-small";
+  }
   return all;
 }
 

@@ -23,6 +23,7 @@ struct ModelSpec {
   TaskLoss loss = {};
   bool bicubic = false;  // resize as Pillow does
   std::vector<MakeRegularizer> regularizers = {};
+  bool is_as_accurate_in_bytes = false;  // by measurement, so that int8 may be its default
 };
 
 // The built-in models, and those added by register_model.

@@ -1,6 +1,7 @@
 // Vision transformers (Dosovitskiy et al. 2021; DINOv2 is Oquab et al. 2023), with the tensor names
 // of Hugging Face's `transformers`. An image's tokens are the class token and then its patches.
 #include "engine/ops/arithmetic.h"
+#include "engine/ops/inference.h"
 #include "engine/ops/transformer.h"
 #include "models/networks.h"
 
@@ -13,6 +14,58 @@ struct Transformer {
   float epsilon;
   std::array<const char*, 4> parts;  // a block's two normalisations, and the two layers of its MLP
   bool is_dino;                      // which learns a scale for each branch, and has a mask token
+};
+
+// A block's shortcut, with the steps round each product fused into it. It takes the parameters in
+// the order in which VitBuilder::block makes them.
+class FusedBlock {
+ public:
+  FusedBlock(const Transformer& sizes, const Call& call) : s_(sizes), call_(call) {}
+
+  Tensor of_all_tokens() { return from_queries(call_.inputs[0]); }
+  // The other tokens are then only keys and values. The network's last normalisation follows.
+  Tensor of_class_token() {
+    const Tensor y =
+        from_queries(ops::take_tokens(call_.tape, call_.inputs[0], 0, {.c = s_.width}));
+    const Tensor weight = next(), bias = next();
+    return ops::layer_norm(call_.tape, y, weight, bias, s_.epsilon);
+  }
+
+ private:
+  Tensor next() { return call_.parameters.at(taken_++); }
+  ops::LinearSteps next_norm() {
+    return {.norm_weight = next(),
+            .norm_bias = next(),
+            .epsilon = s_.epsilon,
+            .weight = {},
+            .bias = {}};
+  }
+  Tensor linear(const Tensor& x, ops::LinearSteps steps) {
+    steps.weight = next();
+    steps.bias = next();
+    if (steps.residual && s_.is_dino) steps.scale = next();
+    steps.in_bytes = call_.in_bytes;
+    return ops::fused_linear(call_.tape, x, steps);
+  }
+  Tensor add_to(const Tensor& stream, const Tensor& x) {
+    return linear(x, {.weight = {}, .bias = {}, .residual = stream});
+  }
+  Tensor attended(const Tensor& stream) {
+    const Tensor& all = call_.inputs[0];
+    const ops::LinearSteps norm = next_norm();
+    const Tensor q = linear(stream, norm), k = linear(all, norm), v = linear(all, norm);
+    return (stream.is(all) ? ops::attention : ops::attend_once)(call_.tape, q, k, v, s_.heads);
+  }
+  Tensor from_queries(Tensor stream) {
+    stream = add_to(stream, attended(stream));
+    ops::LinearSteps widen = next_norm();
+    widen.gelu = true;
+    return add_to(stream, linear(stream, widen));
+  }
+
+  const Transformer& s_;
+  const Call& call_;
+  std::size_t taken_ = 0;
 };
 
 class VitBuilder {
@@ -31,8 +84,11 @@ class VitBuilder {
 
   Network build(int classes, TransformerHead head) {
     embed();
-    for (int i = 0; i < 12; ++i)
+    NodeId before_last_block{};
+    for (int i = 0; i < 12; ++i) {
+      before_last_block = net_.last();
       block(fmt::format("encoder.layer.{}.", i), fmt::format("block{}", i + 1));
+    }
     const NodeId normalized = layer_norm("layernorm");
     patches("tokens");
     if (head == TransformerHead::mean) {
@@ -41,6 +97,8 @@ class VitBuilder {
       node(normalized, {.description = "class token",
                         .forward = take(0, {.c = s_.width}),
                         .output = Shape{.c = s_.width}});
+      net_.shortcut(before_last_block,
+                    [s = s_](const Call& call) { return FusedBlock(s, call).of_class_token(); });
     }
     net_.named("features")
         .mark_features()
@@ -141,7 +199,8 @@ class VitBuilder {
   }
 
   void block(const std::string& at, const std::string& layer) {
-    NodeId stream = net_.last();
+    const NodeId input = net_.last();
+    NodeId stream = input;
     const NodeId x = layer_norm(at + s_.parts[0]),
                  q = linear(x, at + "attention.attention.query", s_.width),
                  k = linear(x, at + "attention.attention.key", s_.width),
@@ -161,6 +220,8 @@ class VitBuilder {
           .forward = [](const Call& call) { return ops::gelu(call.tape, call.inputs[0]); }});
     linear(net_.last(), at + s_.parts[3], s_.width);
     stream = join(stream, at + "layer_scale2.lambda1");
+    net_.shortcut(input,
+                  [s = s_](const Call& call) { return FusedBlock(s, call).of_all_tokens(); });
 
     // Whoever looks at the patches may change them, so they go back in. Otherwise nothing is
     // copied.

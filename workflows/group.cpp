@@ -77,8 +77,7 @@ void apply_labels(const Answers& typed, const std::vector<GivenLabel>& from_tabl
          counted(by_image.size() - used.size(), "label"));
 }
 
-// Each with its hash.
-std::vector<ImageFile> list_images(const fs::path& folder, const GroupOptions& options) {
+std::vector<ImageFile> list_images(const fs::path& folder) {
   const FolderTree tree = FolderTree::scan(folder);
   for (const std::string& line : tree.notes()) note("{}", line);
   const std::vector<ImageFile> listed = tree.all_images();
@@ -87,14 +86,19 @@ std::vector<ImageFile> list_images(const fs::path& folder, const GroupOptions& o
   if (files.size() < listed.size())
     note("taken as the images that they lead to: {}",
          counted(listed.size() - files.size(), "link"));
+  return files;
+}
+
+// Those that cannot be read are named, and taken out.
+void give_hashes(std::vector<ImageFile>& files, int threads) {
+  if (files.empty() || files[0].hash.is_known()) return;
   std::vector<std::string> problems;
   Stage stage("reading");
-  hash_files(files,
-             {.threads = options.device.threads,
-              .progress = [&](int done, int total) { stage.reach(done, total); }},
-             problems);
+  hash_files(
+      files,
+      {.threads = threads, .progress = [&](int done, int total) { stage.reach(done, total); }},
+      problems);
   for (const std::string& problem : problems) note("skipped {}", problem);
-  return files;
 }
 
 void check_group_count(int groups, Index images) {
@@ -103,24 +107,30 @@ void check_group_count(int groups, Index images) {
 }
 
 // The network is gone again before the points need its memory.
-Points read_points(const Settings& settings, Device& device, std::vector<ImageFile> files,
+Points read_points(const Settings& settings, Device& device, std::vector<ImageFile>& files,
                    Grouping& found) {
   const TrainedModel backbone = load_backbone(settings, device);
   const Shape& image = backbone.network().image();
   found.images = {.height = image.h,
                   .width = image.w,
                   .channels = image.c,
-                  .files = std::move(files),
+                  .files = files,
                   .decoding = read_options(settings, device).decoding};
   found.images.labels.assign(found.images.files.size(), -1);
   if (int& bits = found.images.decoding.bit_depth; bits == 0) {
     bits = bit_depth_in_use(found.images.files, settings.device.threads);
     if (bits > 0 && bits < 16) note("the 16-bit files use {} bits, and are scaled by that", bits);
   }
+  const FrozenFeatures frozen(backbone.model(), feature_node(backbone.network()),
+                              backbone.preprocessing(), {.threads = settings.device.threads});
+  if (frozen.may_know(found.images)) {
+    give_hashes(files, settings.device.threads);
+    found.images.files = files;
+    found.images.labels.resize(files.size());
+  }
   std::vector<std::string> problems;
-  Points features = FrozenFeatures(backbone.model(), feature_node(backbone.network()),
-                                   backbone.preprocessing(), {.threads = settings.device.threads})
-                        .of(found.images, problems);
+  Points features = frozen.of(found.images, problems);
+  if (!files.empty() && !files[0].hash.is_known()) files = found.images.files;
   for (const std::string& problem : problems) note("skipped {}", problem);
   if (features.count() == 0)
     throw Error("{}: none of its images can be read", found.folder.string());
@@ -142,7 +152,9 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
   settings.device = options.device;
   check_settings(settings);
   Grouping found{.folder = fs::canonical(options.data), .images = {}};
-  const std::vector<ImageFile> files = list_images(found.folder, options);
+  std::vector<ImageFile> files = list_images(found.folder);
+  if (writes && (exists(out.path / "ask.csv") || exists(out.path / "absent.csv")))
+    give_hashes(files, settings.device.threads);
   check_group_count(request.groups, std::ssize(files));
   if (writes) migrate_groups(out.path, found.folder);
   // It is read first so that a fault is found early, and again later, since people type while they

@@ -61,7 +61,7 @@ int main(int argc, char** argv) {
         {"model", "The network; by default the checkpoint's, or else dinov2-small"},
         {"seed", "Decides the samples that are drawn from over 2,048 images"}})
     add_flag(app, name, flags)->description(help)->group("Model");
-  for (const char* name : {"encoding", "image-size", "fit", "bit-depth"})
+  for (const char* name : {"encoding", "image-size", "fit", "bit-depth", "scaled-decoding"})
     add_flag(app, name, flags);
   add_device_flags(app, flags);
   return run_command(app, argc, argv, [&] {
@@ -71,6 +71,7 @@ int main(int argc, char** argv) {
     if (assigns(flags, "image-size")) a.backbone.image_size = given.data.image_size;
     if (assigns(flags, "bit-depth")) a.backbone.bit_depth = given.data.bit_depth;
     if (assigns(flags, "fit")) a.backbone.framing = given.data.framing;
+    if (assigns(flags, "scaled-decoding")) a.backbone.scaled_decoding = given.data.scaled_decoding;
     a.encoding = given.data.encoding;
     a.request.seed = given.seed;
     a.device = given.device;

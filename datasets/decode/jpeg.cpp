@@ -1,4 +1,5 @@
 // JPEG by libjpeg-turbo, which is also Pillow's decoder.
+#include <bit>
 #include <csetjmp>
 #include <cstdio>
 #include <utility>
@@ -58,6 +59,11 @@ class JpegReader {
 }  // namespace
 
 StoredPicture decode_jpeg(std::string_view bytes, DeepSamples&) {
+  return decode_scaled_jpeg(bytes, INT32_MAX);
+}
+
+// The other eighths have no vector code in libjpeg-turbo, and would be slower.
+StoredPicture decode_scaled_jpeg(std::string_view bytes, int least_side) {
   JpegReader reader;
   jpeg_decompress_struct& jpeg = reader.jpeg;
   reader.run([&] {
@@ -66,7 +72,15 @@ StoredPicture decode_jpeg(std::string_view bytes, DeepSamples&) {
     jpeg_save_markers(&jpeg, JPEG_APP0 + 2, 0xFFFF);
     jpeg_read_header(&jpeg, TRUE);
   });
-  StoredPicture stored{Picture::of_size(jpeg.image_width, jpeg.image_height)};
+  Picture::check_size(jpeg.image_width, jpeg.image_height);
+  const unsigned most = std::min(jpeg.image_width, jpeg.image_height) / least_side;
+  jpeg.scale_denom = std::bit_floor(std::clamp(most, 1U, 8U));
+  reader.run([&] { jpeg_calc_output_dimensions(&jpeg); });
+  StoredPicture stored{Picture::of_size(jpeg.output_width, jpeg.output_height)};
+  if (jpeg.scale_denom > 1) {
+    stored.picture.whole_width = static_cast<int>(jpeg.image_width);
+    stored.picture.whole_height = static_cast<int>(jpeg.image_height);
+  }
   for (jpeg_saved_marker_ptr marker = jpeg.marker_list; marker; marker = marker->next) {
     const std::string_view data(reinterpret_cast<char*>(marker->data), marker->data_length);
     if (data.starts_with("Exif") && stored.orientation <= 1)
@@ -80,8 +94,8 @@ StoredPicture decode_jpeg(std::string_view bytes, DeepSamples&) {
 
   const bool inks = jpeg.num_components == 4;
   jpeg.out_color_space = inks ? JCS_CMYK : JCS_RGB;
-  const std::size_t ink_pitch = inks ? std::size_t{4} * jpeg.image_width : 0;
-  std::vector<std::uint8_t> cmyk(ink_pitch * jpeg.image_height);
+  const std::size_t ink_pitch = inks ? std::size_t{4} * jpeg.output_width : 0;
+  std::vector<std::uint8_t> cmyk(ink_pitch * jpeg.output_height);
   reader.run([&] {
     jpeg_start_decompress(&jpeg);
     for (int row = 0; row < stored.picture.height; ++row) {

@@ -62,6 +62,8 @@ Picture oriented(StoredPicture stored) {
                        : Picture::of_size(from.width, from.height);
   to.has_more_pages = from.has_more_pages;
   to.was_converted = from.was_converted;
+  to.whole_width = swapped ? from.whole_height : from.whole_width;
+  to.whole_height = swapped ? from.whole_width : from.whole_height;
   for (int i = 0; i < from.height; ++i) {
     for (int j = 0; j < from.width; ++j) {
       std::copy_n(from.at(upside_down ? from.height - 1 - i : i, mirrored ? from.width - 1 - j : j),
@@ -144,7 +146,7 @@ bool has_16_bits(std::string_view bytes) {
   return may_have_16_bits(bytes);
 }
 
-Picture decode_picture(std::string_view bytes, int channels, int bit_depth) {
+Picture decode_picture(std::string_view bytes, int channels, int bit_depth, int least_side) {
   const Format format = format_of(bytes);
   if (format.name.empty()) refuse_web_page(bytes);
   try {
@@ -152,7 +154,9 @@ Picture decode_picture(std::string_view bytes, int channels, int bit_depth) {
     if (!format.decode)
       fail("it is a {} image, which is not read; convert it to JPEG or PNG", format.name);
     DeepSamples deep{bit_depth};
-    StoredPicture stored = format.decode(bytes, deep);
+    StoredPicture stored = least_side > 0 && format.decode == decode_jpeg
+                               ? decode_scaled_jpeg(bytes, least_side)
+                               : format.decode(bytes, deep);
     if (deep.brightest >> bit_depth != 0)
       fail("it has values up to {}, which --bit-depth {} does not hold", deep.brightest, bit_depth);
     if (stored.orientation == 0) stored.orientation = xmp_orientation(bytes);

@@ -19,9 +19,10 @@ inline std::uint8_t level_over_white(int colour, int opacity, bool premultiplied
 struct Picture {
   int width = 0, height = 0, channels = 3;
   std::vector<std::uint8_t> pixels = {};
-  int brightest_of_16_bits = 0;  // 0 for a file of fewer
-  bool has_more_pages = false;   // or frames
-  bool was_converted = false;    // from another colour space than sRGB
+  int brightest_of_16_bits = 0;           // 0 for a file of fewer
+  bool has_more_pages = false;            // or frames
+  bool was_converted = false;             // from another colour space than sRGB
+  int whole_width = 0, whole_height = 0;  // the file's, if the picture was decoded smaller
 
   // Both refuse a size past the limits.
   static void check_size(std::int64_t width, std::int64_t height);
@@ -35,8 +36,10 @@ struct Picture {
 };
 
 // Upright and in sRGB, with 1 or 3 channels. The bytes decide the format, whatever the file is
-// called. `bit_depth` is how many of a 16-bit file's bits are in use.
-Picture decode_picture(std::string_view bytes, int channels = 3, int bit_depth = 16);
+// called. `bit_depth` is how many of a 16-bit file's bits are in use. With `least_side`, a JPEG is
+// decoded at the smallest of a half, a quarter and an eighth that leaves both its sides that long.
+Picture decode_picture(std::string_view bytes, int channels = 3, int bit_depth = 16,
+                       int least_side = 0);
 
 // The name of the image format that a file starts like, or nothing.
 std::string_view image_format_of(std::string_view start);
@@ -65,6 +68,7 @@ struct StoredPicture {
 int exif_orientation(std::string_view exif);
 int xmp_orientation(std::string_view bytes);
 StoredPicture decode_jpeg(std::string_view bytes, DeepSamples& deep);
+StoredPicture decode_scaled_jpeg(std::string_view bytes, int least_side);
 StoredPicture decode_webp(std::string_view bytes, DeepSamples& deep);
 StoredPicture decode_tiff(std::string_view bytes, DeepSamples& deep);
 StoredPicture decode_heif(std::string_view bytes, DeepSamples& deep);

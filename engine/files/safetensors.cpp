@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <cstring>
-#include <fstream>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "engine/error.h"
 #include "engine/files/atomic_file.h"
@@ -57,15 +58,13 @@ int item_bytes(const std::string& dtype) {
   return sizes.at(dtype);
 }
 
-std::string read_bytes(std::istream& in, std::uint64_t count) {
-  std::string bytes(count, '\0');
-  if (!in.read(bytes.data(), static_cast<std::streamsize>(count)))
-    throw Error("is cut off, or is not a safetensors file");
-  return bytes;
-}
-
-Json read_header(std::istream& in) {
-  const std::string start = read_bytes(in, 8);
+// Takes it off the front of `bytes`.
+Json read_header(SharedBytes& bytes) {
+  const auto take = [&](std::uint64_t count) {
+    if (count > bytes.size()) throw Error("is cut off, or is not a safetensors file");
+    return std::exchange(bytes, bytes.part(count, SIZE_MAX)).part(0, count);
+  };
+  const SharedBytes start = take(8);
   if (start.starts_with("PK\3\4") || start.starts_with("\x80\x02\x8a"))
     throw Error("is a PyTorch pickle, not safetensors; convert it first (see docs/experiments.md)");
   std::uint64_t length = 0;
@@ -73,7 +72,7 @@ Json read_header(std::istream& in) {
   if (length > max_header_bytes)
     throw Error("is not a safetensors file, or its header of {} bytes is past the limit of {}",
                 length, max_header_bytes);
-  return Json::parse(read_bytes(in, length), [](int depth, Json::parse_event_t, const Json&) {
+  return Json::parse(std::string(take(length)), [](int depth, Json::parse_event_t, const Json&) {
     if (depth > max_nesting)
       throw Error("its header nests deeper than the limit of {}", max_nesting);
     return true;
@@ -81,6 +80,14 @@ Json read_header(std::istream& in) {
 }
 
 }  // namespace
+
+bool are_finite(std::span<const float> values) {
+  int others = 0;
+#pragma omp simd reduction(| : others)
+  for (std::size_t i = 0; i < values.size(); ++i)  // NOLINT(modernize-loop-convert): for OpenMP
+    others |= std::abs(values[i]) <= FLT_MAX ? 0 : 1;
+  return others == 0;
+}
 
 StoredTensor StoredTensor::of(std::span<const float> values, Sizes shape) {
   return {"F32", std::move(shape), bytes_of(values)};
@@ -90,6 +97,12 @@ StoredTensor StoredTensor::of(std::span<const double> values) {
 }
 StoredTensor StoredTensor::of(std::span<const std::int64_t> values) {
   return {"I64", {std::ssize(values)}, bytes_of(values)};
+}
+
+std::span<const float> StoredTensor::in_place() const {
+  if (dtype != "F32" || reinterpret_cast<std::uintptr_t>(bytes.data()) % alignof(float) != 0)
+    return {};
+  return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
 }
 
 std::vector<double> StoredTensor::doubles() const { return values_of<double>(*this, "F64"); }
@@ -122,8 +135,7 @@ std::vector<float> TensorFile::floats(const std::string& name,
   const StoredTensor& stored = tensor(name, shape);
   try {
     std::vector<float> values = stored.floats();
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
-      throw Error("holds values that are not finite");
+    if (!are_finite(values)) throw Error("holds values that are not finite");
     return values;
   } catch (const Error& error) {
     throw Error("{}: {} {}", source, name, error.what());
@@ -137,10 +149,11 @@ const std::string& TensorFile::text(const std::string& key) const {
   return found->second;
 }
 
-TensorFile parse_safetensors(std::istream& in, std::uint64_t size) try {
-  const Json header = read_header(in);
+TensorFile parse_safetensors(const SharedBytes& bytes) try {
+  SharedBytes data = bytes;
+  const Json header = read_header(data);
   if (!header.is_object()) throw Error("its header is not a JSON object");
-  const auto available = static_cast<double>(size - static_cast<std::uint64_t>(in.tellg()));
+  const auto available = static_cast<double>(data.size());
 
   TensorFile file;
   std::multimap<std::pair<double, double>, StoredTensor*> by_offset;
@@ -151,18 +164,18 @@ TensorFile parse_safetensors(std::istream& in, std::uint64_t size) try {
     }
     StoredTensor& tensor = file.tensors[name];
     entry.at("dtype").get_to(tensor.dtype);
-    double bytes = item_bytes(tensor.dtype);
+    double size = item_bytes(tensor.dtype);
     for (const Json& axis : entry.at("shape")) {
       if (!axis.is_number_unsigned() || axis > INT64_MAX)
         throw Error("{:.80} has an impossible shape", name);
-      bytes *= tensor.shape.emplace_back(axis);
+      size *= tensor.shape.emplace_back(axis);
     }
     const auto range = entry.at("data_offsets").get<std::pair<double, double>>();
-    if (range.first + bytes > available)
+    if (range.first + size > available)
       throw Error(
           "is cut off: {:.80} claims {:.0f} bytes at offset {:.0f}, and the data has {:.0f}", name,
-          bytes, range.first, available);
-    if (range.second - range.first != bytes)
+          size, range.first, available);
+    if (range.second - range.first != size)
       throw Error("{:.80}'s shape and offsets disagree", name);
     by_offset.emplace(range, &tensor);
   }
@@ -170,7 +183,8 @@ TensorFile parse_safetensors(std::istream& in, std::uint64_t size) try {
   double position = 0;
   for (const auto& [range, tensor] : by_offset) {
     if (range.first != position) throw Error("its tensors overlap or leave gaps");
-    tensor->bytes = read_bytes(in, static_cast<std::uint64_t>(range.second - range.first));
+    tensor->bytes = data.part(static_cast<std::size_t>(range.first),
+                              static_cast<std::size_t>(range.second - range.first));
     position = range.second;
   }
   if (position != available) throw Error("has bytes after its last tensor");
@@ -180,11 +194,8 @@ TensorFile parse_safetensors(std::istream& in, std::uint64_t size) try {
 }
 
 TensorFile read_safetensors(const std::filesystem::path& path) {
-  std::ifstream in(path, std::ios::binary);
   try {
-    if (!in) throw Error("cannot be opened: {}", std::strerror(errno));
-    if (!is_regular_file(path)) throw Error("is not a file");
-    TensorFile file = parse_safetensors(in, file_size(path));
+    TensorFile file = parse_safetensors(SharedBytes::of_file(path));
     file.source = path.string();
     return file;
   } catch (const Error& error) {
@@ -193,9 +204,8 @@ TensorFile read_safetensors(const std::filesystem::path& path) {
 }
 
 std::map<std::string, std::string> read_metadata(const std::filesystem::path& path) try {
-  if (!is_regular_file(path)) return {};
-  std::ifstream in(path, std::ios::binary);
-  return read_header(in).at("__metadata__");
+  SharedBytes bytes = SharedBytes::of_file(path);
+  return read_header(bytes).at("__metadata__");
 } catch (const std::exception&) {
   return {};
 }

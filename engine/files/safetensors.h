@@ -3,20 +3,23 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <istream>
 #include <map>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "engine/files/shared_bytes.h"
+
 namespace parsimony {
+
+bool are_finite(std::span<const float> values);
 
 struct StoredTensor {
   using Sizes = std::vector<std::int64_t>;
 
   std::string dtype;
   Sizes shape;
-  std::string bytes;
+  SharedBytes bytes;
 
   static StoredTensor of(std::span<const float> values, Sizes shape);
   static StoredTensor of(std::span<const double> values);
@@ -24,6 +27,8 @@ struct StoredTensor {
 
   // From F16, BF16, F32 or F64.
   std::vector<float> floats() const;
+  // Without a copy. It is empty unless they are F32, and aligned.
+  std::span<const float> in_place() const;
   std::vector<double> doubles() const;
   std::vector<std::int64_t> integers() const;
 };
@@ -40,7 +45,7 @@ struct TensorFile {
   std::vector<float> floats(const std::string& name, const StoredTensor::Sizes& shape) const;
 };
 
-TensorFile parse_safetensors(std::istream& in, std::uint64_t size);
+TensorFile parse_safetensors(const SharedBytes& bytes);
 TensorFile read_safetensors(const std::filesystem::path& path);
 // Reads only the header. It is empty for a file that is missing or damaged.
 std::map<std::string, std::string> read_metadata(const std::filesystem::path& path);

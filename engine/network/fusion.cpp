@@ -17,6 +17,22 @@ std::vector<int> count_reads(const Network& network, const std::vector<int>& wan
   return reads;
 }
 
+// Puts the shortcut in the place of its nodes, unless one of their values is needed elsewhere.
+void take_if_possible(const Shortcut& shortcut, const std::vector<int>& wanted,
+                      std::vector<FusedNode>& plan) {
+  const auto is_passed = [&](int value) { return shortcut.from < value && value < shortcut.to; };
+  const auto reads_one = [&](const FusedNode& later) {
+    return std::ranges::any_of(later.inputs, is_passed);
+  };
+  const auto end = std::ranges::find(plan, shortcut.to, &FusedNode::result);
+  if (end == plan.end() || end->shortcut || std::ranges::any_of(wanted, is_passed) ||
+      std::any_of(end + 1, plan.end(), reads_one))
+    return;
+  *end = {
+      .node = shortcut.to, .result = shortcut.to, .inputs = {shortcut.from}, .shortcut = &shortcut};
+  std::erase_if(plan, [&](const FusedNode& fused) { return is_passed(fused.result); });
+}
+
 void note_last_reads(int last, std::vector<FusedNode>& plan) {
   std::map<int, FusedNode*> last_user;
   for (FusedNode& fused : plan) {
@@ -31,7 +47,7 @@ void note_last_reads(int last, std::vector<FusedNode>& plan) {
 }  // namespace
 
 std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted, int first,
-                            std::optional<int> last_node) {
+                            std::optional<int> last_node, int gradient_free) {
   using enum Node::Kind;
   const int last = last_node.value_or(network.last().index);
   const std::vector<Node>& nodes = network.nodes();
@@ -69,6 +85,11 @@ std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& want
             .node = before->node, .result = i, .inputs = {before->inputs[0], inputs[1 - side]}};
     }
     plan.push_back(fused);
+  }
+  std::vector<int> kept = wanted;
+  kept.push_back(last);
+  for (auto one = network.shortcuts().rbegin(); one != network.shortcuts().rend(); ++one) {
+    if (first <= one->from && one->to <= gradient_free) take_if_possible(*one, kept, plan);
   }
   note_last_reads(last, plan);
   return plan;

@@ -3,6 +3,7 @@
 //
 //   ReLU, then a pool or LRN               the pool or LRN applies the ReLU
 //   batch norm, then an add and a ReLU     the normalisation's pass does them too
+//   the nodes of a shortcut                its function runs in their place
 #pragma once
 
 #include "engine/network/network.h"
@@ -15,11 +16,12 @@ struct FusedNode {
   std::vector<int> inputs;
   bool relu = false;
   std::vector<int> last_reads = {};  // the values that are not needed after it
+  const Shortcut* shortcut = nullptr;
 };
 
 // In order, from the value of node `first` to those of `last`, by default the output, and the
-// `wanted` ones.
+// `wanted` ones. Shortcuts may be taken up to the node `gradient_free`.
 std::vector<FusedNode> fuse(const Network& network, const std::vector<int>& wanted, int first = 0,
-                            std::optional<int> last = std::nullopt);
+                            std::optional<int> last = std::nullopt, int gradient_free = 0);
 
 }  // namespace parsimony

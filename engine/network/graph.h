@@ -38,7 +38,8 @@ struct Call {
   Pass& pass;
   Tape& tape;
   std::vector<Tensor> inputs, parameters;
-  bool relu = false;  // a ReLU beside the node is fused into it
+  bool relu = false;      // a ReLU beside the node is fused into it
+  bool in_bytes = false;  // a shortcut may round its factors to eight bits
 };
 
 struct Node {
@@ -55,6 +56,14 @@ struct Node {
   bool takes_bf16 = true;   // otherwise its inputs are float32 at any precision
   int optional_input = -1;  // one more, which it gets only if that is computed anyway
   double flops = 0;         // for one image, beside those of a layer's weights
+};
+
+// A quicker way from one node's value to a later one's, in float32. A pass takes it if it needs no
+// gradient there, and nobody looks at the nodes between. It gets those nodes' parameters in order.
+struct Shortcut {
+  int from, to;
+  std::function<Tensor(const Call&)> forward;
+  std::vector<int> parameters = {};
 };
 
 // A named node, whose output can be clustered, drawn or exported. Convolution, dense and batch

@@ -65,12 +65,13 @@ Model::Model(Device& device, Network network) : device_(device), network_(std::m
   }
 }
 
-void Model::initialize(std::uint64_t seed) {
+void Model::initialize(std::uint64_t seed, const std::function<bool(const Parameter&)>& is_given) {
   int stream = 0;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const Parameter& parameter = network_.parameters()[i];
     const bool drawn = parameter.role == Parameter::Role::weight || parameter.deviation != 0;
     const Random random = random_for(Purpose::weights, seed).fork(drawn ? stream++ : 0);
+    if (is_given && is_given(parameter)) continue;
     std::vector<float> values = parameter.start;
     values.resize(parameter.shape.size(), parameter.start[0]);
     for (std::size_t j = 0; drawn && j < values.size(); ++j)
@@ -104,6 +105,22 @@ int Model::last_frozen_node(int most) const {
   return node;
 }
 
+bool Model::is_in_bytes(const Shortcut& shortcut) const {
+  return may_use_bytes_ && std::ranges::all_of(shortcut.parameters, [&](int i) {
+           return network_.parameters()[i].role != Parameter::Role::weight ||
+                  parameters_[i].frozen();
+         });
+}
+
+bool Model::uses_bytes() const {
+  return std::ranges::any_of(network_.shortcuts(), std::bind_front(&Model::is_in_bytes, this));
+}
+
+int Model::last_without_gradient(const Pass& pass, const Tensor& x) const {
+  if (!pass.tape.training()) return INT32_MAX;
+  return x.needs_gradient() ? 0 : last_frozen_node();
+}
+
 void Model::clear_gradients() const {
   for (const Tensor& parameter : parameters_) parameter.clear_gradient();
 }
@@ -125,16 +142,21 @@ Tensor Model::operator()(Pass& pass, Tensor x) const {
   values[first] = x;
   show(network_, pass, first, values[first]);
   const bool in_bf16 = device_.backend().precision() == Precision::bf16;
-  for (const FusedNode& fused : fuse(network_, wanted_nodes(network_, pass), first, last)) {
+  const int gradient_free = in_bf16 ? 0 : last_without_gradient(pass, x);
+  for (const FusedNode& fused :
+       fuse(network_, wanted_nodes(network_, pass), first, last, gradient_free)) {
     if (pass.finished) break;
     const Node& node = network_.nodes()[fused.node];
     Call call{.pass = pass, .tape = pass.tape, .inputs = {}, .parameters = {}, .relu = fused.relu};
     const Element element = in_bf16 && node.takes_bf16 ? Element::bf16 : Element::fp32;
     for (const int input : fused.inputs)
       call.inputs.push_back(ops::cast(pass.tape, values[input], element));
-    for (const int i : node.parameters) call.parameters.push_back(parameters_[i]);
+    const Shortcut* const shortcut = fused.shortcut;
+    for (const int i : shortcut ? shortcut->parameters : node.parameters)
+      call.parameters.push_back(parameters_[i]);
+    call.in_bytes = shortcut && is_in_bytes(*shortcut);
 
-    x = node.forward(call);
+    x = (shortcut ? shortcut->forward : node.forward)(call);
     if (x.shape() != node.output.with_batch(batch)) {
       throw Error("{} gave {}, and was said to give {}", node.description, to_string(x.shape()),
                   to_string(node.output.with_batch(batch)));

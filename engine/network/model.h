@@ -11,7 +11,8 @@ class Model {
   // The parameters are zero until initialize() or load_weights().
   Model(Device& device, Network network);
 
-  void initialize(std::uint64_t seed);
+  // `is_given` names parameters that are about to be loaded, and so need no draws.
+  void initialize(std::uint64_t seed, const std::function<bool(const Parameter&)>& is_given = {});
   // A backward pass adds to the parameters' gradients, until the optimiser has used them.
   // The result is float32, and so is what observers see, whatever the device's precision.
   Tensor operator()(Pass& pass, Tensor x) const;
@@ -27,6 +28,9 @@ class Model {
   // The last node, up to `most`, that training cannot change and that all later ones hang on. It is
   // 0, the input, if nothing is frozen.
   int last_frozen_node(int most = INT32_MAX) const;
+  // Lets the shortcuts whose weights are frozen multiply in bytes, and says whether any does.
+  void use_bytes(bool allowed) { may_use_bytes_ = allowed; }
+  bool uses_bytes() const;
 
   Device& device() const { return device_; }
   const Network& network() const { return network_; }
@@ -38,11 +42,16 @@ class Model {
   static constexpr Index alignment = 64;  // values; keeps every tensor fit for vector loads
 
  private:
+  bool is_in_bytes(const Shortcut& shortcut) const;
+  // The last node up to which a pass from `x` needs no gradient.
+  int last_without_gradient(const Pass& pass, const Tensor& x) const;
+
   Device& device_;
   Network network_;
   Buffer<float> values_, gradient_;
   std::vector<Tensor> parameters_;
   Index weight_count_ = 0;
+  bool may_use_bytes_ = false;
 };
 
 // The generators that a run's seed gives, one per purpose.

@@ -219,6 +219,15 @@ Network& Network::redefine(NodeId id, CustomNode custom) {
   node.forward = std::move(custom.forward);
   node.takes_bf16 = custom.takes_bf16;
   add_parameters(node, std::move(custom.parameters));
+  std::erase_if(shortcuts_,
+                [&](const Shortcut& one) { return one.from < id.index && id.index <= one.to; });
+  return *this;
+}
+
+Network& Network::shortcut(NodeId from, std::function<Tensor(const Call&)> forward) {
+  Shortcut& added = shortcuts_.emplace_back(Shortcut{index_of(from), last_, std::move(forward)});
+  for (int node = added.from + 1; node <= added.to; ++node)
+    std::ranges::copy(nodes_[node].parameters, std::back_inserter(added.parameters));
   return *this;
 }
 

@@ -72,6 +72,8 @@ class Network {
   Network& apply(CustomNode node);
   // Gives a node another function and further parameters. Its inputs, shape and kind stay.
   Network& redefine(NodeId node, CustomNode custom);
+  // Adds a Shortcut to the last node. Of two that a pass could take, it takes the later.
+  Network& shortcut(NodeId from, std::function<Tensor(const Call&)> forward);
 
   // Makes the last node a layer.
   Network& named(const std::string& name);
@@ -88,6 +90,7 @@ class Network {
   const Shape& image() const { return nodes_.front().output; }
   const Shape& output() const { return nodes_[last_].output; }
   const std::vector<Node>& nodes() const { return nodes_; }
+  const std::vector<Shortcut>& shortcuts() const { return shortcuts_; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
   const std::vector<Layer>& layers() const { return layers_; }
   int layer_count() const { return static_cast<int>(layers_.size()); }
@@ -113,6 +116,7 @@ class Network {
   std::string name_;
   Task task_;
   std::vector<Node> nodes_;
+  std::vector<Shortcut> shortcuts_;
   std::vector<Parameter> parameters_;
   std::vector<Layer> layers_;
   int last_ = 0;

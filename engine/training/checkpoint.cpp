@@ -13,7 +13,8 @@ namespace {
 using Sizes = StoredTensor::Sizes;
 
 // Swaps the two inner axes of an array of (any number) x rows x columns.
-std::vector<float> swap_inner_axes(const std::vector<float>& values, Index rows, Index columns) {
+std::vector<float> swap_inner_axes(std::vector<float> values, Index rows, Index columns) {
+  if (rows == 1 || columns == 1) return values;
   std::vector<float> swapped(values.size());
   for (Index block = 0; block < std::ssize(values); block += rows * columns) {
     for (Index i = 0; i < rows; ++i) {
@@ -24,22 +25,25 @@ std::vector<float> swap_inner_axes(const std::vector<float>& values, Index rows,
   return swapped;
 }
 
-std::vector<float> channels_first(const std::vector<float>& values, const Shape& s) {
-  return swap_inner_axes(values, Index{s.h} * s.w, s.c);
+std::vector<float> channels_first(std::vector<float> values, const Shape& s) {
+  return swap_inner_axes(std::move(values), Index{s.h} * s.w, s.c);
 }
-std::vector<float> channels_last(const std::vector<float>& values, const Shape& s) {
-  return swap_inner_axes(values, s.c, Index{s.h} * s.w);
+std::vector<float> channels_last(std::vector<float> values, const Shape& s) {
+  return swap_inner_axes(std::move(values), s.c, Index{s.h} * s.w);
 }
 
 // A parameter: where it lies in the model's buffer, and how a file holds it.
 struct StoredParameter {
   std::string name;
-  bool is_buffer;
+  bool is_buffer, is_frozen;
   Index offset;
   Shape shape;
   Sizes stored_shape;
 
   void load(const TensorFile& file, const std::string& prefix, const Buffer<float>& to) const {
+    const std::span<const float> as_stored = file.tensor(prefix + name, stored_shape).in_place();
+    if (shape.h * shape.w == 1 && !as_stored.empty() && are_finite(as_stored))
+      return to.upload(as_stored, offset);
     to.upload(channels_last(file.floats(prefix + name, stored_shape), shape), offset);
   }
 };
@@ -52,6 +56,7 @@ std::vector<StoredParameter> parameters_of(const Model& model) {
         {{s.n, s.c, s.h, s.w}, {s.n, s.image_size()}, {s.size()}}};
     stored.push_back({.name = p.name,
                       .is_buffer = p.role == Parameter::Role::buffer,
+                      .is_frozen = model.parameters()[stored.size()].frozen(),
                       .offset = model.offset_of(model.parameters()[stored.size()]),
                       .shape = p.layout == Parameter::Layout::vector
                                    ? Shape{.c = static_cast<int>(s.size())}
@@ -73,8 +78,7 @@ void for_each_copy(const StoredParameter& p, const Model& model, const TrainingS
 
 void refuse_divergence(const TensorFile& checkpoint) {
   for (const auto& [name, tensor] : checkpoint.tensors) {
-    if (tensor.dtype == "F32" &&
-        !std::ranges::all_of(tensor.floats(), [](float value) { return std::isfinite(value); }))
+    if (!are_finite(tensor.in_place()))
       throw Diverged(
           "training diverged at step {}: {} is no longer finite; try a lower learning rate",
           checkpoint.text("step"), name);
@@ -101,8 +105,8 @@ void restore_regularizers(TrainingState& state, const Regularizers& regularizers
 
 }  // namespace
 
-TensorFile make_checkpoint(Trainer& trainer) {
-  return make_checkpoint(trainer.model(), trainer.state(), trainer.regularizers());
+TensorFile make_checkpoint(Trainer& trainer, bool with_frozen) {
+  return make_checkpoint(trainer.model(), trainer.state(), trainer.regularizers(), with_frozen);
 }
 
 void restore_checkpoint(Trainer& trainer, const TensorFile& file) {
@@ -110,7 +114,7 @@ void restore_checkpoint(Trainer& trainer, const TensorFile& file) {
 }
 
 TensorFile make_checkpoint(const Model& model, const TrainingState& state,
-                           const Regularizers& regularizers) {
+                           const Regularizers& regularizers, bool with_frozen) {
   state.check_divergence();
   TensorFile file{{},
                   {{"format_version", std::to_string(checkpoint_format_version)},
@@ -118,9 +122,15 @@ TensorFile make_checkpoint(const Model& model, const TrainingState& state,
                    {"model", model.network().name()},
                    {"step", std::to_string(state.steps_done)}}};
   for (const StoredParameter& p : parameters_of(model)) {
-    for_each_copy(p, model, state, [&](const char* prefix, const Buffer<float>& from) {
-      file.tensors[prefix + p.name] = StoredTensor::of(
-          channels_first(from.download(p.offset, p.shape.size()), p.shape), p.stored_shape);
+    if (p.is_frozen && !p.is_buffer) file.metadata["has_frozen"] = "true";
+    if (p.is_frozen && !p.is_buffer && !with_frozen) continue;
+    for_each_copy(p, model, state, [&](const std::string& prefix, const Buffer<float>& from) {
+      std::vector<float> values = from.download(p.offset, p.shape.size());
+      // A parameter that was frozen in the middle of training has a state to go on from.
+      if (p.is_frozen && !prefix.empty() && std::ranges::count(values, 0) == std::ssize(values))
+        return;
+      file.tensors[prefix + p.name] =
+          StoredTensor::of(channels_first(std::move(values), p.shape), p.stored_shape);
     });
   }
   for (const Layer& layer : model.network().layers()) {
@@ -146,7 +156,20 @@ void check_format_version(const TensorFile& file) {
 }
 
 void load_weights(Model& model, const TensorFile& file) {
-  for (const StoredParameter& p : parameters_of(model)) p.load(file, "", model.values());
+  // Most of the time goes into the system's clearing of new pages, which threads can share.
+  const std::vector<StoredParameter> all = parameters_of(model);
+  std::vector<std::exception_ptr> errors(all.size());
+#pragma omp parallel for if (model.device().backend().kind() == "cpu")
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    try {
+      all[i].load(file, "", model.values());
+    } catch (...) {
+      errors[i] = std::current_exception();
+    }
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
 }
 
 void restore_checkpoint(Model& model, TrainingState& state, const Regularizers& regularizers,
@@ -157,9 +180,14 @@ void restore_checkpoint(Model& model, TrainingState& state, const Regularizers& 
   };
   if (!state.mean_square && std::ranges::any_of(file.tensors, is_adamws))
     state.mean_square = Buffer<float>::zeros(model.device(), model.values().size());
-  for (const StoredParameter& p : parameters_of(model))
-    for_each_copy(p, model, state,
-                  [&](const char* prefix, const Buffer<float>& to) { p.load(file, prefix, to); });
+  for (const StoredParameter& p : parameters_of(model)) {
+    const bool was_frozen =
+        file.metadata.contains("has_frozen") && !file.tensors.contains("state.velocity." + p.name);
+    for_each_copy(p, model, state, [&](const std::string& prefix, const Buffer<float>& to) {
+      if (prefix.empty() || !was_frozen) return p.load(file, prefix, to);
+      model.device().backend().clear(to.data() + p.offset, p.shape.size() * sizeof(float));
+    });
+  }
   const std::vector<Index> steps = file.tensor("state.steps", {2}).integers();
   if (steps[1] < 0 || steps[1] > steps[0])
     throw Error("{}: its step count is damaged", file.source);

@@ -8,12 +8,13 @@ namespace parsimony {
 
 inline constexpr int checkpoint_format_version = 1;
 
-// All that an exact resume needs. Throws instead if a value is not finite.
-TensorFile make_checkpoint(Trainer& trainer);
+// All that an exact resume needs. Throws instead if a value is not finite. Frozen parameters
+// have no optimiser state in it, and may be left out altogether if another file holds them.
+TensorFile make_checkpoint(Trainer& trainer, bool with_frozen = true);
 void restore_checkpoint(Trainer& trainer, const TensorFile& file);
 // The same for a training loop of one's own. The optimiser may be made before or after.
 TensorFile make_checkpoint(const Model& model, const TrainingState& state,
-                           const Regularizers& regularizers = {});
+                           const Regularizers& regularizers = {}, bool with_frozen = true);
 void restore_checkpoint(Model& model, TrainingState& state, const Regularizers& regularizers,
                         const TensorFile& file);
 // Throws unless this release reads the file's format.

@@ -9,6 +9,7 @@
 #include "kernels/kmeans/codes.h"
 #include "kernels/kmeans/sums.h"
 #include "kernels/transformer/attention.h"
+#include "kernels/transformer/linear.h"
 #include "kernels/transformer/tokens.h"
 
 namespace parsimony {

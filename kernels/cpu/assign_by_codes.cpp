@@ -20,13 +20,7 @@ bool is_disabled(const Context& context, const std::string& family) {
   return std::ranges::count(context.chooser.disabled(), family) > 0;
 }
 
-bool uses_vnni(const Context& context) {
-#if HWY_ARCH_X86
-  return lanes >= 16 && __builtin_cpu_supports("avx512vnni") && !is_disabled(context, "vnni");
-#else
-  return false;
-#endif
-}
+bool uses_vnni(const Context& context) { return has_vnni() && !is_disabled(context, "vnni"); }
 
 // Bit j says whether bounds[j] is below the limit.
 HWY_INLINE std::uint64_t below(const float* bounds, float limit) {

@@ -38,6 +38,9 @@ class CpuBackend final : public InProcessBackend {
   std::string identity() const override { return processor_name() + ", " + description(); }
 
   Precision precision() const override { return in_bf16_ ? Precision::bf16 : Precision::fp32; }
+  bool favours_bytes() const override {
+    return cpu::has_vnni() && std::ranges::count(context_.chooser.disabled(), "vnni") == 0;
+  }
 
   CandidateList list_candidates(const AnyOperation& operation) override {
     return operation.cpu_candidates ? operation.cpu_candidates(context_)

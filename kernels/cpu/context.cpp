@@ -1,7 +1,9 @@
 #include "kernels/cpu/context.h"
 
+#include <hwy/targets.h>
 #include <omp.h>
 #ifdef __SSE__
+#include <cpuid.h>
 #include <xmmintrin.h>
 #endif
 
@@ -24,6 +26,21 @@ class FlushDenormals {
 };
 
 }  // namespace
+
+bool has_vnni() {
+#ifdef __SSE__
+  static const bool has = [] {
+    const auto targets = hwy::SupportedTargets() & HWY_TARGETS;
+    if ((targets & HWY_AVX3) != 0) return __builtin_cpu_supports("avx512vnni") != 0;
+    unsigned features = 0, unused = 0;
+    __get_cpuid_count(7, 1, &features, &unused, &unused, &unused);
+    return (targets & HWY_AVX2) != 0 && (features & bit_AVXVNNI) != 0;
+  }();
+  return has;
+#else
+  return false;
+#endif
+}
 
 Context::Context(const BackendOptions& options)
     : Workspace(allocate_host, release_host),

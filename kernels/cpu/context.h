@@ -16,6 +16,9 @@ inline Range split(Index count, Index parts, Index part) {
   return {count * part / parts, count * (part + 1) / parts};
 }
 
+// Whether one instruction adds four products of bytes, on vectors of the width that is in use.
+bool has_vnni();
+
 class Context : public Workspace {
  public:
   explicit Context(const BackendOptions& options);

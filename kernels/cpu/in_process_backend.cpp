@@ -15,6 +15,10 @@ void InProcessBackend::copy(void* to, const void* from, std::size_t bytes) {
   if (recording_) throw CopyInCapture();
   std::memcpy(to, from, bytes);
 }
+void InProcessBackend::clear(void* memory, std::size_t bytes) {
+  if (recording_) throw CopyInCapture();
+  clear_host(memory, bytes);
+}
 
 void InProcessBackend::submit(const AnyOperation& operation) {
   ++launches_;

@@ -13,6 +13,7 @@ class InProcessBackend : public Backend {
   void* allocate(std::size_t bytes) override;
   void release(void* memory) override;
   void copy(void* to, const void* from, std::size_t bytes) override;
+  void clear(void* memory, std::size_t bytes) override;
   void synchronize() override {}
   void submit(const AnyOperation& operation) final;
   Work capture(const Work& work) override;

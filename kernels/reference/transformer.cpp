@@ -46,6 +46,17 @@ static void compute(const AttendOf<T>& op) {
 }
 PARSIMONY_REFERENCE(Attend, compute)
 
+void run(const AttendOnce& op) {
+  const AttentionShape& s = op.shape;
+  const Index width = s.width();
+  std::vector<float> q(s.size()), y(s.size()), log_sums(s.queries());
+  for (Index n = 0; n < s.batch; ++n)
+    std::copy_n(op.q + n * width, width, &q[n * s.tokens * width]);
+  run(Attend{s, q.data(), op.k, op.v, y.data(), log_sums.data()});
+  for (Index n = 0; n < s.batch; ++n)
+    std::copy_n(&y[n * s.tokens * width], width, op.y + n * width);
+}
+
 template <class T>
 static void compute(const AttendBackwardOf<T>& op) {
   const int size = op.shape.head_size;

@@ -42,6 +42,20 @@ PARSIMONY_TYPED_KERNELS(Attend)
 PARSIMONY_TYPED_TRIAL(Attend)
 PARSIMONY_CUDA_CANDIDATES(Attend)
 
+// The same for one query of each image, so q and y are batch x heads x head_size.
+struct AttendOnce {
+  AttentionShape shape;
+  const float *q, *k, *v;
+  float* y;
+
+  auto path() const { return std::tuple{shape.heads, shape.head_size}; }
+  Access access() const {
+    const Index size = shape.size(), one = Index{shape.batch} * shape.width();
+    return Access().reads(q, one).reads(k, size).reads(v, size).writes(y, one);
+  }
+};
+PARSIMONY_KERNELS(AttendOnce)
+
 // With p the weights, dv = p^T dy. The scores' gradient is ds = p * (dy v^T - dy . y) /
 // sqrt(head_size), and then dq = ds k and dk = ds^T q. All three are overwritten.
 template <class T>

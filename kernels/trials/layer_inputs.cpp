@@ -3,6 +3,7 @@
 #include "kernels/lrn.h"
 #include "kernels/pool.h"
 #include "kernels/transformer/attention.h"
+#include "kernels/transformer/linear.h"
 #include "kernels/trials/trial.h"
 
 namespace parsimony {
@@ -68,6 +69,18 @@ void make_up_normalization(Trial& trial, Op& op) {
 }
 
 }  // namespace
+
+// Two right normalisations may put a value on either side of the step between two bytes.
+void make_up(Trial& trial, ByteLinear& op) {
+  if (op.layer.norm_weight) trial.least_tolerance = 5e-3;
+  trial.place(op.access());
+}
+
+// Normalised rows are no longer numbers that TF32 holds.
+void make_up(Trial& trial, FusedLinear& op) {
+  trial.rounds_inside = op.norm_weight != nullptr;
+  trial.place(op.access());
+}
 
 PARSIMONY_MAKE_UP(PoolBackward, make_up_unpooling)
 PARSIMONY_MAKE_UP(LrnForward, make_up_lrn)

@@ -5,6 +5,7 @@
 #include "kernels/lrn.h"
 #include "kernels/pool.h"
 #include "kernels/transformer/attention.h"
+#include "kernels/transformer/linear.h"
 
 namespace parsimony {
 namespace {
@@ -94,6 +95,12 @@ PARSIMONY_SHAPE(Attend, text_of(op.shape))
 PARSIMONY_SHAPE(AttendBackward, text_of(op.shape))
 PARSIMONY_SHAPE(LrnForward, text_of(op.shape))
 PARSIMONY_SHAPE(LrnBackward, text_of(op.shape))
+
+std::string shape_of(const FusedLinear& op) {
+  return by({op.rows, op.inputs}) + " to " + by({op.outputs}) + also("norm", op.norm_weight) +
+         also("GELU", op.gelu) + also("residual", op.residual);
+}
+std::string shape_of(const ByteLinear& op) { return shape_of(op.layer); }
 
 std::string shape_of(const Matmul& op) {
   return by({op.rows, op.depth}) + (op.a_transposed ? " transposed" : "") + " by " +

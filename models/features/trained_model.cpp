@@ -1,15 +1,17 @@
 #include "models/features/trained_model.h"
 
-#include "models/features/frozen_features.h"
-
 namespace parsimony {
 
 ImageSet TrainedModel::on_device(const Images& images) const {
   ImageSet set = parsimony::on_device(device(), images, preprocessing_);
-  const FrozenFeatures frozen(model(), model().last_frozen_node(), preprocessing_,
-                              {.writes_cache = false});
-  if (frozen.are_cached()) frozen.cache_in(set, images);
+  // A CPU computes an image or two, to the same bits, sooner than it finds them in the cache.
+  const bool are_few = images.count() <= 2 && device().backend().kind() == "cpu";
+  if (frozen_.are_cached() && !are_few) frozen_.cache_in(set, images);
   return set;
+}
+
+bool TrainedModel::is_behind_cache(int node) const {
+  return frozen_.are_cached() && node < model().last_frozen_node();
 }
 
 Inference TrainedModel::inference(int count, const char* stage) const {

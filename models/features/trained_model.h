@@ -1,7 +1,7 @@
 // A network that is ready for images: its weights, and how pixels become its input.
 #pragma once
 
-#include "models/features/features.h"
+#include "models/features/frozen_features.h"
 
 namespace parsimony {
 
@@ -9,7 +9,10 @@ class TrainedModel {
  public:
   // `batch` is a size that is known to fit in memory, such as the one that it was trained at.
   TrainedModel(std::unique_ptr<Model> model, Preprocessing preprocessing, int batch = 1)
-      : model_(std::move(model)), preprocessing_(std::move(preprocessing)), batch_(batch) {}
+      : model_(std::move(model)),
+        preprocessing_(std::move(preprocessing)),
+        batch_(batch),
+        frozen_(*model_, model_->last_frozen_node(), preprocessing_, {.writes_cache = false}) {}
 
   const Model& model() const { return *model_; }
   const Network& network() const { return model_->network(); }
@@ -20,6 +23,9 @@ class TrainedModel {
 
   // With the features that training has left in the cache.
   ImageSet on_device(const Images& images) const;
+  // Whether a node lies inside a frozen part whose output is cached, so that to see it all of that
+  // part must be computed again.
+  bool is_behind_cache(int node) const;
   // A batch whose largest tensor is modest, and that is no larger than `count` images need.
   Inference inference(int count, const char* stage = nullptr) const;
 
@@ -27,6 +33,7 @@ class TrainedModel {
   std::unique_ptr<Model> model_;
   Preprocessing preprocessing_;
   int batch_;
+  FrozenFeatures frozen_;
 };
 
 }  // namespace parsimony

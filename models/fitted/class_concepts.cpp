@@ -78,6 +78,7 @@ std::unique_ptr<Model> train_through_centers(const Model& plain, const Images& i
   auto model = std::make_unique<Model>(device, network);
   for (std::size_t i = 0; i < plain.parameters().size(); ++i)
     model->parameters()[i].upload(plain.parameters()[i].download());
+  model->use_bytes(plain.uses_bytes());
   model->parameters().back().upload(centers.values);
 
   Points means{centers.dim};

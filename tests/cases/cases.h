@@ -4,6 +4,7 @@
 #include "kernels/kmeans/codes.h"
 #include "kernels/kmeans/sums.h"
 #include "kernels/transformer/attention.h"
+#include "kernels/transformer/linear.h"
 #include "kernels/transformer/tokens.h"
 #include "tests/cases/operands.h"
 
@@ -108,6 +109,15 @@ Case center_distances(const Clustering& clustering);
 // In transformer_cases.cpp.
 Case attend(const AttentionShape& shape, float deviation = 1);
 Case attend_backward(const AttentionShape& shape);
+Case attend_once(const AttentionShape& shape);
+struct Linear {
+  int rows, inputs, outputs;
+  bool norm = false, gelu = false, residual = false;
+};
+Case fused_linear(const Linear& layer);
+Case byte_linear(const Linear& layer);
+// Every factor is as large as it can be, and all have one sign.
+Case largest_bytes(int inputs);
 Case layer_norm(int rows, int width);
 Case layer_norm_backward(int rows, int width, Write write = Write::accumulate);
 Case gelu(Index count, bool backward);

@@ -31,6 +31,69 @@ Case attend_backward(const AttentionShape& s) {
   };
 }
 
+Case attend_once(const AttentionShape& s) {
+  return [=](Operands& o) {
+    const Index one = Index{s.batch} * s.width();
+    return AttendOnce{s, o.normal(one), o.normal(s.size()), o.normal(s.size()), o.output("y", one)};
+  };
+}
+
+static FusedLinear linear_on(Operands& o, const Linear& layer, const std::vector<float>& x,
+                             bool with_even_norm) {
+  const auto of_norm = [&](float even) -> const float* {
+    if (!layer.norm) return nullptr;
+    return with_even_norm ? o.input(std::vector(layer.inputs, even)) : o.normal(layer.inputs);
+  };
+  const Index size = Index{layer.rows} * layer.outputs;
+  return {
+      .rows = layer.rows,
+      .inputs = layer.inputs,
+      .outputs = layer.outputs,
+      .x = o.input(x),
+      .norm_weight = of_norm(1.5F),
+      .norm_bias = of_norm(0.25F),
+      .epsilon = 1e-3F,
+      .weight = o.normal(Index{layer.outputs} * layer.inputs, 2 / std::sqrt(1.0F * layer.inputs)),
+      .bias = o.normal(layer.outputs),
+      .gelu = layer.gelu,
+      .scale = layer.residual && layer.rows % 2 == 1 ? o.normal(layer.outputs) : nullptr,
+      .residual = layer.residual ? o.normal(size) : nullptr,
+      .y = o.output("y", size)};
+}
+
+Case fused_linear(const Linear& layer) {
+  return [=](Operands& o) {
+    return linear_on(o, layer, shifted(o.random(Index{layer.rows} * layer.inputs), 1), false);
+  };
+}
+
+// A row that is normalised has 256 evenly spaced values, so no rounding of the normalisation can
+// move one of them to another byte.
+Case byte_linear(const Linear& layer) {
+  return [=](Operands& o) {
+    std::vector<float> x = shifted(o.random(Index{layer.rows} * layer.inputs), 1);
+    for (Index i = 0; layer.norm && i < std::ssize(x); ++i)
+      x[i] = i % layer.inputs < 2 ? 255.0F * (i % layer.inputs)
+                                  : std::clamp(std::round(100 + 30 * x[i]), 0.0F, 255.0F);
+    return ByteLinear{linear_on(o, layer, x, true)};
+  };
+}
+
+Case largest_bytes(int inputs) {
+  return [=](Operands& o) {
+    std::vector<float> x(inputs, 1), weights(inputs, 1);
+    x[0] = 0;
+    weights.resize(Index{2} * inputs, -1);
+    return ByteLinear{{.rows = 1,
+                       .inputs = inputs,
+                       .outputs = 2,
+                       .x = o.input(x),
+                       .weight = o.input(weights),
+                       .bias = o.normal(2),
+                       .y = o.output("y", 2)}};
+  };
+}
+
 Case layer_norm(int rows, int width) {
   return [=]<class T>(Operands& o, T) {
     const Index size = Index{rows} * width;

@@ -35,8 +35,7 @@ std::string pickled_batch() {
 }
 
 void parse_tensors(const std::string& bytes) {
-  std::istringstream in(bytes);
-  for (const auto& [name, tensor] : parse_safetensors(in, bytes.size()).tensors) tensor.floats();
+  for (const auto& [name, tensor] : parse_safetensors(bytes).tensors) tensor.floats();
 }
 
 std::string tensor_file() {

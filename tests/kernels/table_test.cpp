@@ -266,7 +266,18 @@ void add_transformer(Table& table) {
     const std::string name = fmt::format("{} tokens, heads of {}", s.tokens, s.head_size);
     for (const Case& make : {cases::attend(s), cases::attend_backward(s)})
       table.push_back({.name = name, .make = make, .has_products = true, .rounds_inside = true});
+    table.push_back({name, cases::attend_once(s)});
   }
+  for (const cases::Linear& layer : {cases::Linear{1, 1, 1},
+                                     {13, 37, 70, true, true},
+                                     {7, 1100, 33, false, false, true},
+                                     {202, 24, 8, true, false, true},
+                                     {5, 300, 131}}) {
+    const std::string name = fmt::format("{} x {} to {}", layer.rows, layer.inputs, layer.outputs);
+    table.push_back({name, cases::fused_linear(layer), true});
+    table.push_back({name, cases::byte_linear(layer)});
+  }
+  table.push_back({"no sum saturates", cases::largest_bytes(4096)});
   table.push_back({.name = "scores whose exponentials overflow",
                    .make = cases::attend({1, 100, 1, 16}, 7),
                    .rounds_inside = true});

@@ -12,6 +12,7 @@
 #include "datasets/image_files.h"
 #include "datasets/splits.h"
 #include "kernels/host_memory.h"
+#include "workflows/settings/recipes.h"
 
 namespace parsimony {
 namespace {
@@ -111,8 +112,13 @@ ReadOptions read_options(const Settings& settings, const Device& device) {
   const std::size_t room =
       std::min(device.backend().available_bytes() / 2, host_memory_limit() / (on_gpu ? 2 : 3));
   // A CPU's step on large images takes far longer than decoding them, so keeping them gains little.
-  const std::size_t worth_keeping =
-      !on_gpu && settings.data.image_size >= 128 ? std::size_t{1} << 30 : SIZE_MAX;
+  // Nor does it for a run that needs each image only once, for its frozen features.
+  const bool sees_once = !settings.data.flip && settings.data.crop == 0 &&
+                         settings.data.resized_crop == 1 && trains_only_last_layer(settings);
+  const std::size_t worth_keeping = sees_once ? std::size_t{64} << 20
+                                    : !on_gpu && settings.data.image_size >= 128
+                                        ? std::size_t{1} << 30
+                                        : SIZE_MAX;
   return {.image_size = settings.data.image_size,
           .seed = settings.seed_of_splits(),
           .max_bytes = room,
@@ -120,7 +126,8 @@ ReadOptions read_options(const Settings& settings, const Device& device) {
           .progress = decoding_stage(),
           .decoding = {.bicubic = find_model(settings.model.name).bicubic,
                        .framing = settings.data.framing,
-                       .bit_depth = settings.data.bit_depth},
+                       .bit_depth = settings.data.bit_depth,
+                       .scaled = settings.data.scaled_decoding},
           .skip_bad_images = settings.data.skip_bad_images,
           .stream_above = settings.device.image_memory > 0
                               ? static_cast<std::size_t>(settings.device.image_memory) << 20
@@ -150,11 +157,11 @@ static Dataset read_set(const Settings& settings, const Device& device,
 }
 
 Dataset DataCache::read(const Settings& s, const Device& device, const Precedent& precedent) {
-  const std::string key =
-      to_text({s.data.folder, find_flag("labels")->get(s), s.data.image_size, s.data.framing,
-               s.data.bit_depth, precedent.bit_depth, s.data.skip_bad_images,
-               find_model(s.model.name).bicubic, precedent.listing.layout != nullptr,
-               precedent.listing.verbatim, s.data.encoding, s.data.spread, s.data.unlabeled});
+  const std::string key = to_text(
+      {s.data.folder, find_flag("labels")->get(s), s.data.image_size, s.data.framing,
+       s.data.bit_depth, s.data.scaled_decoding, precedent.bit_depth, s.data.skip_bad_images,
+       find_model(s.model.name).bicubic, precedent.listing.layout != nullptr,
+       precedent.listing.verbatim, s.data.encoding, s.data.spread, s.data.unlabeled});
   const std::scoped_lock lock(mutex_);
   if (!sets_.contains(key)) sets_[key] = read_set(s, device, precedent);
   return sets_[key];

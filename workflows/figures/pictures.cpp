@@ -10,7 +10,7 @@ namespace {
 Picture best_picture(const Images& images, int image, bool wants_detail) {
   if (!images.files.empty() && wants_detail) {
     try {
-      Picture whole = picture_of(images.files[image], 3, images.decoding);
+      Picture whole = picture_of(images.files[image], 3, images.decoding, 640);
       if (images.decoding.framing == Framing::stretch ||
           (whole.width == images.width && whole.height == images.height))
         return whole;
@@ -108,8 +108,9 @@ View field_of(const Layer& layer, int position) {
 Images draw_view(const Images& images, int image, std::optional<View> view, int side,
                  const Overlay& overlay) {
   const View part = view.value_or(View{0, 0, 1.0 * images.height, 1.0 * images.width});
+  const bool wants_proportions = side > 96 && images.decoding.framing == Framing::stretch;
   Picture source =
-      best_picture(images, image, side > 96 || std::max(part.height, part.width) < side);
+      best_picture(images, image, wants_proportions || std::max(part.height, part.width) < side);
   const double down = 1.0 * source.height / images.height,
                across = 1.0 * source.width / images.width;
   const double height = part.height * down, width = part.width * across,
@@ -127,10 +128,10 @@ Images draw_view(const Images& images, int image, std::optional<View> view, int 
     for (int row = top; row < bottom; ++row) {
       for (int column = left; column < right; ++column) {
         for (int c = 0; c < 3; ++c)
-          colour[c] +=
-              1.0F * source.at(row, column)[c % source.channels] / (bottom - top) / (right - left);
+          colour[c] += source.at(row, column)[source.channels == 1 ? 0 : c];
       }
     }
+    for (float& sum : colour) sum /= static_cast<float>((bottom - top) * (right - left));
     if (overlay)
       colour =
           overlay(colour, part.top + (y + step / 2) / down, part.left + (x + step / 2) / across);

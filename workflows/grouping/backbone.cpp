@@ -1,6 +1,7 @@
 #include "workflows/grouping/backbone.h"
 
 #include "engine/training/checkpoint.h"
+#include "workflows/runs/precision.h"
 #include "workflows/runs/saved_run.h"
 #include "workflows/runs/weights_file.h"
 #include "workflows/settings/recipes.h"
@@ -44,16 +45,23 @@ Settings backbone_settings(const BackboneOptions& options) {
   settings.data.image_size = options.image_size.value_or(settings.data.image_size);
   settings.data.bit_depth = options.bit_depth.value_or(settings.data.bit_depth);
   settings.data.framing = options.framing.value_or(settings.data.framing);
+  settings.data.scaled_decoding = options.scaled_decoding.value_or(settings.data.scaled_decoding);
   return settings;
 }
 
 TrainedModel load_backbone(const Settings& settings, Device& device) {
+  const auto frozen = [&](std::unique_ptr<Model> model, const Preprocessing& preprocessing) {
+    model->freeze_through(model->network().feature_layer());
+    apply_precision(*model, precision_of_features(settings, device));
+    return TrainedModel(std::move(model), preprocessing);
+  };
   if (read_metadata(settings.model.init).contains("image_shape")) {
-    const TensorFile file = read_safetensors(settings.model.init);
+    const TensorFile file = read_weights(settings.model.init);
     const RunRecord record = RunRecord::load(file);
     Settings plain = settings;
     plain.model.through_centers = false;  // the features come before the centres
-    return {load_model(device, plain, record, file), record.preprocessing};
+    plain.device.precision = PrecisionChoice::automatic;
+    return frozen(load_model(device, plain, record, file), record.preprocessing);
   }
   const int side = read_options(settings, device).side();
   const Network network = make_network(settings, {1, side, side, 3}, 2);
@@ -64,7 +72,7 @@ TrainedModel load_backbone(const Settings& settings, Device& device) {
     throw Error("{}: has no input.mean, which {} needs", settings.model.init, settings.model.name);
   auto model = std::make_unique<Model>(device, network);
   initialize_from(*model, init.file());
-  return {std::move(model), preprocessing};
+  return frozen(std::move(model), preprocessing);
 }
 
 }  // namespace parsimony

@@ -12,6 +12,7 @@ struct BackboneOptions {
   std::string model = {};  // by default the checkpoint's, or else dinov2-small
   std::optional<int> image_size = std::nullopt, bit_depth = std::nullopt;
   std::optional<Framing> framing = std::nullopt;
+  std::optional<bool> scaled_decoding = std::nullopt;
 };
 
 Settings backbone_settings(const BackboneOptions& options);

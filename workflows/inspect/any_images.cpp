@@ -1,6 +1,7 @@
 #include "workflows/inspect/any_images.h"
 
 #include "datasets/files/input.h"
+#include "datasets/files/one_ahead.h"
 #include "datasets/folder_tree.h"
 #include "datasets/formats.h"
 #include "datasets/image_files.h"
@@ -121,13 +122,21 @@ std::vector<std::string> decode_in_turn(const OpenRun& open, std::span<const Ima
     bits = bit_depth_in_use(files, options.threads);
   std::vector<std::string> problems;
   Stage stage("predicting");
-  for (std::size_t first = 0; first < files.size(); first += at_once) {
-    stage.reach(static_cast<Index>(first), std::ssize(files));
-    const Images images =
+  const auto load = [&](std::size_t turn) {
+    const std::size_t first = turn * at_once;
+    std::vector<std::string> warnings;
+    ReadOptions own = options;
+    own.warn = [&](const std::string& line) { warnings.push_back(line); };
+    Images images =
         decode_good_images(files.subspan(first, std::min(at_once, files.size() - first)),
-                           open.run.like_input(), options, problems);
-    if (images.count() > 0) take(images);
-  }
+                           open.run.like_input(), own, problems);
+    return std::pair(std::move(images), std::move(warnings));
+  };
+  with_one_ahead(ceil_div(files.size(), at_once), load, [&](std::size_t turn, const auto& loaded) {
+    stage.reach(static_cast<Index>(turn * at_once), std::ssize(files));
+    for (const std::string& line : loaded.second) note("{}", line);
+    if (loaded.first.count() > 0) take(loaded.first);
+  });
   return problems;
 }
 

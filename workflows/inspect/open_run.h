@@ -37,7 +37,7 @@ struct OpenRun {
   OpenRun(const RunOptions& options, const Monitor& monitor)
       : scope(monitor),
         device(open_device(options.device)),
-        run({options.folder}, device, options.best),
+        run({options.folder}, device, options.best, options.device.precision),
         threads(options.device.threads) {}
   ReadOptions reading() const { return run.read_options(threads); }
 };

@@ -1,5 +1,6 @@
 #include "workflows/reports/cluster_section.h"
 
+#include "datasets/files/in_parallel.h"
 #include "engine/training/through_centers.h"
 #include "models/fitted/scoring_sheet.h"
 #include "workflows/figures/html.h"
@@ -43,8 +44,8 @@ Json layer_pictures(const SavedRun& run, const LayerClusters& of,
   clusters.resize(std::min<std::size_t>(clusters_shown, clusters.size()));
   for (const ClusterSurvey& cluster : clusters) {
     std::vector<Images> cells(cluster.nearest.size());
-    std::ranges::transform(cluster.nearest, cells.begin(), [&](const Member& member) {
-      return draw_member(layer, of.mode, member, sample, side);
+    in_parallel(cells.size(), {}, [&](int i) {
+      cells[i] = draw_member(layer, of.mode, cluster.nearest[i], sample, side);
     });
     values["shown"].push_back(
         {{"picture", html::image(in_a_row(cells, members_shown),

@@ -116,7 +116,9 @@ class Report {
     std::vector<LayerClusters> layers;
     for (int i = 0; i < run_.network().layer_count() - (classifies_ ? 0 : 1); ++i) {
       std::optional<LayerClusters> learned = run_.learned_clusters(i);
-      if ((!learned && !run_.network().layers()[i].usual) || layers.size() == most_layers_shown)
+      const Layer& layer = run_.network().layers()[i];
+      if (layers.size() == most_layers_shown ||
+          (!learned && (!layer.usual || run_.is_behind_cache(layer.node))))
         continue;
       const int k = std::min({run_.settings().clustering.k, 200, ceil_div(sample.count(), 2)});
       layers.push_back(learned

@@ -21,7 +21,7 @@ void put_values(TensorFile& file, const std::string& name, const std::vector<T>&
 template <class T>
 void take_values(const TensorFile& file, const std::string& name, std::vector<T>& values) {
   if (!file.tensors.contains(name)) return;
-  const std::string& bytes = file.tensors.at(name).bytes;
+  const std::string_view bytes = file.tensors.at(name).bytes;
   values.resize(bytes.size() / sizeof(T));
   bytes.copy(reinterpret_cast<char*>(values.data()), sizeof(T) * values.size());
 }

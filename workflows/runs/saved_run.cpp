@@ -3,6 +3,7 @@
 #include "engine/training/checkpoint.h"
 #include "engine/training/through_centers.h"
 #include "workflows/runs/data_identity.h"
+#include "workflows/runs/weights_file.h"
 
 namespace parsimony {
 
@@ -22,8 +23,9 @@ std::unique_ptr<Model> load_model(Device& device, const Settings& settings, cons
   return model;
 }
 
-SavedRun::Files SavedRun::read(const RunFolder& folder, bool best) {
+SavedRun::Files SavedRun::read(const RunFolder& folder, bool best, PrecisionChoice precision) {
   Settings settings = folder.settings();
+  if (precision != PrecisionChoice::automatic) settings.device.precision = precision;
   if (!exists(folder.checkpoint()))
     throw Error("{} has no checkpoint.safetensors yet", folder.path.string());
   if (best && settings.model.through_centers)
@@ -33,7 +35,7 @@ SavedRun::Files SavedRun::read(const RunFolder& folder, bool best) {
   if (best && !exists(folder.best()))
     throw Error("{} has no best.safetensors: that takes validation images and --evaluate-every",
                 folder.path.string());
-  TensorFile checkpoint = read_safetensors(best ? folder.best() : folder.checkpoint());
+  TensorFile checkpoint = read_weights(best ? folder.best() : folder.checkpoint());
   RunRecord record = RunRecord::load(checkpoint);
   return {std::move(settings), std::move(checkpoint), std::move(record)};
 }

@@ -10,9 +10,11 @@ namespace parsimony {
 
 class SavedRun : public TrainedModel {
  public:
-  // With `best`, the checkpoint that did best on validation images, instead of the last.
-  SavedRun(const RunFolder& folder, Device& device, bool best = false)
-      : SavedRun(folder, device, read(folder, best)) {}
+  // With `best`, the checkpoint that did best on validation images, instead of the last. A run that
+  // was trained in int8 is used so, unless `precision` names another.
+  SavedRun(const RunFolder& folder, Device& device, bool best = false,
+           PrecisionChoice precision = PrecisionChoice::automatic)
+      : SavedRun(folder, device, read(folder, best, precision)) {}
 
   const RunFolder& folder() const { return folder_; }
   const Settings& settings() const { return settings_; }
@@ -51,7 +53,7 @@ class SavedRun : public TrainedModel {
     RunRecord record;
   };
   Data read_data(const Moved& moved, bool only_warn, RunRecord& record) const;
-  static Files read(const RunFolder& folder, bool best);
+  static Files read(const RunFolder& folder, bool best, PrecisionChoice precision);
   SavedRun(RunFolder folder, Device& device, Files files);
 
   RunFolder folder_;

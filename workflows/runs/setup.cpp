@@ -6,6 +6,7 @@
 
 #include "engine/training/checkpoint.h"
 #include "engine/training/through_centers.h"
+#include "workflows/runs/precision.h"
 
 namespace parsimony {
 
@@ -17,7 +18,7 @@ Device open_device(const DeviceSettings& settings, const Communicator& world) {
                          1, omp_get_max_threads());
   }
   BackendOptions options{.threads = threads,
-                         .precision = settings.precision,
+                         .precision = backend_precision(settings.precision),
                          .conv = settings.conv,
                          .gpu = world.local_rank(),
                          .own_kernels = settings.kernels == KernelSource::own,
@@ -70,11 +71,13 @@ Settings with_epochs_counted(Settings settings, const Data& data) {
   return settings;
 }
 
-void freeze(const Model& model, const Settings& settings) {
-  if (settings.model.freeze.empty()) return;
-  model.freeze_through(layer_called(model.network(), settings.model.freeze, "--freeze"));
-  if (std::ranges::all_of(model.parameters(), &Tensor::frozen))
-    throw UsageError("--freeze {} leaves nothing to train", settings.model.freeze);
+void freeze(Model& model, const Settings& settings) {
+  if (!settings.model.freeze.empty()) {
+    model.freeze_through(layer_called(model.network(), settings.model.freeze, "--freeze"));
+    if (std::ranges::all_of(model.parameters(), &Tensor::frozen))
+      throw UsageError("--freeze {} leaves nothing to train", settings.model.freeze);
+  }
+  apply_precision(model, settings.device.precision);
 }
 
 int node_to_keep(const Model& model, const Settings& settings) {
@@ -117,7 +120,7 @@ TrainingOptions training_options(const Settings& s, const Network& network) {
 
 DryRunStep::DryRunStep(const Settings& settings, const Network& network, TrainingOptions options,
                        int batch)
-    : counter(open_counting_backend(operations, settings.device.precision)),
+    : counter(open_counting_backend(operations, backend_precision(settings.device.precision))),
       model(counter, network),
       one_image(counter, network.image(), std::vector<std::uint8_t>(network.image().size()),
                 std::vector{0}, {}),
@@ -131,7 +134,9 @@ MemoryNeed memory_needed(const Settings& settings, const Network& network,
                          const Communicator& world, const Device& device) {
   const DryRunStep step(settings, network, options, ceil_div(options.batch, world.size()));
   const auto& [operations, counter, model, one_image, trainer] = step;
-  Index saved = (options.update == Update::adamw ? 3 : 2) * model.values().size(), largest = 0;
+  Index saved = model.values().size(), largest = 0;
+  for (const Tensor& parameter : model.parameters())
+    saved += parameter.frozen() ? 0 : (options.update == Update::adamw ? 2 : 1) * parameter.size();
   for (int i = 0; i < network.layer_count(); ++i) {
     const Index centers = trainer.clusters(i) ? trainer.clusters(i)->centers().size() : 0;
     saved += centers;

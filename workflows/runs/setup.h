@@ -24,8 +24,8 @@ Preprocessing make_preprocessing(const Settings& settings, const Data& data);
 // With --epochs as a number of steps.
 Settings with_epochs_counted(Settings settings, const Data& data);
 Index steps_per_epoch(const Settings& settings, const Data& data);
-// Applies --freeze.
-void freeze(const Model& model, const Settings& settings);
+// Applies --freeze, and --precision to what that freezes.
+void freeze(Model& model, const Settings& settings);
 // The last frozen node that training can start from, or 0.
 int node_to_keep(const Model& model, const Settings& settings);
 TrainingOptions training_options(const Settings& settings, const Network& network);

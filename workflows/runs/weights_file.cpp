@@ -19,6 +19,24 @@ fs::path weights_file(const fs::path& path) {
   return path;
 }
 
+// A run's best checkpoint leaves its frozen weights to the last one.
+static TensorFile with_frozen_weights(TensorFile part) {
+  if (!part.metadata.contains("frozen_in")) return part;
+  const fs::path beside =
+      fs::path(part.source).replace_filename(fs::path(part.text("frozen_in")).filename());
+  std::map<std::string, std::string> about = read_metadata(beside);
+  if (about["init_digest"] != part.text("init_digest") ||
+      about["data_fingerprint"] != part.text("data_fingerprint"))
+    throw Error("{}: holds only the layers that were trained, and needs its run's {} beside it",
+                part.source, beside.filename().string());
+  TensorFile whole = read_safetensors(beside);
+  std::erase_if(whole.tensors, [](const auto& entry) {
+    return entry.first.starts_with("state.") || entry.first.ends_with(".concepts");
+  });
+  part.tensors.merge(whole.tensors);
+  return part;
+}
+
 TensorFile read_weights(const fs::path& path) {
   const fs::path file = weights_file(path);
   if (is_directory(file))
@@ -27,7 +45,7 @@ TensorFile read_weights(const fs::path& path) {
                 exists(file / "pytorch_model.bin")
                     ? "; its pytorch_model.bin is a pickle, so save the model as safetensors"
                     : "");
-  if (!file.string().ends_with(".index.json")) return read_safetensors(file);
+  if (!file.string().ends_with(".index.json")) return with_frozen_weights(read_safetensors(file));
   const Json shard_of = read_json(file).value("weight_map", Json::object());
   TensorFile whole{{}, {}, file};
   for (const std::string& shard : std::set<std::string>(shard_of.begin(), shard_of.end()))

@@ -168,6 +168,8 @@ std::vector<Flag> make_table() {
               {"stretch", "crop", "pad", "center"}),
        flag("bit-depth", &DataSettings::bit_depth,
             "Bits in use in 16-bit images, from 8; 0: as many as the files use", {0, 16}),
+       flag("scaled-decoding", &DataSettings::scaled_decoding,
+            "Decode a large JPEG at a half, a quarter or an eighth of its size (default)"),
        flag("test-share", &DataSettings::test_share,
             "Share of each class to test on, unless there are test images", below_one),
        flag("validation", &DataSettings::validation,
@@ -258,8 +260,10 @@ std::vector<Flag> make_table() {
       "Device",
       {one_of("device", &DeviceSettings::choice, "Where to compute", {"auto", "cpu", "cuda"}),
        one_of("precision", &DeviceSettings::precision,
-              "bf16 stores activations in bfloat16; a CPU takes tf32 as fp32",
-              {"fp32", "tf32", "bf16"}),
+              "bf16 stores activations in bfloat16, and int8 multiplies a frozen transformer's in "
+              "bytes; auto is int8 where that is faster and as accurate, and else tf32, which a "
+              "CPU takes as fp32",
+              {"auto", "fp32", "tf32", "bf16", "int8"}),
        one_of("conv", &DeviceSettings::conv,
               "Convolution; gemm turns off Winograd and the direct kernels",
               {"auto", "gemm", "cudnn"}),

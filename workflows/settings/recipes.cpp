@@ -29,15 +29,6 @@ std::map<int, int> listed_class_sizes(const Settings& settings) try {
   return {};
 }
 
-// By what is frozen, so that all the names for that get one recipe.
-bool trains_only_last_layer(const Settings& settings) {
-  if (settings.model.freeze.empty()) return false;
-  const int side = settings.data.image_size > 0 ? settings.data.image_size : ReadOptions().side();
-  const Network network = make_network(settings, {1, side, side, 3}, 2);
-  return std::ranges::count(frozen_parameters(network, settings.model), false) <=
-         std::ssize(network.nodes()[network.layers().back().node].parameters);
-}
-
 class Resolver {
  public:
   Resolver(const std::string& model, const Assignments& given, const Assignments& resumed)
@@ -120,6 +111,15 @@ class Resolver {
 };
 
 }  // namespace
+
+// By what is frozen, so that all the names for that get one recipe.
+bool trains_only_last_layer(const Settings& settings) {
+  if (settings.model.freeze.empty()) return false;
+  const int side = settings.data.image_size > 0 ? settings.data.image_size : ReadOptions().side();
+  const Network network = make_network(settings, {1, side, side, 3}, 2);
+  return std::ranges::count(frozen_parameters(network, settings.model), false) <=
+         std::ssize(network.nodes()[network.layers().back().node].parameters);
+}
 
 ResolvedSettings apply_recipe(const std::string& model, const Assignments& given,
                               const Assignments& resumed) {

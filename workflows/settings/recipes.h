@@ -17,6 +17,8 @@ struct ResolvedSettings {
 ResolvedSettings apply_recipe(const std::string& model, const Assignments& given = {},
                               const Assignments& resumed = {});
 
+bool trains_only_last_layer(const Settings& settings);
+
 // "baseline", or what the run adds to it: "sample", "dropout", "sample + soft".
 std::string method_name(const Settings& settings);
 

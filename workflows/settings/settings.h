@@ -31,6 +31,7 @@ struct DataSettings {
   int image_size = 0;         // 0: the data's own
   Framing framing = Framing::stretch;
   int bit_depth = 0;  // 0: as many as the 16-bit files use
+  bool scaled_decoding = true;
   double test_share = 0.2, validation = 0;
   std::int64_t split_seed = -1;  // -1: the run's seed
   bool skip_bad_images = false;
@@ -87,12 +88,14 @@ struct ClusterSettings {
   }
 };
 
+// int8 is for frozen transformers, and tf32 for the rest of such a run.
+enum class PrecisionChoice { automatic, fp32, tf32, bf16, int8 };
 enum class Tuning { automatic, on, off };
 enum class KernelSource { any, own };
 
 struct DeviceSettings {
   DeviceChoice choice = DeviceChoice::automatic;
-  Precision precision = Precision::tf32;
+  PrecisionChoice precision = PrecisionChoice::automatic;
   ConvProvider conv = ConvProvider::automatic;
   std::vector<std::string> disable = {"none"};  // families of kernels
   Tuning tune = Tuning::automatic;

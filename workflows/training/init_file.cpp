@@ -87,11 +87,11 @@ void InitFile::match_outputs(const Network& network, const std::vector<std::stri
       skipped_.push_back(name + " (replaced: the file's outputs are for other classes)");
       continue;
     }
-    std::string& bytes = file_.tensors.at(name).bytes;
+    SharedBytes& bytes = file_.tensors.at(name).bytes;
     const std::size_t row_bytes = bytes.size() / rows.size();
-    std::string in_order = bytes;
+    std::string in_order(bytes);
     for (std::size_t i = 0; i < rows.size(); ++i)
-      in_order.replace(i * row_bytes, row_bytes, bytes, rows[i] * row_bytes, row_bytes);
+      in_order.replace(i * row_bytes, row_bytes, bytes.substr(rows[i] * row_bytes, row_bytes));
     bytes = in_order;
   }
 }

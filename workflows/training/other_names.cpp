@@ -48,7 +48,7 @@ void split_attention(TensorFile& file) {
     const std::size_t third = tensor.bytes.size() / 3;
     for (const auto& [i, part] : {std::pair{0, "query"}, {1, "key"}, {2, "value"}})
       file.tensors[std::string(name).replace(at, 8, std::string("attention.attention.") + part)] = {
-          tensor.dtype, tensor.shape, tensor.bytes.substr(i * third, third)};
+          tensor.dtype, tensor.shape, tensor.bytes.part(i * third, third)};
   }
 }
 

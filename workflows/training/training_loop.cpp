@@ -136,7 +136,11 @@ class StepRunner {
   }
 
   void save(const std::filesystem::path& path, const Json& score) const {
-    TensorFile checkpoint = make_checkpoint(trainer_);
+    // Without the digest of --init, nothing could show that the two files belong together.
+    const bool is_whole = score.is_null() || loop_.record.init_digest.empty();
+    TensorFile checkpoint = make_checkpoint(trainer_, is_whole);
+    if (!is_whole && checkpoint.metadata.contains("has_frozen"))
+      checkpoint.metadata["frozen_in"] = folder_.checkpoint().filename();
     loop_.record.store(checkpoint);
     checkpoint.metadata["fit"] = value_text(find_flag("fit")->get(settings_));
     checkpoint.metadata["bit_depth"] =

@@ -10,6 +10,7 @@
 #include "workflows/data/advice.h"
 #include "workflows/reports/run_report.h"
 #include "workflows/runs/data_identity.h"
+#include "workflows/runs/precision.h"
 #include "workflows/settings/recipes.h"
 #include "workflows/training/best_checkpoint.h"
 #include "workflows/training/rare_margin.h"
@@ -29,7 +30,7 @@ static std::optional<RunRecord> saved_record(const Settings& settings, const Run
 TrainingRun::TrainingRun(const Settings& settings, RunRequest request, Device& device,
                          Communicator& world)
     : request_(request),
-      settings_(checked(settings, request.dry_run, world.size())),
+      settings_(with_precision_chosen(checked(settings, request.dry_run, world.size()), device)),
       folder_{settings_.output.folder},
       world_(world),
       saved_(saved_record(settings_, request_, world)),
@@ -95,7 +96,8 @@ void TrainingRun::introduce() const {
   note("model:  {}, {} parameters, {}", network_.name(), network_.parameter_count(),
        method_name(settings_));
   if (!settings_.model.freeze.empty())
-    note("        frozen up to {}{}", settings_.model.freeze,
+    note("        frozen up to {}{}{}", settings_.model.freeze,
+         settings_.device.precision == PrecisionChoice::int8 ? ", in int8" : "",
          settings_.regularizers.rare_margin > 0
              ? ", which suits classes of few images; --freeze '' trains it all"
              : "");
@@ -132,11 +134,16 @@ Json TrainingRun::train() {
   freeze(model, settings_);
   const int threads = settings_.device.threads;
 
-  if (!saved_) model.initialize(options_.seed);
+  // The last layer is loaded by its classes' names, and only if they are the same.
+  const auto is_given = [&](const Parameter& parameter) {
+    return init && init->file().tensors.contains(parameter.name) &&
+           !parameter.name.starts_with(network_.layers().back().name + ".");
+  };
+  if (!saved_) model.initialize(options_.seed, is_given);
   if (settings_.data.spread && init) {
     initialize_from(model, init->file());
     record.guesses = guess_labels(model, record.preprocessing, data_, settings_);
-    model.initialize(options_.seed);  // the last layer is loaded by its classes' names, below
+    model.initialize(options_.seed, is_given);
   }
   const FrozenFeatures frozen(model, node_to_keep(model, settings_), record.preprocessing,
                               {.threads = threads});
@@ -292,6 +299,7 @@ Json TrainingRun::describe_run(const LoopTimes& times, double library_seconds) c
                   {"steps", settings_.optimizer.steps},
                   {"device", device_.backend().kind()},
                   {"hardware", device_.backend().description()},
+                  {"precision", find_flag("precision")->get(settings_)},
                   {"processes", world_.size()},
                   {"step_ms", times.median_step_ms},
                   {"own_kernels_percent", 100 * (1 - std::min(in_libraries, 1.0))},

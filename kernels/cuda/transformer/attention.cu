@@ -5,6 +5,7 @@
 // registers. The backward pass is two such sweeps, one that owns queries and one that owns keys.
 // That makes the weights twice, but no two blocks add to the same gradient, so there are no
 // atomics.
+#include "kernels/cuda/reduce.cuh"
 #include "kernels/cuda/transformer/token_tiles.cuh"
 
 namespace parsimony::cuda {
@@ -199,5 +200,35 @@ PARSIMONY_CHOOSE_AMONG(Attend, attention_ways)
 PARSIMONY_RUN_TYPED(Attend, run_chosen)
 PARSIMONY_CHOOSE_AMONG(AttendBackward, attention_gradient_ways)
 PARSIMONY_RUN_TYPED(AttendBackward, run_chosen)
+
+// A warp takes a head and a lane two of its channels, with a running softmax over the keys.
+void run(Context& context, const AttendOnce& op) {
+  const AttentionShape s = op.shape;
+  for_each(context, Index{s.batch} * s.heads * warp_size, [=] __device__(Index item) {
+    const Index head = item / warp_size, own = head * s.head_size;
+    const auto channel = [&](const float* of, int half) {
+      const int d = half * warp_size + lane_id();
+      return d < s.head_size ? of[d] : 0;
+    };
+    const float q[2] = {channel(op.q + own, 0), channel(op.q + own, 1)};
+    float largest = -INFINITY, total = 0, mixed[2] = {};
+    for (Index key = 0, at = s.start(head); key < s.tokens; ++key, at += s.width()) {
+      const float score =
+          s.scale() * warp_total(q[0] * channel(op.k + at, 0) + q[1] * channel(op.k + at, 1));
+      const float most = fmaxf(largest, score), shrink = expf(largest - most),
+                  weight = expf(score - most);
+      largest = most;
+      total = total * shrink + weight;
+#pragma unroll
+      for (int half = 0; half < 2; ++half)
+        mixed[half] = mixed[half] * shrink + weight * channel(op.v + at, half);
+    }
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      if (const int d = half * warp_size + lane_id(); d < s.head_size)
+        op.y[own + d] = mixed[half] / total;
+    }
+  });
+}
 
 }  // namespace parsimony::cuda

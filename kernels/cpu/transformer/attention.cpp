@@ -4,7 +4,7 @@
 // scores for neighbouring queries, so the softmax runs down the vectors and needs no step across
 // lanes.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/attention.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/transformer/attention.cpp"
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd.h"
@@ -104,17 +104,23 @@ struct RunningSoftmax {
 
   RunningSoftmax() { std::fill_n(largest, block_queries, -INFINITY); }
 
-  // The scores become weights.
-  void add(const Block& block, float scale, float* scores) {
+  // The scores become weights. coming(query) is where to ask for a cache line of each key's token.
+  template <class Coming>
+  void add(const Block& block, float scale, float* scores, const Coming& coming) {
     for (int query = 0; query < block.columns(); query += lanes) {
       float* const column = scores + query;
-      Vec most = load(column);
-      for (int key = 1; key < block.rows(); ++key)
+      // From both ends, since one chain of maxima would wait on itself.
+      Vec most = load(column), of_later = most;
+      for (int key = 0, later = block.rows() - 1; key <= later; ++key, --later) {
         most = hn::Max(most, load(column + key * block_queries));
-      most = hn::Max(most * splat(scale), load(largest + query));
+        of_later = hn::Max(of_later, load(column + later * block_queries));
+      }
+      most = hn::Max(hn::Max(most, of_later) * splat(scale), load(largest + query));
       const Vec shrink = decay(load(largest + query) - most);
       Vec total = load(sum + query) * shrink;
+      const auto ahead = coming(query);
       for (int key = 0; key < block.rows(); ++key) {
+        __builtin_prefetch(ahead.token(block.keys.begin + key), 0, 2);
         const Vec weight =
             decay(hn::MulSub(load(column + key * block_queries), splat(scale), most));
         store(weight, column + key * block_queries);
@@ -144,10 +150,20 @@ void attend(Context& context, const AttendOf<T>& op) {
     for (Index first = 0; first < s.tokens; first += block_queries) {
       const Range queries{first, std::min<Index>(first + block_queries, s.tokens)};
       Head(s, op.q, head).read_transposed(queries, q);
+      // A head's tokens lie too far apart for the processor to foresee, so each vector of queries
+      // asks for one column of cache lines of the next head.
+      const auto coming = [&](int query) {
+        constexpr int line = 64 / sizeof(T), lines = largest_head / line;
+        const Index turn = (first + query) / lanes;
+        Head<const T> next(s, std::array<const T*, 4>{op.k, op.v, op.q, op.y}[turn / lines % 4],
+                           std::min(head + 1, Index{s.batch} * s.heads - 1));
+        next.first += turn % lines * line % s.head_size;
+        return next;
+      };
       RunningSoftmax softmax;
       for_each_block(s, queries, [&](const Block& block) {
         block.score(k, q, scores);
-        softmax.add(block, s.scale(), scores);
+        softmax.add(block, s.scale(), scores, coming);
         block.add_to_queries(v, scores, softmax.mixed);
       });
       for_each_vector(queries.size(), [&](Index i, auto access) {
@@ -157,6 +173,36 @@ void attend(Context& context, const AttendOf<T>& op) {
       });
       Head(s, op.y, head).write_transposed(queries, softmax.mixed);
     }
+  });
+}
+
+void attend_once(Context& context, const AttendOnce& op) {
+  const AttentionShape& s = op.shape;
+  const ThreadScratch scratch(context, s.tokens);
+  context.parallel_for(Index{s.batch} * s.heads, [&](Index head, int thread) {
+    const Head k(s, op.k, head), v(s, op.v, head);
+    const float* const q = op.q + head * s.head_size;
+    float* const weights = scratch[thread];
+    for (Index key = 0; key < s.tokens; ++key) {
+      Vec sum = zeros();
+      for_each_vector(s.head_size, [&](Index d, auto access) {
+        sum = hn::MulAdd(access.load(q + d), access.load(k.token(key) + d), sum);
+      });
+      weights[key] = s.scale() * sum_of(sum);
+    }
+    const Vec largest = splat(*std::max_element(weights, weights + s.tokens));
+    Vec total = zeros();
+    for_each_vector(s.tokens, [&](Index key, auto access) {
+      const Vec weight = access.keep(decay(access.load(weights + key) - largest));
+      access.store(weight, weights + key);
+      total += weight;
+    });
+    for_each_vector(s.head_size, [&](Index d, auto access) {
+      Vec sum = zeros();
+      for (Index key = 0; key < s.tokens; ++key)
+        sum = hn::MulAdd(splat(weights[key]), access.load(v.token(key) + d), sum);
+      access.store(sum / splat(sum_of(total)), op.y + head * s.head_size + d);
+    });
   });
 }
 
@@ -236,6 +282,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace parsimony::cpu {
 PARSIMONY_DISPATCH_TYPED(Attend, attend)
+PARSIMONY_DISPATCH(AttendOnce, attend_once)
 PARSIMONY_DISPATCH_TYPED(AttendBackward, attend_backward)
 }  // namespace parsimony::cpu
 #endif

@@ -1,11 +1,10 @@
 // The operations of kernels/transformer/tokens.h. A work item is a band of rows, and vectors run
 // along a row.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/tokens.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/transformer/tokens.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd.h"
-#include "kernels/transformer/tokens.h"
+#include "kernels/cpu/transformer/token_math.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace parsimony::cpu::HWY_NAMESPACE {
@@ -38,19 +37,8 @@ void for_each_row(Context& context, int rows, const Body& body) {
 template <class T>
 void layer_norm(Context& context, const LayerNormOf<T>& op) {
   for_each_row(context, op.rows, [op](Index row) {
-    const T* const x = op.x + row * op.width;
-    Vec sum = zeros();
-    for_each_vector(op.width, [&](Index c, auto access) { sum += access.load(x + c); });
-    const Vec mean = splat(op.means[row] = sum_of(sum) / op.width);
-    const float squares = sum_of_squares(
-        op.width, [&](Index c, auto access) { return access.keep(access.load(x + c) - mean); });
-    const Vec inverse =
-        splat(op.inverse_deviations[row] = 1 / std::sqrt(squares / op.width + op.epsilon));
-    for_each_vector(op.width, [&](Index c, auto access) {
-      access.store(hn::MulAdd((access.load(x + c) - mean) * inverse, access.load(op.weight + c),
-                              access.load(op.bias + c)),
-                   op.y + row * op.width + c);
-    });
+    std::tie(op.means[row], op.inverse_deviations[row]) =
+        normalize_token(op, op.x + row * op.width, op.y + row * op.width);
   });
 }
 
@@ -81,21 +69,14 @@ void layer_norm_backward(Context& context, const LayerNormBackwardOf<T>& op) {
   copy(&totals[op.width], op.width, op.dbias);
 }
 
-// The normal distribution's tail is Abramowitz and Stegun's 26.2.17, which is within 1e-7.
 template <class T>
 void gelu(Context& context, const GeluOf<T>& op) {
   context.parallel_ranges(op.count, stream_grain, [op](Range range) {
     for_each_vector(range, [op](Index i, auto access) {
-      const Vec x = access.load(op.x + i),
-                density = splat(0.39894228F) * decay(splat(-0.5F) * x * x),
-                t = splat(1) / hn::MulAdd(splat(0.2316419F), hn::Abs(x), splat(1));
-      Vec series = splat(1.330274429F);
-      for (const float term : {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F})
-        series = hn::MulAdd(series, t, splat(term));
-      const Vec tail = density * series * t,
-                below = hn::IfThenElse(x < zeros(), tail, splat(1) - tail);
-      access.store(op.dy ? access.load(op.dy + i) * hn::MulAdd(x, density, below) : x * below,
-                   op.y + i);
+      const Vec x = access.load(op.x + i), below = normal_below(x);
+      access.store(
+          op.dy ? access.load(op.dy + i) * hn::MulAdd(x, normal_density(x), below) : x * below,
+          op.y + i);
     });
   });
 }
