@@ -9,7 +9,7 @@ set_target_properties(parsimony_apps PROPERTIES EXPORT_NAME app)
 target_link_libraries(parsimony_apps PUBLIC parsimony_workflows $<BUILD_INTERFACE:CLI11::CLI11>)
 target_compile_definitions(parsimony_apps PUBLIC $<BUILD_INTERFACE:PARSIMONY_VERSION="${PROJECT_VERSION}">)
 
-foreach(name classify autoencoder zeroshot inspect group kmeans)
+foreach(name classify autoencoder zeroshot inspect group kmeans defects)
   add_library(parsimony_${name}_main OBJECT programs/${name}.cpp)  # the tests also link it to the emulator
   target_link_libraries(parsimony_${name}_main PUBLIC parsimony_apps)
   add_executable(parsimony-${name})

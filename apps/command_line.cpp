@@ -49,6 +49,25 @@ void add_device_flags(CLI::App& app, Assignments& given) {
   for (const char* name : {"device", "precision", "threads"}) add_flag(app, name, given);
 }
 
+void add_backbone_flags(CLI::App& app, Assignments& given) {
+  add_flag(app, "init", given)->description("Pretrained weights, or a run's folder or checkpoint");
+  add_flag(app, "model", given)
+      ->description("The network; by default the checkpoint's, or else dinov2-small");
+  for (const char* name : {"image-size", "fit", "bit-depth", "scaled-decoding"})
+    add_flag(app, name, given);
+}
+
+BackboneOptions backbone_of(const Assignments& given) {
+  const Settings settings = with_assignments({}, given);
+  BackboneOptions backbone{settings.model.init};
+  if (assigns(given, "model")) backbone.model = settings.model.name;
+  if (assigns(given, "image-size")) backbone.image_size = settings.data.image_size;
+  if (assigns(given, "bit-depth")) backbone.bit_depth = settings.data.bit_depth;
+  if (assigns(given, "fit")) backbone.framing = settings.data.framing;
+  if (assigns(given, "scaled-decoding")) backbone.scaled_decoding = settings.data.scaled_decoding;
+  return backbone;
+}
+
 std::string model_names(std::optional<Task> task) {
   std::string names;
   for (const ModelSpec& model : registered_models()) {

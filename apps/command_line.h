@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "apps/terminal.h"
+#include "workflows/grouping/backbone.h"
 #include "workflows/settings/flags.h"
 
 namespace parsimony {
@@ -16,6 +17,10 @@ void describe(CLI::App& app, const std::string& examples);
 CLI::Option* add_flag(CLI::App& app, const std::string& name, Assignments& given);
 // --device, --precision and --threads.
 void add_device_flags(CLI::App& app, Assignments& given);
+
+// For a frozen network: --init, --model, and how files become its input.
+void add_backbone_flags(CLI::App& app, Assignments& given);
+BackboneOptions backbone_of(const Assignments& given);
 
 // "cifarnet|alexnet|...", for all tasks or for one.
 std::string model_names(std::optional<Task> task = std::nullopt);

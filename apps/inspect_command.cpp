@@ -27,6 +27,7 @@ int inspect_main(int argc, char** argv, const std::string& program) {
   std::vector<std::string> paths;
   std::vector<int> without;
   int top = 0;
+  std::optional<double> rate;
   bool json = false, relu = false, save = false;
   Assignments flags;
   std::function<Printout()> chosen;
@@ -134,13 +135,35 @@ int inspect_main(int argc, char** argv, const std::string& program) {
         ->allow_extra_args(false);
     return sub;
   };
-  with_switches(
-      on_new_data(command("evaluate",
-                          "Score the run on labelled images that it did not learn from: a folder's "
-                          "test split, or all of it",
-                          [&] {
-                            return printout(evaluate_run({of.run, of.images, without}, terminal()));
-                          })));
+  const auto with_rate = [&](CLI::App* sub) {
+    sub->add_option("--rate", rate,
+                    "The share of familiar images that may be called unknown or defective; by "
+                    "default 0.05, or a defect run's own")
+        ->type_name("X");
+    return sub;
+  };
+  const auto finds_defects = [&] { return exists(RunFolder{of.run.folder}.defects()); };
+  const auto of_defects = [&] {
+    if (of.run.best || top > 0 || !without.empty() || !of.images.labels.empty() || of.images.split)
+      throw UsageError(
+          "--best, --top, --without, --labels and --split are for classifiers, and {} finds "
+          "defects",
+          of.run.folder);
+    return DefectQuery{of.run.folder, paths, of.images.data, out, rate, of.run.device};
+  };
+  with_data(command("calibrate",
+                    "Give an older run the class centres by which it says 'none of these'", [&] {
+                      return printout(calibrate({of.run, of.images.moved()}, terminal()));
+                    }));
+  with_rate(with_switches(on_new_data(
+      command("evaluate",
+              "Score the run on labelled images that it did not learn from: a folder's "
+              "test split, or all of it",
+              [&] {
+                if (finds_defects()) return printout(evaluate_defects(of_defects(), terminal()));
+                return printout(evaluate_run(
+                    {of.run, of.images, without, rate.value_or(usual_flag_rate)}, terminal()));
+              }))));
   CLI::App* assign =
       on_new_data(command("assign", "Write each image's cluster and its distance from it", [&] {
         return printout(assign_clusters({of, out}, terminal()), out);
@@ -164,19 +187,27 @@ int inspect_main(int argc, char** argv, const std::string& program) {
   compare->add_option("runs", paths, "Run folders, or a sweep's")->required();
   compare->add_option("--out", out, "The page")->type_name("FILE.html")->required();
 
-  CLI::App* predict = with_switches(on_run(command("predict", "Classify image files", [&] {
-    return printout(parsimony::predict({of.run, paths, top, without, out}, terminal()), out);
-  })));
+  CLI::App* predict = with_switches(
+      on_run(command("predict", "Classify image files, or find the defective ones", [&] {
+        if (finds_defects()) return printout(predict_defects(of_defects(), terminal()), out);
+        return printout(
+            parsimony::predict({of.run, paths, top, without, out, rate.value_or(usual_flag_rate)},
+                               terminal()),
+            out);
+      })));
+  with_rate(predict);
   predict->add_option("images", paths, "Image files and folders")->required();
   predict->add_option("--out", out, "Write each image's best classes here")->type_name("FILE.csv");
   predict->add_option("--top", top, "Classes per image; by default 5, and 1 in a CSV")
       ->check(CLI::Range(1, 100000));
 
-  CLI::App* explain = with_switches(
-      with_data(command("explain", "Split a prediction among the image's concepts", [&] {
-        return printout(
-            explain_images({of.run, paths, without, out, of.images.moved()}, terminal()));
-      })));
+  CLI::App* explain = with_switches(with_data(
+      command("explain",
+              "Split a prediction among the image's concepts, or show where it is defective", [&] {
+                if (finds_defects()) return printout(explain_defects(of_defects(), terminal()));
+                return printout(
+                    explain_images({of.run, paths, without, out, of.images.moved()}, terminal()));
+              })));
   explain->add_option("images", paths, "Image files and folders")->required();
   explain->add_option("--out", out, "The picture: .png, .svg, .pdf or .html")->type_name("FILE");
 

@@ -1,35 +1,68 @@
 #include "apps/inspect_output.h"
 
+#include <fmt/ranges.h>
+
 #include "workflows/runs/scores.h"
 
 namespace parsimony {
 
 Printout printout(const PredictResult& result, const std::string& out) {
   Printout all{Json::array(), "", result.unreadable};
-  for (const auto& [image, top] : result.predictions) {
+  for (const auto& [image, top, novelty, unknown] : result.predictions) {
     Json& one = all.json.emplace_back(Json{{"image", image}});
     all.text += (all.text.empty() ? "" : "\n") + printable(image);
+    if (unknown) all.text += "\n  unknown: it is like none of the classes. The nearest are";
     for (const auto& [name, label, probability] : top) {
       one["top"].push_back({{"class", name}, {"label", label}, {"probability", probability}});
       all.text += fmt::format("\n  {:5.1f}%  {}", 100 * probability, printable(name));
     }
+    if (novelty) one.update({{"novelty", *novelty}, {"unknown", unknown}});
   }
-  if (!out.empty()) all.text = printable(fmt::format("{}: {} predictions", out, all.json.size()));
+  if (out.empty()) return all;
+  const auto unknown = std::ranges::count(result.predictions, true, &Prediction::unknown);
+  all.text =
+      printable(fmt::format("{}: {} predictions{}", out, all.json.size(),
+                            unknown > 0 ? fmt::format(", of which {} are unknown", unknown) : ""));
   return all;
+}
+
+// Adds to the JSON, and returns whole lines.
+static std::string unknown_lines(const UnknownScore& score, int known, Json& json) {
+  json["unknown"] = {
+      {"flagged", score.flagged}, {"others", score.others}, {"caught", score.caught}};
+  std::string text;
+  if (known > 0)
+    text += fmt::format("called unknown: {} of those, or {:.1f}%\n", score.flagged,
+                        100.0 * score.flagged / known);
+  if (score.others == 0) return text;
+  json["unknown"]["other_classes"] = score.other_classes;
+  if (score.auroc) json["unknown"]["auroc"] = *score.auroc;
+  const std::span<const std::string> names(score.other_classes);
+  return text +
+         fmt::format(
+             "of other classes: {}, of which {} are caught as unknown, or {:.1f}%{}\n  {}{}\n",
+             counted(score.others, "image"), score.caught, 100.0 * score.caught / score.others,
+             score.auroc ? fmt::format("; the AUROC is {:.1f}%", *score.auroc) : "",
+             printable(fmt::format(
+                 "{}", fmt::join(names.first(std::min<std::size_t>(names.size(), 12)), ", "))),
+             names.size() > 12 ? ", and more" : "");
 }
 
 Printout printout(const EvaluateResult& result) {
   const Evaluation& score = result.score;
   const bool classifies = result.task == Task::classify;
-  Json json = classifies ? accuracies_of(score) : Json{{"error", score.error}};
+  Json json = score.count == 0 ? Json::object()
+              : classifies     ? accuracies_of(score)
+                               : Json{{"error", score.error}};
   json.update({{"count", score.count}, {"left_out", result.left_out}});
   if (result.copies) json["copies"] = *result.copies;
   if (const auto& without = result.without_copies)
     json[classifies ? "accuracy_without_copies" : "error_without_copies"] =
         classifies ? without->accuracy : without->error;
   std::string text =
-      (classifies ? accuracy_lines(json, "", "", score.count)
-                  : fmt::format("error: {:.3f} over {} images\n", score.error, score.count)) +
+      (score.count == 0 ? ""
+       : classifies     ? accuracy_lines(json, "", "", score.count)
+                        : fmt::format("error: {:.3f} over {} images\n", score.error, score.count)) +
       copies_line(json, "");
   if (const auto& guessed = result.guessed) {
     json["guessed"] = {{"accuracy", guessed->accuracy}, {"count", guessed->count}};
@@ -39,12 +72,50 @@ Printout printout(const EvaluateResult& result) {
                             : fmt::format("of those, it is {:.2f}% on", guessed->accuracy),
                         counted(guessed->count, "image"));
   }
+  if (result.unknown) text += unknown_lines(*result.unknown, score.count, json);
   text.pop_back();
   for (const auto& [name, of] : result.classes) {
     json["classes"][name] = {{"accuracy", of.accuracy()}, {"count", of.count}};
     text += fmt::format("\n  {:5.1f}% of {:>5}  {}", of.accuracy(), of.count, printable(name));
   }
   return {json, text};
+}
+
+Printout printout(const Calibration& result) {
+  const std::size_t held_out = result.of_folds.size() + result.of_validation.size();
+  return {{{"centers", result.centers.centers.count()},
+           {"held_out", held_out},
+           {"logit_scale", result.logit_scale},
+           {"scale_fitted_on", result.scale_fitted_on}},
+          fmt::format("class centres: {}, with a threshold from {}\nconfidence: {}",
+                      result.centers.centers.count(), counted(held_out, "held-out image"),
+                      result.scale_fitted_on > 0
+                          ? "calibrated on " + counted(result.scale_fitted_on, "image")
+                          : "not calibrated, for want of validation images")};
+}
+
+Printout printout(const DefectVerdicts& result, const std::string& table) {
+  Printout all{Json::array(), fmt::format("threshold: {:.3f}", result.threshold),
+               result.unreadable};
+  for (const auto& [image, novelty, defective, worst_at] : result.images) {
+    all.json.push_back(
+        {{"image", image}, {"novelty", novelty}, {"defective", defective}, {"worst_at", worst_at}});
+    all.text += fmt::format("\n{:.3f}  {:<9}  {}", novelty, defective ? "defective" : "good",
+                            printable(image));
+  }
+  if (!table.empty())
+    all.text = printable(
+        fmt::format("{}: {}, of which {} are defective", table, counted(all.json.size(), "image"),
+                    std::ranges::count(result.images, true, &DefectVerdicts::OfImage::defective)));
+  return all;
+}
+
+Printout printout(const DefectScores& result) {
+  std::string text = fmt::format("{}", fmt::join(result.in_words(), "\n"));
+  for (const DefectScores::Kind& kind : std::span(result.kinds).subspan(1))
+    text += fmt::format("\n  {:>5} of {:>5}  {}", kind.flagged, kind.scores.size(),
+                        printable(kind.name));
+  return {result.to_json(), text};
 }
 
 Printout printout(const ClusterFigureResult& result, const ClusterFigureOptions& options) {

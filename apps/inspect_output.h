@@ -1,6 +1,8 @@
 // The results of parsimony-inspect's jobs, as JSON and as text.
 #pragma once
 
+#include "workflows/calibrate.h"
+#include "workflows/defects.h"
 #include "workflows/explain.h"
 #include "workflows/layers.h"
 #include "workflows/predict.h"
@@ -16,6 +18,9 @@ struct Printout {
 // `out` is the file that the job wrote, if any.
 Printout printout(const PredictResult& result, const std::string& out);
 Printout printout(const EvaluateResult& result);
+Printout printout(const Calibration& result);
+Printout printout(const DefectVerdicts& result, const std::string& table = {});
+Printout printout(const DefectScores& result);
 Printout printout(const ClusterFigureResult& result, const ClusterFigureOptions& options);
 Printout printout(const NmiResult& result);
 Printout printout(const FeatureResult& result, const std::string& out);

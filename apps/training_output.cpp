@@ -115,8 +115,10 @@ static void print_scores(const Json& summary) {
                summary.value("concepts", 0), plain.value("test_accuracy", 0.0));
   if (summary.contains("guessed_count"))
     fmt::print(
-        "guessed: the classes of {} more images, which no score counts; see predictions.csv\n",
-        summary.value("guessed_count", 0));
+        "guessed: the classes of {} more images, which no score counts; see predictions.csv\n"
+        "unknown: {}, skipped or far from every label\nestimate: {}\n",
+        summary.value("guessed_count", 0), counted(summary.value("unknown_count", 0), "image"),
+        estimate_in_words(summary));
   if (const Json best = summary.value("best", Json{}); best.contains("validation_accuracy"))
     fmt::print("best validation accuracy: {:.2f}%, at step {}\n",
                best.value("validation_accuracy", 0.0), best.value("step", 0));

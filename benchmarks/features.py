@@ -61,7 +61,7 @@ def time_networks(programs: Path, folder: Path) -> None:
 
 
 def write_photographs(folder: Path) -> None:
-    """Sixteen scenes, with noise at several scales so that a file has a phone's 3 to 4 MB."""
+    """Each is a scene of its own, under a grain that gives the file a phone's 2 to 3 MB."""
     folder.mkdir(parents=True)
     random = np.random.default_rng(0)
 
@@ -72,12 +72,9 @@ def write_photographs(folder: Path) -> None:
         )
 
     grain = Image.blend(noise(3000, 14), noise(600, 30), 0.5)
-    scenes = [Image.blend(noise(3 + number, 200), grain, 0.5) for number in range(16)]
     for number in range(PHOTOGRAPHS):
-        photograph = scenes[number % 16].copy()
-        for left, top in random.integers(0, 2200, (3, 2)).tolist():
-            photograph.paste(scenes[random.integers(16)].crop((0, 0, 1200, 800)), (left, top))
-        photograph.save(folder / f"{number}.jpg", quality=92)
+        scene = noise(3 + number % 16, 200)
+        Image.blend(scene, grain, 0.5).save(folder / f"{number}.jpg", quality=92)
 
 
 class Photographs(torch.utils.data.Dataset[Tensor]):

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -83,6 +84,9 @@ struct FolderLayout {
   std::vector<ImageFile> train = {}, validation = {}, test = {};  // no test images: split `train`
   std::vector<std::string> notes = {};
   bool has_splits = false;
+  // Of a table of a few labels: the images that a person passed over, and those that were drawn at
+  // random and so can give an accuracy.
+  std::set<std::filesystem::path> skipped = {}, drawn_at_random = {};
 };
 
 // How a folder's files and labels are listed.

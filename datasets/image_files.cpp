@@ -71,12 +71,6 @@ Picture read_picture(ImageFile& file, int channels, const Decoding& decoding, in
   });
 }
 
-void frame_picture(const Picture& picture, const Images& like, std::uint8_t* to) {
-  frame_into({picture.pixels.data(), picture.width, picture.height,
-              static_cast<std::size_t>(picture.width) * like.channels},
-             like, to);
-}
-
 // Calls work(i) for each file, and returns what it threw for each, or nothing.
 std::vector<std::string> errors_of(std::span<const ImageFile> files, const ReadOptions& options,
                                    const std::function<void(int)>& work) {
@@ -124,7 +118,7 @@ Images decode_or_check(std::span<const ImageFile> listed, const Images& like,
     std::uint8_t* const to = keep_pixels ? &images.pixels[i * size] : passing.data();
     const Picture picture =
         read_picture(files[i], like.channels, like.decoding, least_side_for(like));
-    frame_picture(picture, like, to);
+    frame_into(picture, like, to);
     checksums[i] = crc32_z(0, to, size);
     files[i].sketch = std::make_shared<Sketch>(Sketch::of(picture));
   });
@@ -258,8 +252,8 @@ void load_images(const Images& images, std::span<const int> which, std::uint8_t*
     std::uint8_t* const pixels = to + i * images.image_size();
     ImageFile file = images.files[which[i]];
     file.hash = {};  // other bytes will do, if they give the same pixels
-    frame_picture(read_picture(file, images.channels, images.decoding, least_side_for(images)),
-                  images, pixels);
+    frame_into(read_picture(file, images.channels, images.decoding, least_side_for(images)), images,
+               pixels);
     if (crc32_z(0, pixels, images.image_size()) != images.checksums[which[i]])
       fail("{}: has changed since the data was read", file.path.string());
   });

@@ -25,13 +25,14 @@ ExplainResult explain_images(const ExplainOptions& options, const Monitor& monit
 
   ExplainResult result{open.run.record().classes};
   Figure figure{0, 0};
-  result.unreadable = decode_in_turn(open, files, at_once, [&](const Images& images) {
-    const std::vector<Explanation> all = explain(concepts.sheet(), images, off);
-    for (int i = 0; i < images.count(); ++i) {
-      result.explanations.emplace_back(path_of(images, i), all[i]);
-      if (draws) draw_explanation(concepts, images, i, all[i], figure);
-    }
-  });
+  result.unreadable = decode_in_turn(
+      {open.run.like_input(), open.reading(), at_once}, files, [&](const Images& images) {
+        const std::vector<Explanation> all = explain(concepts.sheet(), images, off);
+        for (int i = 0; i < images.count(); ++i) {
+          result.explanations.emplace_back(path_of(images, i), all[i]);
+          if (draws) draw_explanation(concepts, images, i, all[i], figure);
+        }
+      });
   if (draws && !result.explanations.empty())
     write_atomically(options.out, figure.encode(options.out));
   return result;

@@ -11,6 +11,7 @@ struct PredictOptions {
   int top = 0;                     // classes for each image; by default 5, and 1 in the table
   std::vector<int> without = {};   // concepts to switch off
   std::string out = {};            // a CSV file, if one is wanted
+  double rate = usual_flag_rate;   // of images of the run's classes that may be called unknown
 };
 
 struct Prediction {
@@ -21,6 +22,9 @@ struct Prediction {
   };
   std::string image;
   std::vector<Class> top = {};  // the likeliest first
+  // Larger is less like any class. There is none if the run has no class centres.
+  std::optional<float> novelty = std::nullopt;
+  bool unknown = false;
 };
 
 struct PredictResult {
@@ -34,6 +38,15 @@ struct EvaluateOptions {
   RunOptions run;
   ImageSource images = {};  // any: a set's test split, or all of a folder that has no splits
   std::vector<int> without = {};
+  double rate = usual_flag_rate;
+};
+
+// How often a run says "none of these".
+struct UnknownScore {
+  int flagged = 0;                              // among the images of its own classes
+  std::vector<std::string> other_classes = {};  // which it does not have
+  int others = 0, caught = 0;                   // their images, and those that it calls unknown
+  std::optional<double> auroc = std::nullopt;   // of the novelty, if there are both kinds
 };
 
 struct EvaluateResult {
@@ -50,6 +63,7 @@ struct EvaluateResult {
   // score if there are no others.
   std::optional<Evaluation> guessed = std::nullopt;
   bool is_of_guessed = false;
+  std::optional<UnknownScore> unknown = std::nullopt;  // if the run has class centres
 };
 
 EvaluateResult evaluate_run(const EvaluateOptions& options, const Monitor& monitor = {});

@@ -232,6 +232,7 @@ SweepResult sweep(const SweepOptions& options, const Monitor& monitor) {
         Device device = open_device(runs[i].device);
         TrainingRun run(runs[i], request, device);
         const Json summary = run.train();
+        if (all.goes_on()) run.calibrate();
         if (all.goes_on()) run.report();
         all.end(i, name + ": " + outcome_of(summary));
       } catch (const std::exception& error) {

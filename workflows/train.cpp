@@ -71,6 +71,7 @@ TrainResult train(const TrainOptions& options, const Monitor& monitor) {
   TrainResult result = result_of(run.train());
   if (!world.leads()) return result;
   if (options.before_report) options.before_report(result);
+  run.calibrate();
   run.report();
   return result;
 }

@@ -56,22 +56,15 @@ int main(int argc, char** argv) {
       ->type_name("FILE.csv")
       ->allow_extra_args(false);
   app.add_flag("--json", json, "Print the results as JSON");
-  for (const auto& [name, help] :
-       {std::pair{"init", "Pretrained weights, or a run's folder or checkpoint"},
-        {"model", "The network; by default the checkpoint's, or else dinov2-small"},
-        {"seed", "Decides the samples that are drawn from over 2,048 images"}})
-    add_flag(app, name, flags)->description(help)->group("Model");
-  for (const char* name : {"encoding", "image-size", "fit", "bit-depth", "scaled-decoding"})
-    add_flag(app, name, flags);
+  add_backbone_flags(app, flags);
+  add_flag(app, "seed", flags)
+      ->description("Decides the images that are drawn at random")
+      ->group("Model");
+  add_flag(app, "encoding", flags);
   add_device_flags(app, flags);
   return run_command(app, argc, argv, [&] {
     const Settings given = with_assignments({}, flags);
-    a.backbone.init = given.model.init;
-    if (assigns(flags, "model")) a.backbone.model = given.model.name;
-    if (assigns(flags, "image-size")) a.backbone.image_size = given.data.image_size;
-    if (assigns(flags, "bit-depth")) a.backbone.bit_depth = given.data.bit_depth;
-    if (assigns(flags, "fit")) a.backbone.framing = given.data.framing;
-    if (assigns(flags, "scaled-decoding")) a.backbone.scaled_decoding = given.data.scaled_decoding;
+    a.backbone = backbone_of(flags);
     a.encoding = given.data.encoding;
     a.request.seed = given.seed;
     a.device = given.device;

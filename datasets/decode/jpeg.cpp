@@ -77,10 +77,9 @@ StoredPicture decode_scaled_jpeg(std::string_view bytes, int least_side) {
   jpeg.scale_denom = std::bit_floor(std::clamp(most, 1U, 8U));
   reader.run([&] { jpeg_calc_output_dimensions(&jpeg); });
   StoredPicture stored{Picture::of_size(jpeg.output_width, jpeg.output_height)};
-  if (jpeg.scale_denom > 1) {
-    stored.picture.whole_width = static_cast<int>(jpeg.image_width);
-    stored.picture.whole_height = static_cast<int>(jpeg.image_height);
-  }
+  stored.picture.larger_file = {static_cast<int>(jpeg.image_width),
+                                static_cast<int>(jpeg.image_height),
+                                static_cast<int>(jpeg.scale_denom)};
   for (jpeg_saved_marker_ptr marker = jpeg.marker_list; marker; marker = marker->next) {
     const std::string_view data(reinterpret_cast<char*>(marker->data), marker->data_length);
     if (data.starts_with("Exif") && stored.orientation <= 1)

@@ -62,8 +62,11 @@ Picture oriented(StoredPicture stored) {
                        : Picture::of_size(from.width, from.height);
   to.has_more_pages = from.has_more_pages;
   to.was_converted = from.was_converted;
-  to.whole_width = swapped ? from.whole_height : from.whole_width;
-  to.whole_height = swapped ? from.whole_width : from.whole_height;
+  const FileSize file = from.file_size();
+  const int left = mirrored ? from.width * file.reduction - file.width : 0,
+            top = upside_down ? from.height * file.reduction - file.height : 0;
+  to.larger_file = swapped ? FileSize{file.height, file.width, file.reduction, top, left}
+                           : FileSize{file.width, file.height, file.reduction, left, top};
   for (int i = 0; i < from.height; ++i) {
     for (int j = 0; j < from.width; ++j) {
       std::copy_n(from.at(upside_down ? from.height - 1 - i : i, mirrored ? from.width - 1 - j : j),

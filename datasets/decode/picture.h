@@ -15,14 +15,25 @@ inline std::uint8_t level_over_white(int colour, int opacity, bool premultiplied
   return std::min((premultiplied ? colour : (colour * opacity + 127) / 255) + 255 - opacity, 255);
 }
 
+// Of a picture that may have been decoded at a fraction of it.
+struct FileSize {
+  int width = 0, height = 0, reduction = 1;
+  // The last decoded row and column reach past the file's, and turning may have put them first.
+  int left = 0, top = 0;
+};
+
 // Rows of RGB, or of grey.
 struct Picture {
   int width = 0, height = 0, channels = 3;
   std::vector<std::uint8_t> pixels = {};
-  int brightest_of_16_bits = 0;           // 0 for a file of fewer
-  bool has_more_pages = false;            // or frames
-  bool was_converted = false;             // from another colour space than sRGB
-  int whole_width = 0, whole_height = 0;  // the file's, if the picture was decoded smaller
+  int brightest_of_16_bits = 0;  // 0 for a file of fewer
+  bool has_more_pages = false;   // or frames
+  bool was_converted = false;    // from another colour space than sRGB
+  FileSize larger_file = {};
+
+  FileSize file_size() const {
+    return larger_file.reduction > 1 ? larger_file : FileSize{width, height};
+  }
 
   // Both refuse a size past the limits.
   static void check_size(std::int64_t width, std::int64_t height);

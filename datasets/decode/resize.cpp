@@ -24,11 +24,11 @@ struct Taps {
   int first;
   std::vector<int> weights = {};
 
-  static std::vector<Taps> along(int from, int to) {
-    const double step = 1.0 * from / to, width = std::max(step, 1.0);
+  static std::vector<Taps> along(int from, Extent part, int to) {
+    const double step = part.length / to, width = std::max(step, 1.0);
     std::vector<Taps> all;
     for (int i = 0; i < to; ++i) {
-      const double center = (i + 0.5) * step;
+      const double center = part.start + (i + 0.5) * step;
       Taps& taps =
           all.emplace_back(Taps{std::max(static_cast<int>(std::lround(center - 2 * width)), 0)});
       std::vector<double> shares;
@@ -51,7 +51,7 @@ template <int Channels>
 void resize_bicubic(const PixelView& from, const Resizing& like, std::uint8_t* to) {
   const std::size_t line = static_cast<std::size_t>(like.width) * Channels;
   std::vector<std::uint8_t> narrow(from.height * line);
-  const std::vector<Taps> across = Taps::along(from.width, like.width);
+  const std::vector<Taps> across = Taps::along(from.width, from.across, like.width);
   std::uint8_t* out = narrow.data();
   for (int row = 0; row < from.height; ++row) {
     for (const Taps& taps : across) {
@@ -63,7 +63,7 @@ void resize_bicubic(const PixelView& from, const Resizing& like, std::uint8_t* t
       for (const int sum : sums) *out++ = to_level(sum);
     }
   }
-  for (const Taps& taps : Taps::along(from.height, like.height)) {
+  for (const Taps& taps : Taps::along(from.height, from.down, like.height)) {
     std::vector<int> sums(line);
     const std::uint8_t* in = &narrow[taps.first * line];
     for (const int weight : taps.weights) {

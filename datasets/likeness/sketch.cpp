@@ -45,8 +45,8 @@ Plane grey_of(const std::vector<Plane>& channels) {
 
 Sketch Sketch::of(const Picture& picture) {
   Sketch sketch{XXH3_64bits(picture.pixels.data(), picture.pixels.size()),
-                std::max(picture.width, picture.whole_width),
-                std::max(picture.height, picture.whole_height),
+                picture.file_size().width,
+                picture.file_size().height,
                 {},
                 {},
                 picture.has_more_pages,

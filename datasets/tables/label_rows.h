@@ -26,6 +26,10 @@ struct LabelRows {
 LabelRows read_label_rows(const std::filesystem::path& table, const std::string& encoding,
                           const std::function<bool(const std::string&)>& names_a_file);
 
+// The column in which parsimony-group and its page say why an image is in a table.
+inline constexpr const char *asked_heading = "asked", *asked_at_random = "random",
+                            *asked_and_skipped = "skipped";
+
 // parsimony-group leaves this beside ask.csv, with every image's path and fingerprint. It serves
 // the rows there that have lost theirs, or that were added.
 inline constexpr const char* fingerprints_file = ".fingerprints.csv";

@@ -28,8 +28,9 @@ int first_node_for(const Network& network, const ImageSet& images, const Inferen
 
 class Tally {
  public:
-  Tally(const Network& network, const std::vector<int>& labels)
+  Tally(const Network& network, const std::vector<int>& labels, float logit_scale)
       : classifies_(network.task() == Task::classify),
+        logit_scale_(logit_scale),
         labels_(labels),
         counts_(std::max(std::ranges::max(labels), 0) + 1),
         correct_(counts_.size()) {}
@@ -76,7 +77,7 @@ class Tally {
   void classify(std::span<const float> logits, int label) {
     const auto best = std::ranges::max_element(logits);
     float odds = 0;
-    for (const float logit : logits) odds += std::exp(logit - *best);
+    for (const float logit : logits) odds += std::exp(logit_scale_ * (logit - *best));
     predictions_.push_back(static_cast<int>(best - logits.begin()));
     confidences_.push_back(1 / odds);
     if (label < 0) return;
@@ -85,6 +86,7 @@ class Tally {
   }
 
   bool classifies_;
+  float logit_scale_;
   const std::vector<int>& labels_;
   std::array<double, 2> count_and_squares_{};
   std::vector<double> counts_, correct_;  // by class
@@ -157,7 +159,7 @@ Evaluation evaluate(const Model& model, const ImageSet& images, Inference infere
   const Communicator::Share mine = world.share(end_of(images, inference) - inference.first);
   inference.first += mine.first;
   inference.count = mine.count;
-  Tally tally(model.network(), images.labels());
+  Tally tally(model.network(), images.labels(), inference.logit_scale);
   load_together(world,
                 [&] { infer(model, images, inference, std::bind_front(&Tally::add, &tally)); });
   return tally.result(world);

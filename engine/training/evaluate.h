@@ -23,6 +23,7 @@ struct Inference {
   // To see the images as training might.
   std::optional<Augmentation> augmentation = std::nullopt;
   Random random = {};
+  float logit_scale = 1;        // for the confidences of evaluate()
   const char* stage = nullptr;  // with a name, its progress goes to the monitor
 };
 

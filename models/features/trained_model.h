@@ -29,11 +29,25 @@ class TrainedModel {
   // A batch whose largest tensor is modest, and that is no larger than `count` images need.
   Inference inference(int count, const char* stage = nullptr) const;
 
+  // Logits times this give probabilities that mean what they say.
+  float logit_scale() const { return logit_scale_; }
+
+  struct Outputs {
+    Points features, logits;
+  };
+  // The same inference, which also calls take() with each batch's features.
+  Inference with_features(Inference inference, std::function<void(Points)> take) const;
+  Outputs outputs_of(const Images& images, const Inference& inference) const;
+
+ protected:
+  void calibrate(float logit_scale) { logit_scale_ = logit_scale; }
+
  private:
   std::unique_ptr<Model> model_;
   Preprocessing preprocessing_;
   int batch_;
   FrozenFeatures frozen_;
+  float logit_scale_ = 1;
 };
 
 }  // namespace parsimony

@@ -42,6 +42,7 @@ std::vector<DoubtfulLabel> doubtful_labels(const TrainedModel& trained, const Im
   for_each_product(trained.device(), features, sums, [&](int i, std::span<const float> products) {
     all.push_back(judge(i, images.labels[i], predictions[i], products, squares));
   });
+  std::erase_if(all, [](const DoubtfulLabel& one) { return !one.mistaken && one.margin >= 0; });
   std::ranges::stable_sort(
       all, {}, [](const DoubtfulLabel& one) { return std::pair(!one.mistaken, one.margin); });
   all.resize(std::min(most, all.size()));

@@ -13,7 +13,7 @@ struct DoubtfulLabel {
   float margin;
 };
 
-// The network's mistakes and then the other images, each by margin.
+// The network's mistakes and then the other images whose margin is negative, each by margin.
 std::vector<DoubtfulLabel> doubtful_labels(const TrainedModel& trained, const Images& images,
                                            std::size_t most);
 

@@ -7,7 +7,8 @@ namespace parsimony {
 static Explanation::Sum sum_for(const ScoringSheet& sheet, int label, std::span<const float> logits,
                                 const std::map<int, double>& shares) {
   double odds = 0;
-  for (const float logit : logits) odds += std::exp(double{logit} - logits[label]);
+  for (const float logit : logits)
+    odds += std::exp(sheet.trained().logit_scale() * (double{logit} - logits[label]));
   Explanation::Sum sum{.label = label,
                        .logit = logits[label],
                        .probability = 1 / odds,

@@ -56,64 +56,6 @@ int rival_of(int label, bool is_only_one, const std::vector<Neighbour>& nearest,
   return most > 2 * votes[label] ? rival : -1;
 }
 
-// The soft k-means of spread_labels.
-class Spreading {
- public:
-  // Past a thousand labels, those of a class take turns at its share of the centres.
-  Spreading(const Points& points, const Labels& given)
-      : points_(points), held_(points.count(), -1) {
-    std::map<int, std::vector<int>> by_class;
-    for (const int i : labelled_points(given)) by_class[given[i]].push_back(i);
-    const std::size_t step = ceil_div<std::size_t>(labelled_points(given).size(), 1024);
-    for (const auto& [label, members] : by_class) {
-      const std::size_t first = classes_.size(), count = ceil_div(members.size(), step);
-      classes_.resize(first + count, label);
-      for (std::size_t j = 0; j < members.size(); ++j)
-        held_[members[j]] = static_cast<int>(first + j % count);
-    }
-    centers_ = Points::zeros(std::ssize(classes_), points.dim);
-    for (const int i : labelled_points(given)) centers_.add_to(held_[i], points[i]);
-  }
-
-  // Moves the centres, and returns each point's class.
-  Labels round(Device& device) {
-    constexpr float negligible = 1e-3F;
-    Points sums = Points::zeros(centers_.count(), centers_.dim);
-    Labels labels(points_.count());
-    for_each_product(
-        device, points_, unit_length(centers_), [&](int i, std::span<const float> cosines) {
-          const std::vector<float> shares = shares_of(i, cosines);
-          std::vector<float> votes(classes_.back() + 1);
-          for (int k = 0; k < sums.count(); ++k) {
-            votes[classes_[k]] += shares[k];
-            if (shares[k] > negligible) sums.add_to(k, points_[i], shares[k]);
-          }
-          labels[i] = static_cast<int>(std::ranges::max_element(votes) - votes.begin());
-        });
-    centers_ = std::move(sums);
-    return labels;
-  }
-
- private:
-  std::vector<float> shares_of(int point, std::span<const float> cosines) const {
-    constexpr float temperature = 0.05F;
-    std::vector<float> shares(cosines.size());
-    if (held_[point] >= 0) {
-      shares[held_[point]] = 1;
-      return shares;
-    }
-    float total = 0;
-    for (std::size_t k = 0; k < shares.size(); ++k)
-      total += shares[k] = std::exp(cosines[k] / temperature);
-    for (float& share : shares) share /= total;
-    return shares;
-  }
-
-  const Points& points_;
-  Labels held_, classes_;  // each point's centre if it is labelled, and each centre's class
-  Points centers_{1};
-};
-
 }  // namespace
 
 std::vector<int> choose_questions(Device& device, const Points& points,
@@ -165,12 +107,6 @@ std::vector<Contradiction> contradicted_labels(Device& device, const Points& poi
   std::vector<Contradiction> all;
   for (const auto& [distance, one] : by_distance) all.push_back(one);
   return all;
-}
-
-Labels spread_labels(Device& device, const Points& points, const Labels& given) {
-  Spreading spreading(points, given);
-  for (int round = 1; round < 5; ++round) spreading.round(device);
-  return spreading.round(device);
 }
 
 }  // namespace parsimony

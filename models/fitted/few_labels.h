@@ -1,4 +1,4 @@
-// Which images to label, which labels to doubt, and how to spread them. In `given`, -1 is no label.
+// Which images to label, and which labels to doubt. In `given`, -1 is no label.
 #pragma once
 
 #include "models/fitted/neighbourhoods.h"
@@ -18,9 +18,5 @@ struct Contradiction {
 std::vector<Contradiction> contradicted_labels(Device& device, const Points& points,
                                                const Neighbours& neighbours, const Labels& given,
                                                std::uint64_t seed);
-
-// Soft k-means with a centre at each labelled point, which stays in its own cluster. Every other
-// point takes the class that has most of its weight.
-Labels spread_labels(Device& device, const Points& points, const Labels& given);
 
 }  // namespace parsimony

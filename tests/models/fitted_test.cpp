@@ -3,6 +3,7 @@
 #include "models/fitted/few_labels.h"
 #include "models/fitted/groups.h"
 #include "models/fitted/last_layer.h"
+#include "models/fitted/spreading.h"
 #include "tests/blobs.h"
 
 namespace parsimony {
@@ -70,9 +71,10 @@ TEST_CASE("groups, questions, labels and outliers follow the blobs") {
   CHECK(normalized_mutual_information(find_groups(device, points, 4, 0), truth) > 1 - 1e-9);
   CHECK(outliers_among(neighbours, 1) == std::vector{50});
 
-  Labels given(120, -1);
+  Labels given(120, -1), with_outlier_unknown = truth;
+  with_outlier_unknown[50] = -1;
   for (const int i : choose_questions(device, points, neighbours, given, 4, 0)) given[i] = truth[i];
-  CHECK(spread_labels(device, points, given) == truth);
+  CHECK(Spreading(device, points).spread(given) == with_outlier_unknown);
   given = truth;
   given[9] = 0;
   const std::vector<Contradiction> doubts =

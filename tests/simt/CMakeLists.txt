@@ -26,7 +26,7 @@ if(PARSIMONY_APPS)
   endforeach()
 
   # The programs' own objects. The emulator and the core come first, so they take the library's place.
-  foreach(name classify autoencoder zeroshot inspect group kmeans)
+  foreach(name classify autoencoder zeroshot inspect group kmeans defects)
     add_executable(emulated-${name} $<TARGET_OBJECTS:parsimony_${name}_main>)
     set_target_properties(emulated-${name} PROPERTIES LINKER_LANGUAGE CXX)
     target_link_libraries(emulated-${name} PRIVATE parsimony_emulator parsimony_core parsimony_apps)

@@ -20,8 +20,7 @@ Picture best_picture(const Images& images, int image, bool wants_detail) {
                         .channels = 3,
                         .decoding = images.decoding};
       Picture framed = Picture::of_size(like.width, like.height);
-      frame_into({whole.pixels.data(), whole.width, whole.height, std::size_t{3} * whole.width},
-                 like, framed.pixels.data());
+      frame_into(whole, like, framed.pixels.data());
       return framed;
     } catch (const std::runtime_error& error) {
       note("warning: {}", error.what());
@@ -40,17 +39,9 @@ std::pair<int, int> covered(double start, double step, int size) {
 
 Overlay heat_map(const Layer& layer, const std::vector<float>& map) {
   return [&, range = std::ranges::minmax(map)](Colour pixel, double row, double column) {
-    const int height = layer.output.h, width = layer.output.w;
-    const double y = position_at(layer, row, height), x = position_at(layer, column, width);
-    const auto at = [&](double i, double j) {
-      return map[static_cast<int>(i) * width + static_cast<int>(j)];
-    };
-    const auto along = [&](double i) {
-      return std::lerp(at(i, x), at(i, std::ceil(x)), x - std::floor(x));
-    };
-    const double value = std::lerp(along(y), along(std::ceil(y)), y - std::floor(y));
-    const Colour tint = heat_colour(static_cast<float>(
-        range.max > range.min ? (value - range.min) / (range.max - range.min) : 0));
+    const float value = map_at(layer, map, row, column);
+    const Colour tint =
+        heat_colour(range.max > range.min ? (value - range.min) / (range.max - range.min) : 0);
     for (int c = 0; c < 3; ++c) pixel[c] = std::lerp(pixel[c], tint[c], 0.45F);
     return pixel;
   };
@@ -84,6 +75,18 @@ Images strip_of(const std::vector<Colour>& colours) {
 Colour heat_colour(float heat) {
   return {255 * std::min(2 * heat, 1.0F), 255 * std::max(2 * heat - 1, 0.0F),
           200 * std::max(1 - 2 * heat, 0.0F)};
+}
+
+float map_at(const Layer& layer, const std::vector<float>& map, double row, double column) {
+  const int height = layer.output.h, width = layer.output.w;
+  const double y = position_at(layer, row, height), x = position_at(layer, column, width);
+  const auto at = [&](double i, double j) {
+    return map[static_cast<int>(i) * width + static_cast<int>(j)];
+  };
+  const auto along = [&](double i) {
+    return std::lerp(at(i, x), at(i, std::ceil(x)), x - std::floor(x));
+  };
+  return static_cast<float>(std::lerp(along(y), along(std::ceil(y)), y - std::floor(y)));
 }
 
 double position_at(const Layer& layer, double pixel, int outputs) {

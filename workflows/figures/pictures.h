@@ -25,6 +25,8 @@ Images draw_member(const Layer& layer, ClusterMode mode, const Member& member, c
 View field_of(const Layer& layer, int position);
 // The output of the layer, perhaps between two, whose field is centred on a row or column.
 double position_at(const Layer& layer, double pixel, int outputs);
+// A value for each of the layer's positions, blended at a place of the input.
+float map_at(const Layer& layer, const std::vector<float>& map, double row, double column);
 // A red line just inside the box.
 Overlay outline(const View& box, double pen);
 // The same for the part of the box that is inside an image, when that is drawn `side` pixels wide.

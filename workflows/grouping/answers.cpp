@@ -31,7 +31,10 @@ void Answers::take(LabelledFiles table, bool were_absent, const std::set<Content
     places.push_back(place);
   }
   for (LabelledFile& one : table.rows) {
-    if (one.row.label.empty() && std::ranges::all_of(one.row.others, &std::string::empty)) continue;
+    const auto is_ours = [](const std::string& cell) {
+      return cell.empty() || cell == asked_at_random;
+    };
+    if (one.row.label.empty() && std::ranges::all_of(one.row.others, is_ours)) continue;
     std::vector<std::string> cells(other_headings_.size());
     for (std::size_t i = 0; i < places.size(); ++i)
       cells[places[i]] = without_formula_guard(one.row.others[i]);
@@ -79,14 +82,20 @@ std::string Answers::table_of(const std::vector<LabelledFile>& rows) const {
   return csv_file(std::move(text));
 }
 
-void Answers::write(const std::vector<ImageFile>& questions) const {
+void Answers::write(const std::vector<ImageFile>& questions, std::size_t at_random) {
+  const std::size_t column = find_name(other_headings_, asked_heading);
+  if (at_random > 0 && column == other_headings_.size())
+    other_headings_.emplace_back(asked_heading);
   const fs::path ask = out_ / "ask.csv", absent = out_ / "absent.csv";
   std::set<ContentHash> answered;
   for (const LabelledFile& one : present_) answered.insert(one.file.hash);
   std::vector<LabelledFile> rows, waiting = absent_;
   for (const ImageFile& file : questions) {
-    if (!answered.contains(file.hash))
-      rows.push_back({{0, file.path.lexically_relative(folder_), "", file.hash.fingerprint()}});
+    if (answered.contains(file.hash)) continue;
+    rows.push_back({{0, file.path.lexically_relative(folder_), "", file.hash.fingerprint()}});
+    if (&file < questions.data() + questions.size() - at_random) continue;
+    rows.back().row.others.resize(column);
+    rows.back().row.others.emplace_back(asked_at_random);
   }
   rows.insert(rows.end(), present_.begin(), present_.end());
   waiting.insert(waiting.end(), returned_.begin(), returned_.end());

@@ -17,7 +17,8 @@ class Answers {
   void describe() const;
   // With a blank row for each of `questions` that has none yet. At no moment is a row in neither
   // file.
-  void write(const std::vector<ImageFile>& questions) const;
+  // The last `at_random` of them are marked as drawn so.
+  void write(const std::vector<ImageFile>& questions, std::size_t at_random);
 
  private:
   void take(LabelledFiles table, bool were_absent, const std::set<ContentHash>& here);

@@ -62,7 +62,7 @@ void GroupFolder::write(const Grouping& found, const std::function<Answers()>& r
   const std::string html = group_page(found, state);
 
   create_directories(path);
-  read_answers().write(questions);
+  read_answers().write(questions, found.drawn_at_random.size());
   write_fingerprints(path, found.folder, found.images.files);
   const auto replace = [&](const char* name, std::string lines) {
     const std::filesystem::path file = path / name;

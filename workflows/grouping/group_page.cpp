@@ -66,7 +66,9 @@ class GroupPage {
   Json questions() const {
     std::vector<std::string> captions;
     for (const int image : found_.questions)
-      captions.push_back(fmt::format("group {}", found_.group_of[image]));
+      captions.push_back(std::ranges::count(found_.drawn_at_random, image) > 0
+                             ? "drawn at random"
+                             : fmt::format("group {}", found_.group_of[image]));
     return cards(found_.questions, captions, counted(captions.size(), "image"));
   }
 
@@ -129,9 +131,13 @@ class GroupPage {
 // What the script needs. It is the one value that goes in unescaped, since a script has no
 // entities. So no "<" is left, and no name can end the element.
 std::string script_data(const Grouping& found, const Json& notes) {
-  Json data = {{"id", notes.at("id")},          {"earlier", notes.value("earlier", Json())},
-               {"rivals", found.rival_labels},  {"groups", found.group_of},
-               {"labels", found.images.labels}, {"classes", found.classes},
+  Json data = {{"id", notes.at("id")},
+               {"earlier", notes.value("earlier", Json())},
+               {"rivals", found.rival_labels},
+               {"groups", found.group_of},
+               {"labels", found.images.labels},
+               {"classes", found.classes},
+               {"random", found.drawn_at_random},
                {"paths", Json::array()}};
   for (int i = 0; i < found.images.count(); ++i) {
     data["paths"].push_back(csv_path(found.path_of(i)));

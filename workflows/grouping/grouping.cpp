@@ -34,8 +34,7 @@ void Grouping::analyze(Device& device, const Points& points, const Request& requ
 
   stage.reach(3, 4);
   const int wanted = request.questions >= 0 ? request.questions : std::clamp(2 * k, 20, max_groups);
-  questions = choose_questions(device, points, neighbours, images.labels, wanted, seed);
-  std::ranges::sort(questions, {}, [&](int i) { return std::pair(group_of[i], distances[i]); });
+  choose(device, points, neighbours, wanted, seed);
   contradictions = contradicted_labels(device, points, neighbours, images.labels, seed);
   outliers = outliers_among(neighbours, std::min(24, points.count() / 10));
   const auto may_stop = [&](int, int) { stage.reach(3, 4); };
@@ -45,6 +44,26 @@ void Grouping::analyze(Device& device, const Points& points, const Request& requ
     for (const int i : set)
       duplicates.back().push_back({i, distance_between(points[i], points[set[0]])});
   }
+}
+
+// Typical images teach the most, but are too easy to give an accuracy. So a few are drawn at
+// random, and the others are chosen round them.
+void Grouping::choose(Device& device, const Points& points, const Neighbours& neighbours, int count,
+                      std::uint64_t seed) {
+  std::vector<int> unlabelled;
+  for (int i = 0; i < images.count(); ++i) {
+    if (images.labels[i] < 0) unlabelled.push_back(i);
+  }
+  const int left = static_cast<int>(unlabelled.size()),
+            at_random = count < 20 || count >= left ? 0 : std::min(count / 6, 50);
+  Labels answered = images.labels;
+  for (const int i : some_indices(left, at_random, seed)) {
+    drawn_at_random.push_back(unlabelled[i]);
+    answered[unlabelled[i]] = 0;
+  }
+  questions = choose_questions(device, points, neighbours, answered, count - at_random, seed);
+  std::ranges::sort(questions, {}, [&](int i) { return std::pair(group_of[i], distances[i]); });
+  questions.insert(questions.end(), drawn_at_random.begin(), drawn_at_random.end());
 }
 
 void Grouping::order_members(Device& device, const Points& points) {

@@ -33,6 +33,7 @@ struct Grouping {
   std::vector<float> distances = {};  // from the mean of the group
   std::vector<Group> groups = {};
   std::vector<int> questions = {}, outliers = {};
+  std::vector<int> drawn_at_random = {};  // the last of the questions
   std::vector<std::vector<Copy>> duplicates = {};
   std::vector<Contradiction> contradictions = {};
 
@@ -45,6 +46,8 @@ struct Grouping {
   std::string about_groups() const;
 
  private:
+  void choose(Device& device, const Points& points, const Neighbours& neighbours, int count,
+              std::uint64_t seed);
   void order_members(Device& device, const Points& points);
 };
 

@@ -113,23 +113,22 @@ std::vector<ImageFile> files_to_predict(const std::vector<std::string>& paths) {
   return files;
 }
 
-std::vector<std::string> decode_in_turn(const OpenRun& open, std::span<const ImageFile> files,
-                                        std::size_t at_once,
+std::vector<std::string> decode_in_turn(const Turns& turns, std::span<const ImageFile> files,
                                         const std::function<void(const Images&)>& take) {
-  ReadOptions options = open.reading();
+  const std::size_t at_once = turns.at_once;
+  ReadOptions options = turns.options;
   options.progress = {};
   if (int& bits = options.decoding.bit_depth; bits == 0)
     bits = bit_depth_in_use(files, options.threads);
   std::vector<std::string> problems;
-  Stage stage("predicting");
+  Stage stage(turns.stage);
   const auto load = [&](std::size_t turn) {
     const std::size_t first = turn * at_once;
     std::vector<std::string> warnings;
     ReadOptions own = options;
     own.warn = [&](const std::string& line) { warnings.push_back(line); };
-    Images images =
-        decode_good_images(files.subspan(first, std::min(at_once, files.size() - first)),
-                           open.run.like_input(), own, problems);
+    Images images = decode_good_images(
+        files.subspan(first, std::min(at_once, files.size() - first)), turns.like, own, problems);
     return std::pair(std::move(images), std::move(warnings));
   };
   with_one_ahead(ceil_div(files.size(), at_once), load, [&](std::size_t turn, const auto& loaded) {

@@ -19,9 +19,15 @@ struct Labelled {
 
 // The files, and the images under the folders.
 std::vector<ImageFile> files_to_predict(const std::vector<std::string>& paths);
-// Calls take(some of them, decoded) in order. Returns a line about each file that cannot be read.
-std::vector<std::string> decode_in_turn(const OpenRun& open, std::span<const ImageFile> files,
-                                        std::size_t at_once,
+struct Turns {
+  const Images& like;
+  ReadOptions options;
+  std::size_t at_once;
+  const char* stage = "predicting";
+};
+// Calls take(some of them, decoded) in order, while the next are being read. Returns a line about
+// each file that cannot be.
+std::vector<std::string> decode_in_turn(const Turns& turns, std::span<const ImageFile> files,
                                         const std::function<void(const Images&)>& take);
 
 // Whether --data and --labels are absent, or are the run's own.

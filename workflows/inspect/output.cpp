@@ -84,6 +84,12 @@ AtomicFile open_output(const Inputs& inputs, const fs::path& path, const std::st
   return AtomicFile(path);
 }
 
+void write_predictions(const fs::path& path, const std::string& table) {
+  if (is_regular_file(path) && file_size(path) > 0 && read_bytes(path) != table)
+    note("the earlier {} is kept as {}", path.string(), keep_copy_of(path).filename().string());
+  write_atomically(path, table);
+}
+
 void refuse_to_replace(const fs::path& path, const std::vector<ImageFile>& inputs) {
   if (exists(path) && std::ranges::any_of(inputs, [&](const ImageFile& input) {
         return is_same_file(path, input.path);

@@ -20,6 +20,9 @@ void check_output(const Inputs& inputs, const std::filesystem::path& path,
 AtomicFile open_output(const Inputs& inputs, const std::filesystem::path& path,
                        const std::string& suffixes);
 
+// People correct predictions where they stand, so an earlier table is kept under another name.
+void write_predictions(const std::filesystem::path& path, const std::string& table);
+
 // A figure may replace an earlier picture, unless that is one of these.
 void refuse_to_replace(const std::filesystem::path& path, const std::vector<ImageFile>& inputs);
 

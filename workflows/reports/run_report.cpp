@@ -7,6 +7,7 @@
 #include "workflows/figures/pictures.h"
 #include "workflows/reports/class_sections.h"
 #include "workflows/reports/cluster_section.h"
+#include "workflows/reports/confidence_section.h"
 #include "workflows/runs/scores.h"
 #include "workflows/settings/recipes.h"
 
@@ -90,6 +91,8 @@ class Report {
       values.update({{"parsimony", parsimony(layers)},
                      {"clusters", cluster_section(run_, layers, sample, cell_side())}});
     values.update(classifies_ ? class_sections(run_, data_, test_) : reconstructions());
+    if (classifies_ && test_.count > 0)
+      values["confidence"] = confidence_section(run_, data_.test.labels, test_);
     return report_page(run_.folder(), run_.settings(), about(), std::move(values));
   }
 
@@ -158,13 +161,12 @@ class Report {
               : "",
           balanced_low, balanced_high, low, high));
     }
-    if (run_.settings().data.spread)
+    if (const Guesses& guesses = run_.record().guesses; run_.settings().data.spread)
       lines.push_back(fmt::format(
-          "This run also trained on {} images whose classes it guessed. No figure here counts "
-          "them, "
-          "and the training score says little about them: parsimony-inspect evaluate on other "
-          "labelled images does.",
-          run_.record().guesses.size()));
+          "This run also trained on {} images whose classes it guessed, and left {} unknown. The "
+          "training score says little about them{}.",
+          std::ssize(guesses.labels) - guesses.unknown(), guesses.unknown(),
+          summary_ ? ", and " + estimate_in_words(*summary_) : ""));
     if (const std::string key = "test_" + measure() + "_without_copies";
         data_.test_copies.count() > 0 && summary_ && summary_->contains(key))
       lines.push_back(

@@ -110,10 +110,10 @@ Json assumed_identity(const RunRecord& record, const RunFolder& folder, const Da
 }  // namespace
 
 Assignments with_missing_settings(const Assignments& stored) {
-  Assignments all = {{"fit", "stretch"},          {"bit-depth", "0"},    {"test-share", "0.2"},
-                     {"split-seed", "-1"},        {"resized-crop", "1"}, {"head", "token"},
-                     {"optimizer", "sgd"},        {"schedule", "step"},  {"warm-up", "0"},
-                     {"scaled-decoding", "false"}};
+  Assignments all = {{"fit", "stretch"},           {"bit-depth", "0"},       {"test-share", "0.2"},
+                     {"split-seed", "-1"},         {"resized-crop", "1"},    {"head", "token"},
+                     {"optimizer", "sgd"},         {"schedule", "step"},     {"warm-up", "0"},
+                     {"scaled-decoding", "false"}, {"from-centers", "false"}};
   if (!assigns(stored, "encoding") && had_latin_1_table(with_assignments({}, stored).data))
     all.push_back({"encoding", "ISO-8859-1"});
   for (Assignment& one : all) one.source = "the release that began the run";

@@ -22,21 +22,39 @@ int open_for_writing(const fs::path& path) {
 }
 
 std::vector<fs::path> RunFolder::own_files() const {
-  std::vector files = {config(),       metrics(),       summary(),     checkpoint(), best(),
-                       earlier_best(), events(),        report(),      plan(),       nmi(),
-                       learnt(),       concepts(false), concepts(true)};
+  std::vector files = {config(),
+                       metrics(),
+                       summary(),
+                       checkpoint(),
+                       best(),
+                       earlier_best(),
+                       events(),
+                       report(),
+                       plan(),
+                       nmi(),
+                       learnt(),
+                       concepts(false),
+                       concepts(true),
+                       class_centers(false),
+                       class_centers(true)};
+  if (exists(defects())) files.insert(files.end(), {defects(), backbone(), good_scores()});
   if (exists(config()) && read_bytes(config()).find("\nspread = true") != std::string::npos)
     files.push_back(predictions());
   return files;
 }
 
 bool RunFolder::holds_run() const {
-  return exists(config()) || exists(checkpoint()) || exists(summary()) || exists(metrics());
+  return exists(config()) || exists(checkpoint()) || exists(summary()) || exists(metrics()) ||
+         exists(defects());
 }
 
 Settings RunFolder::settings() const { return apply_recipe("cifarnet", read_config()).settings; }
 
 Assignments RunFolder::read_config() const {
+  if (exists(defects()))
+    throw Error(
+        "{} is a run of parsimony-defects, for which there are predict, explain and evaluate",
+        path.string());
   if (!exists(config()))
     throw Error("{} is not a run folder: it has no config.toml", path.string());
   return with_missing_settings(parsimony::read_config(config()));
@@ -58,6 +76,7 @@ void RunFolder::refuse_foreign_files() const {
   if (!exists(checkpoint())) check(config(), {"# Data\ndata = ", "\n# Output\n"});
   if (!started || !exists(config())) check(metrics(), {"{\"step\":", "\"task_loss\":"});
   check(best(), {"best_score"});
+  for (const bool of_best : {false, true}) check(class_centers(of_best), {"class_centers_of"});
   check(learnt(), {"\"sketches\""});
   check(report(), {": Parsimony report</title>"});
   check(summary(), {"\"method\""});

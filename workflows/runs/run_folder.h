@@ -25,8 +25,15 @@ struct RunFolder {
   std::filesystem::path concepts(bool of_best) const {
     return path / (of_best ? "best-concepts.safetensors" : "concepts.safetensors");
   }
+  std::filesystem::path class_centers(bool of_best) const {
+    return path / (of_best ? "best-class-centers.safetensors" : "class-centers.safetensors");
+  }
   std::filesystem::path learnt() const { return path / "learnt.safetensors"; }
   std::filesystem::path predictions() const { return path / "predictions.csv"; }  // of --spread
+  // These three are parsimony-defects'.
+  std::filesystem::path defects() const { return path / "defects.safetensors"; }
+  std::filesystem::path backbone() const { return path / "backbone.safetensors"; }
+  std::filesystem::path good_scores() const { return path / "good-scores.csv"; }
 
   std::vector<std::filesystem::path> own_files() const;
 

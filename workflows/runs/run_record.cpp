@@ -14,6 +14,16 @@ T field(const TensorFile& file, const std::string& key) {
   }
 }
 
+Guesses guesses_in(const TensorFile& checkpoint) {
+  Guesses guesses;
+  if (checkpoint.metadata.contains("guesses"))
+    guesses.labels = field<std::vector<int>>(checkpoint, "guesses");
+  if (checkpoint.metadata.contains("guesses_checked"))
+    std::tie(guesses.right, guesses.checked) =
+        field<std::pair<int, int>>(checkpoint, "guesses_checked");
+  return guesses;
+}
+
 }  // namespace
 
 RunRecord RunRecord::of(const Data& data, Preprocessing preprocessing, const TensorFile* init) {
@@ -53,9 +63,7 @@ RunRecord RunRecord::load(const TensorFile& checkpoint) {
                           ? field<Json>(checkpoint, "data_identity")
                           : Json(),
           .migration = Migration::of(checkpoint),
-          .guesses = checkpoint.metadata.contains("guesses")
-                         ? field<std::vector<int>>(checkpoint, "guesses")
-                         : std::vector<int>(),
+          .guesses = guesses_in(checkpoint),
           .learnt = Learning::load(checkpoint),
           .division = Division::load(checkpoint),
           .init_digest =
@@ -69,7 +77,9 @@ void RunRecord::store(TensorFile& checkpoint) const {
   checkpoint.metadata["seen_classes"] = to_text(seen_classes);
   checkpoint.metadata["data_fingerprint"] = fingerprint;
   checkpoint.metadata["data_identity"] = to_text(identity);
-  if (!guesses.empty()) checkpoint.metadata["guesses"] = to_text(guesses);
+  if (!guesses.labels.empty()) checkpoint.metadata["guesses"] = to_text(guesses.labels);
+  if (guesses.checked > 0)
+    checkpoint.metadata["guesses_checked"] = to_text({guesses.right, guesses.checked});
   if (!init_digest.empty()) checkpoint.metadata["init_digest"] = init_digest;
   learnt.store(checkpoint);
   if (division) division->store(checkpoint);

@@ -8,6 +8,14 @@
 
 namespace parsimony {
 
+// What --spread made of the images without labels.
+struct Guesses {
+  std::vector<int> labels = {};  // -1: unknown
+  int checked = 0, right = 0;    // of the images that were drawn at random
+
+  int unknown() const { return static_cast<int>(std::ranges::count(labels, -1)); }
+};
+
 struct RunRecord {
   Shape image;
   Preprocessing preprocessing;
@@ -16,7 +24,7 @@ struct RunRecord {
   std::string fingerprint;
   Json identity = {};  // see Data's
   Migration migration = {};
-  std::vector<int> guesses = {};  // --spread's, for the images without labels
+  Guesses guesses = {};
   Learning learnt = {};
   std::optional<Division> division = std::nullopt;
   std::string init_digest = {};

@@ -1,5 +1,6 @@
 #include "workflows/runs/saved_run.h"
 
+#include "engine/files/hash.h"
 #include "engine/training/checkpoint.h"
 #include "engine/training/through_centers.h"
 #include "workflows/runs/data_identity.h"
@@ -37,7 +38,7 @@ SavedRun::Files SavedRun::read(const RunFolder& folder, bool best, PrecisionChoi
                 folder.path.string());
   TensorFile checkpoint = read_weights(best ? folder.best() : folder.checkpoint());
   RunRecord record = RunRecord::load(checkpoint);
-  return {std::move(settings), std::move(checkpoint), std::move(record)};
+  return {std::move(settings), std::move(checkpoint), std::move(record), best};
 }
 
 SavedRun::SavedRun(RunFolder folder, Device& device, Files files)
@@ -48,7 +49,10 @@ SavedRun::SavedRun(RunFolder folder, Device& device, Files files)
       record_(std::move(files.record)),
       modes_(cluster_options(settings_, network()).layer_modes),
       steps_done_(files.checkpoint.tensor("state.steps", {2}).integers()[0]),
+      is_best_(files.is_best),
+      calibration_(Calibration::load(folder_.class_centers(is_best_), identity())),
       centers_(std::move(files.checkpoint)) {
+  if (calibration_) calibrate(calibration_->logit_scale);
   if (through_centers()) {
     const int layer = mean_head_of(network()).layer;
     const std::string& name = network().layers()[layer].name;
@@ -57,6 +61,17 @@ SavedRun::SavedRun(RunFolder folder, Device& device, Files files)
   }
   std::erase_if(centers_.tensors,
                 [](const auto& entry) { return !entry.first.ends_with(".centers"); });
+}
+
+std::string SavedRun::identity() const {
+  std::string text = std::to_string(steps_done_);
+  for (const int i : network().nodes()[network().layers().back().node].parameters)
+    text += fmt::format(" {:016x}", stable_hash(model().parameters()[i].download()));
+  return text;
+}
+
+void SavedRun::store(const Calibration& fitted) const {
+  fitted.save(folder_.class_centers(is_best_), identity());
 }
 
 int SavedRun::layer(const std::string& name) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/fitted/layer_clusters.h"
+#include "workflows/runs/calibration.h"
 #include "workflows/runs/run_folder.h"
 #include "workflows/runs/run_record.h"
 #include "workflows/runs/setup.h"
@@ -20,6 +21,9 @@ class SavedRun : public TrainedModel {
   const Settings& settings() const { return settings_; }
   const RunRecord& record() const { return record_; }
   Index steps_done() const { return steps_done_; }
+  // There is none for a run that is unfinished, or from before runs had one.
+  const std::optional<Calibration>& calibration() const { return calibration_; }
+  void store(const Calibration& fitted) const;
 
   // The feature layer for an empty name. An unknown one is a UsageError that lists the layers.
   int layer(const std::string& name) const;
@@ -51,8 +55,11 @@ class SavedRun : public TrainedModel {
     Settings settings;
     TensorFile checkpoint;
     RunRecord record;
+    bool is_best;
   };
   Data read_data(const Moved& moved, bool only_warn, RunRecord& record) const;
+  // What tells these weights from those of another step, or of another run in the same folder.
+  std::string identity() const;
   static Files read(const RunFolder& folder, bool best, PrecisionChoice precision);
   SavedRun(RunFolder folder, Device& device, Files files);
 
@@ -61,6 +68,8 @@ class SavedRun : public TrainedModel {
   RunRecord record_;
   std::vector<ClusterMode> modes_;
   Index steps_done_;
+  bool is_best_;
+  std::optional<Calibration> calibration_;
   TensorFile centers_;
 };
 

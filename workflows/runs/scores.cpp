@@ -49,4 +49,15 @@ std::string copies_line(const Json& scores, const std::string& prefix) {
                      as_learnt(copies));
 }
 
+std::string estimate_in_words(const Json& summary) {
+  const Json estimate = summary.value("estimate", Json());
+  if (estimate.is_null())
+    return "the accuracy of the guesses is not known, since no label is marked as drawn at random";
+  return fmt::format(
+      "the guesses' accuracy is about {:.0f}%, and with 95% confidence from {:.0f} to {:.0f}%, by "
+      "{} drawn at random",
+      estimate.value("accuracy", 0.0), estimate["interval"][0].get<double>(),
+      estimate["interval"][1].get<double>(), counted(estimate.value("count", 0), "image"));
+}
+
 }  // namespace parsimony

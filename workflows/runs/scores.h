@@ -20,4 +20,8 @@ std::string accuracy_lines(const Json& scores, const std::string& prefix, const 
 // empty.
 std::string copies_line(const Json& scores, const std::string& prefix);
 
+// What a run with few labels can say of its accuracy, from its summary. It is one sentence, without
+// its capital and its full stop.
+std::string estimate_in_words(const Json& summary);
+
 }  // namespace parsimony

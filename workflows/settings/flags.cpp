@@ -208,6 +208,8 @@ std::vector<Flag> make_table() {
        flag("through-centers", &ModelSettings::through_centers,
             "End by sharing --clusters concepts among the classes, and let the last layer see only "
             "those"),
+       flag("from-centers", &ModelSettings::from_centers,
+            "Start a new last layer on frozen features by choosing the nearest class centre"),
        flag("conv-std", &ModelSettings::conv_std,
             "Deviation of cifarnet's first convolution weights", {0, 1e3})});
   group(

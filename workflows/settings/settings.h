@@ -51,6 +51,7 @@ struct ModelSettings {
   std::string freeze = {};  // the last layer that is not trained
   TransformerHead head = TransformerHead::class_token;
   bool through_centers = false;
+  bool from_centers = false;  // a last layer on frozen features starts at the class centres
   double conv_std = 0.01;
 };
 

@@ -48,12 +48,13 @@ const guarded = (name) => (/^'*[=+\-@\t\r]/.test(name) ? "'" + name : name);
 const quoted = (text) => (/[",;\t\r\n]|^ | $/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
 
 function save() {
-  const isDisputed = images.some((image) => ownLabels(image)[1]);
-  const line = (...cells) => cells.slice(0, isDisputed ? 4 : 3).map(quoted).join() + "\n";
-  const rows = labels().map((name, image) =>
-    name ? line(data.paths[image], guarded(name), data.fingerprints[image], guarded(ownLabels(image)[1] ?? "")) : "",
+  const asked = (image) => (isSkipped(image) ? "skipped" : entryOf(image)?.random && ownLabels(image)[0] ? "random" : "");
+  const rows = labels().flatMap((name, image) =>
+    name || isSkipped(image) ? [[data.paths[image], guarded(name), data.fingerprints[image], guarded(ownLabels(image)[1] ?? ""), asked(image)]] : [],
   );
-  const text = line("path", "label", "fingerprint", "other_label") + rows.join("");
+  const isUsed = [0, 1, 2, 3, 4].map((column) => column < 3 || rows.some((row) => row[column]));
+  const line = (cells) => cells.filter((_, column) => isUsed[column]).map(quoted).join() + "\n";
+  const text = [["path", "label", "fingerprint", "other_label", "asked"], ...rows].map(line).join("");
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([/[^\0-\x7f]/.test(text) ? "\ufeff" : "", text], { type: "text/csv" }));
   link.download = "labels.csv";
@@ -64,7 +65,8 @@ function save() {
 }
 
 function nameImage(image, name, skipped = false) {
-  typed.keep(data.fingerprints[image], { name, skipped, given: given(image), time: Date.now() });
+  const random = data.random.includes(image) || entryOf(image)?.random;
+  typed.keep(data.fingerprints[image], { name, skipped, random, given: given(image), time: Date.now() });
 }
 
 function remember(field, skipped = false) {

@@ -10,7 +10,7 @@ function shortHash(text) {
 
 const typed = {
   prefix: `parsimony ${data.id} `,
-  // By fingerprint: the name, whether it was skipped, the label that it was given then, when it was named, and whether it was saved.
+  // By fingerprint: the name, whether it was skipped or drawn at random, the label that it was given then, when it was named, and whether it was saved.
   images: new Map(),
   // By key: the name, the members' fingerprints, and when it was named.
   groups: new Map(),

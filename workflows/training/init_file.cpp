@@ -96,9 +96,9 @@ void InitFile::match_outputs(const Network& network, const std::vector<std::stri
   }
 }
 
-void InitFile::load(Trainer& trainer, const std::vector<std::string>& classes) {
+InitReport InitFile::load(Trainer& trainer, const std::vector<std::string>& classes) {
   match_outputs(trainer.model().network(), classes);
-  InitReport report = initialize_from(trainer, file_);
+  InitReport whole = initialize_from(trainer, file_), report = whole;
 
   if (constexpr std::size_t most = 24; report.loaded.size() > most) {
     report.loaded = {fmt::format("{} tensors, from {} to {}", report.loaded.size(),
@@ -112,6 +112,7 @@ void InitFile::load(Trainer& trainer, const std::vector<std::string>& classes) {
   }
   for (const std::string& entry : skipped_) note("skipped: {}", entry);
   if (!warning_.empty()) note("warning: {}", warning_);
+  return whole;
 }
 
 }  // namespace parsimony

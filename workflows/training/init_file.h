@@ -1,8 +1,7 @@
 // --init: starting a run from another's weights, with a word on everything that is not taken.
 #pragma once
 
-#include "engine/files/safetensors.h"
-#include "engine/training/trainer.h"
+#include "engine/training/checkpoint.h"
 #include "workflows/data/data.h"
 
 namespace parsimony {
@@ -18,7 +17,7 @@ class InitFile {
   // to its data set, so the file's is never taken.
   Preprocessing preprocessing(Preprocessing usual, const Network& network);
   // Outputs are matched to classes by name, if the file has names.
-  void load(Trainer& trainer, const std::vector<std::string>& classes);
+  InitReport load(Trainer& trainer, const std::vector<std::string>& classes);
 
  private:
   void match_outputs(const Network& network, const std::vector<std::string>& classes);

@@ -1,20 +1,21 @@
-// --spread: a run that guesses the labels it lacks, and says what it made of every image.
+// --spread: a few labels become labels for the other images that are like them.
 #pragma once
 
-#include "engine/network/model.h"
-#include "workflows/data/data.h"
+#include "workflows/runs/saved_run.h"
 
 namespace parsimony {
 
-// For data.unlabeled, by the model's feature layer.
-std::vector<int> guess_labels(const Model& model, const Preprocessing& preprocessing,
-                              const Data& data, const Settings& settings);
+// For data.unlabeled, from the features of a model that has its weights.
+Guesses guess_labels(const Model& model, const Preprocessing& preprocessing, const Data& data,
+                     const Settings& settings);
 
-// The training images, and after them the unlabelled ones with those labels.
-Images with_guesses(const Data& data, const std::vector<int>& guesses);
+// The labelled images, and then those of the others that have a guess.
+Images with_guesses(const Data& data, const Guesses& guesses);
 
-// CSV of those images, which `set` holds. A given label stands, with a confidence of 1.
-std::string predictions_of(const Model& model, const ImageSet& set, const Data& data,
-                           const Settings& settings);
+// What summary.json says of them.
+Json guesses_in_numbers(const Guesses& guesses);
+
+// The table of every image's label, and of where that comes from.
+std::string predictions_of(const SavedRun& run, const Data& data);
 
 }  // namespace parsimony

@@ -13,6 +13,7 @@
 #include "workflows/runs/precision.h"
 #include "workflows/settings/recipes.h"
 #include "workflows/training/best_checkpoint.h"
+#include "workflows/training/fit_calibration.h"
 #include "workflows/training/rare_margin.h"
 #include "workflows/training/run_checks.h"
 #include "workflows/training/spread.h"
@@ -162,7 +163,7 @@ Json TrainingRun::train() {
   Trainer trainer(model, drawn, options_, others && !settings_.data.spread ? &*others : nullptr,
                   world_);
   if (saved_) resume(trainer);
-  if (init) init->load(trainer, data_.classes);
+  const bool from_centers = init && starts_at_centers(trainer, init->load(trainer, data_.classes));
   init.reset();
 
   world_.any(false);  // no process may still be reading the folder when the leader writes it
@@ -174,6 +175,8 @@ Json TrainingRun::train() {
 
   if (trainer.starts_frozen())
     drawn.fetch_frozen();  // now, or it would count as the first step's time
+  if (from_centers)
+    start_at_centers(model, extract_features(model, drawn, feature_node(network_)), drawn.labels());
   const Index evaluate_every = settings_.output.evaluate_every < 0
                                    ? steps_per_epoch(settings_, data_)
                                    : settings_.output.evaluate_every;
@@ -208,8 +211,10 @@ Json TrainingRun::train() {
   if (!world_.leads()) return summary;
 
   if (through_centers) add_concepts(*through_centers, folder_.checkpoint());
-  if (settings_.data.spread)
-    write_atomically(folder_.predictions(), predictions_of(result, drawn, data_, settings_));
+  if (settings_.data.spread) {
+    summary.update(guesses_in_numbers(record.guesses));
+    std::filesystem::remove(folder_.predictions());
+  }
   if (exists(folder_.best())) summary["best"] = best_score(folder_);
   std::filesystem::remove(folder_.nmi());
   std::filesystem::remove(folder_.report());
@@ -241,6 +246,37 @@ Json TrainingRun::scores_without_copies(const Json& scores, const Model& model,
     without[key + "_without_copies"] =
         (scores.value(key, 0.0) * all - of_copies * copied) / (all - copied);
   return without;
+}
+
+bool TrainingRun::starts_at_centers(const Trainer& trainer, const InitReport& init) const {
+  return settings_.model.from_centers && settings_.optimizer.steps > 0 && trainer.starts_frozen() &&
+         is_linear_probe(trainer.model()) &&
+         network_.layers()[network_.feature_layer()].output.size() <= widest_whitened &&
+         std::ranges::count(init.loaded, network_.layers().back().name + ".weight") == 0;
+}
+
+void TrainingRun::calibrate() {
+  if (network_.task() != Task::classify) return;
+  device_.trim();
+  for (const bool best : {false, true}) {
+    const bool has_learnt = settings_.optimizer.steps > 0 || settings_.model.through_centers;
+    if (!has_learnt || (best && (!exists(folder_.best()) || settings_.model.through_centers)))
+      continue;
+    try {
+      const SavedRun run(folder_, device_, best);
+      if (!run.calibration())
+        run.store(fit_calibration(
+            run, settings_.data.spread ? with_guesses(data_, run.record().guesses) : data_.train,
+            data_.validation));
+    } catch (const Stopped&) {
+      throw;
+    } catch (const std::exception& error) {
+      note("warning: {} has no class centres ({}); `parsimony-inspect calibrate` tries again",
+           folder_.path.string(), error.what());
+    }
+  }
+  if (settings_.data.spread && !exists(folder_.predictions()))
+    write_atomically(folder_.predictions(), predictions_of(SavedRun(folder_, device_), data_));
 }
 
 void TrainingRun::report() {
@@ -305,8 +341,8 @@ Json TrainingRun::describe_run(const LoopTimes& times, double library_seconds) c
                   {"own_kernels_percent", 100 * (1 - std::min(in_libraries, 1.0))},
                   {"seconds", times.seconds}};
   if (data_.name() != data_.format) summary["dataset_name"] = data_.name();
-  if (data_.unlabeled.count() > 0 || settings_.data.spread)
-    summary[settings_.data.spread ? "guessed_count" : "unlabeled_count"] = data_.unlabeled.count();
+  if (data_.unlabeled.count() > 0 && !settings_.data.spread)
+    summary["unlabeled_count"] = data_.unlabeled.count();
   return summary;
 }
 

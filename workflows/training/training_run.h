@@ -33,6 +33,8 @@ class TrainingRun {
   KernelPlan choose_kernels();
   // Returns the summary.
   Json train();
+  // Writes a classifier's class centres, and the predictions of --spread, unless they are there.
+  void calibrate();
   // A failure is only a warning, since the results are safe by then.
   void report();
 
@@ -41,6 +43,7 @@ class TrainingRun {
 
   Data checked_data();
   RunRecord new_record(std::optional<InitFile>& init) const;
+  bool starts_at_centers(const Trainer& trainer, const InitReport& init) const;
   void resume(Trainer& trainer) const;
   void claim_folder(const Trainer& trainer, const RunRecord& record);
   Json scores(const Model& model, std::initializer_list<Split> splits) const;

@@ -1,0 +1,120 @@
+#include "models/fitted/spreading.h"
+
+#include <set>
+
+#include "datasets/splits.h"
+#include "engine/clustering/neighbours.h"
+#include "models/fitted/whitening.h"
+
+namespace parsimony {
+namespace {
+
+float middle_of(std::vector<float> values) {
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+// Near neighbours are mostly of one class, so the ways in which they differ should count less.
+Points whitened_by_neighbours(Device& device, const Points& points) {
+  const Neighbours neighbours = find_neighbours(device, points, 3);
+  Points differences{points.dim};
+  for (const int i : some_indices(points.count(), 10000, 0)) {
+    for (const Neighbour& other : neighbours[i]) {
+      differences.values.insert(differences.values.end(), points[i].begin(), points[i].end());
+      differences.add_to(differences.count() - 1, points[other.point], -1);
+    }
+  }
+  if (differences.count() == 0) return points;
+  return unit_length(products_of(device, points, whitening_of(device, differences, 0.5F)));
+}
+
+}  // namespace
+
+Spreading::Spreading(Device& device, const Points& features)
+    : device_(device),
+      directions_(unit_length(narrowed(features))),
+      whitened_(whitened_by_neighbours(device, normalize(narrowed(features)))) {}
+
+// Kernel ridge regression. Its cost is cubic in the labels, so of very many it takes some of each
+// class.
+Labels Spreading::guesses(const std::vector<int>& labelled, const Labels& given) const {
+  constexpr float ridge = 0.01F;
+  const auto likeness = [](float cosine) { return std::exp(cosine - 1); };
+  Labels labels(labelled.size());
+  std::ranges::transform(labelled, labels.begin(), [&](int i) { return given[i]; });
+  const std::set<int> classes(labels.begin(), labels.end());
+  const Index most = std::min(std::ssize(labels), std::max<Index>(2048, std::ssize(classes)));
+  const std::vector<int> used = balanced_subset(labels, most, 0).kept;
+  const Points examples = whitened_.select(labelled).select(used);
+
+  Points gram = products_of(device_, examples, examples);
+  for (float& value : gram.values) value = likeness(value);
+  for (int i = 0; i < gram.dim; ++i) gram[i][i] += ridge;
+  const Points root = transposed(inverse_root(gram));
+  Points sums = Points::zeros(*classes.rbegin() + 1, gram.dim);
+  for (int i = 0; i < gram.dim; ++i) sums.add_to(labels[used[i]], root[i]);
+  const Points weights = products_of(device_, sums, root);
+
+  Labels best;
+  std::vector<float> kernel(gram.dim);
+  for_each_product(device_, whitened_, examples, [&](int, std::span<const float> cosines) {
+    std::ranges::transform(cosines, kernel.begin(), likeness);
+    std::pair<float, int> top{-INFINITY, 0};
+    for (const int label : classes) top = std::max(top, {dot(weights[label], kernel), label});
+    best.push_back(top.second);
+  });
+  return best;
+}
+
+std::vector<float> Spreading::distances_from(const std::vector<int>& some) const {
+  std::vector<float> distances(directions_.count(), INFINITY);
+  if (some.empty()) return distances;
+  for_each_product(device_, directions_, directions_.select(some),
+                   [&](int i, auto cosines) { distances[i] = 1 - std::ranges::max(cosines); });
+  return distances;
+}
+
+// The usual distance from a labelled point to the nearest other of its class.
+float Spreading::step_within_classes(const std::vector<int>& labelled, const Labels& given) const {
+  const Points points = directions_.select(labelled);
+  const std::vector<int> sample = some_indices(points.count(), 1000, 0);
+  std::vector<float> steps;
+  for_each_product(device_, points.select(sample), points, [&](int i, auto cosines) {
+    float least = INFINITY;
+    for (int j = 0; j < points.count(); ++j) {
+      if (j != sample[i] && given[labelled[j]] == given[labelled[sample[i]]])
+        least = std::min(least, 1 - cosines[j]);
+    }
+    if (std::isfinite(least)) steps.push_back(least);
+  });
+  return middle_of(steps);
+}
+
+Labels Spreading::spread(const Labels& given, const std::vector<int>& skipped) const {
+  // In units of the usual distance from a label. Copies of labelled images do not count for that.
+  constexpr float far = 2.75F, unlike = 1.5F, of_copies = 1e-5F;
+  std::vector<int> labelled;
+  for (int i = 0; i < std::ssize(given); ++i) {
+    if (given[i] >= 0) labelled.push_back(i);
+  }
+  if (labelled.empty()) return given;
+  const std::vector<float> from_labels = distances_from(labelled);
+  std::vector<float> of_others = from_labels;
+  std::erase_if(of_others, [](float distance) { return distance < of_copies; });
+  const float usual = std::max(middle_of(of_others), of_copies),
+              limit = std::max(far * usual, step_within_classes(labelled, given));
+  std::vector<int> strangers = skipped;
+  std::erase_if(strangers, [&](int i) { return from_labels[i] < unlike * usual; });
+  const std::vector<float> from_strangers = distances_from(strangers);
+
+  Labels labels = guesses(labelled, given);
+  for (int i = 0; i < std::ssize(labels); ++i) {
+    if (given[i] >= 0 || from_labels[i] > std::min(limit, from_strangers[i])) labels[i] = given[i];
+  }
+  for (const int i : skipped) labels[i] = given[i];
+  return labels;
+}
+
+}  // namespace parsimony

@@ -1,0 +1,27 @@
+// Guesses for the images that have no labels, from the few that have. docs/groups.md has the
+// method.
+#pragma once
+
+#include "engine/clustering/points.h"
+
+namespace parsimony {
+
+class Spreading {
+ public:
+  Spreading(Device& device, const Points& features);
+
+  // In `given` and in the result, -1 is no label. A point stays without one if it is among the
+  // `skipped`, or far from every label, or nearer to a skipped point that is unlike the labels.
+  Labels spread(const Labels& given, const std::vector<int>& skipped = {}) const;
+
+ private:
+  Labels guesses(const std::vector<int>& labelled, const Labels& given) const;
+  // Each point's cosine distance from the nearest of those.
+  std::vector<float> distances_from(const std::vector<int>& some) const;
+  float step_within_classes(const std::vector<int>& labelled, const Labels& given) const;
+
+  Device& device_;
+  Points directions_, whitened_;  // both of unit length
+};
+
+}  // namespace parsimony
