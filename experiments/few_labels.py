@@ -7,6 +7,7 @@ DATA has train/CLASS and test/CLASS. The folders' names stand in for the person 
 import argparse
 import csv
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -19,7 +20,7 @@ from sklearn.metrics.cluster import contingency_matrix
 from sklearn.preprocessing import normalize
 from sklearn.semi_supervised import LabelSpreading
 
-BIN = Path(__file__).parents[1] / "build/release/bin"
+BIN = Path(os.environ.get("PARSIMONY_BIN", Path(__file__).parents[1] / "build/release/bin"))
 
 
 def parsimony(name: str, *words: object) -> dict:
@@ -28,8 +29,8 @@ def parsimony(name: str, *words: object) -> dict:
 
 
 def column(table: Path, name: str) -> list[str]:
-    with table.open(newline="") as file:
-        return [row[name] for row in csv.DictReader(file)]
+    with table.open(newline="", encoding="utf-8-sig") as file:
+        return [row.get(name, "") for row in csv.DictReader(file)]
 
 
 def classes_of(paths: list[str]) -> np.ndarray:
@@ -46,11 +47,14 @@ def trial(arguments: argparse.Namespace, seed: int, out: Path) -> dict[str, floa
     k = len(list(train.iterdir()))
     common = ["--data", train, "--model", arguments.model, "--init", arguments.init, "--seed", seed]
     common += ["--fit", arguments.fit]
-    parsimony("group", *common, "--groups", k, "--ask", 2 * k, "--out", out)
+    count = arguments.labels_a_class * k
+    parsimony("group", *common, "--groups", k, "--ask", count, "--out", out)
     asked, labels = column(out / "ask.csv", "path"), out / "labels.csv"
     with labels.open("w", newline="") as file:
-        csv.writer(file).writerows([("path", "label"), *zip(asked, classes_of(asked), strict=True)])
-    parsimony(
+        rows = zip(asked, classes_of(asked), column(out / "ask.csv", "asked"), strict=True)
+        csv.writer(file).writerows([("path", "label", "asked"), *rows])
+    doubts = parsimony("group", *common, "--labels", labels, "--out", out / "again")["contradicted"]
+    summary = parsimony(
         "classify", "--preset=few-labels", *common, "--labels", labels, "--no-report", "--out", run
     )
 
@@ -80,16 +84,25 @@ def trial(arguments: argparse.Namespace, seed: int, out: Path) -> dict[str, floa
         return linear(names[max(guesses, key=lambda guess: np.mean(guess == numbers))])
 
     groups = out / "groups.csv"
+    is_asked = np.isin(["/".join(Path(path).parts[-2:]) for path in paths], asked)
+    peer = LogisticRegression(C=100, max_iter=500).fit(x[is_asked], classes[is_asked])
+    guesses = run / "predictions.csv"
     predicted = [one["top"][0]["class"] for one in parsimony("inspect", "predict", run, test)]
     return {
         "groups": matched(np.array(column(groups, "group")), classes_of(column(groups, "path"))),
         "KMeans": matched(KMeans(k, n_init=10, random_state=seed).fit_predict(x), classes),
         "few-labels": np.mean(predicted == test_classes),
-        "LabelSpreading, same labels": spread(
-            np.isin(["/".join(Path(path).parts[-2:]) for path in paths], asked)
+        "logistic regression, same labels": peer.score(x_test, test_classes),
+        "few-labels on its own folder": np.mean(
+            column(guesses, "label") == classes_of(column(guesses, "path"))
         ),
+        "left unknown there": summary["unknown_count"] / len(x),
+        "its estimate": summary.get("estimate", {"accuracy": np.nan})["accuracy"] / 100,
+        "logistic regression on that folder": peer.score(x, classes),
+        "right labels called doubtful": doubts / count,
+        "LabelSpreading, same labels": spread(is_asked),
         "LabelSpreading, random labels": spread(
-            np.random.default_rng(seed).permutation(len(x)) < 2 * k
+            np.random.default_rng(seed).permutation(len(x)) < count
         ),
         "all labels": linear(classes),
     }
@@ -101,6 +114,7 @@ def main() -> None:
     parser.add_argument("init", help="the model's weights")
     parser.add_argument("--fit", default="stretch", help="which suits tightly cropped images")
     parser.add_argument("--model", default="dinov2-small")
+    parser.add_argument("--labels-a-class", type=int, default=2)
     parser.add_argument("--seeds", type=int, default=5)
     arguments, trials = parser.parse_args(), []
     for seed in range(arguments.seeds):

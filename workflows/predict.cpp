@@ -204,8 +204,7 @@ EvaluateResult evaluate_run(const EvaluateOptions& options, const Monitor& monit
     score(others, &of_others);
     const float limit = threshold.value_or(0);
     const auto count_unknown = [&](const std::vector<float>& all) {
-      return static_cast<int>(
-          std::ranges::count_if(all, [=](float one) { return one > limit; }));
+      return static_cast<int>(std::ranges::count_if(all, [=](float one) { return one > limit; }));
     };
     unknown.flagged = count_unknown(of_known);
     unknown.others = others.count();

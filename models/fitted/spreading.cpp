@@ -93,8 +93,9 @@ float Spreading::step_within_classes(const std::vector<int>& labelled, const Lab
 }
 
 Labels Spreading::spread(const Labels& given, const std::vector<int>& skipped) const {
-  // In units of the usual distance from a label. Copies of labelled images do not count for that.
-  constexpr float far = 2.75F, unlike = 1.5F, of_copies = 1e-5F;
+  // In units of the usual distance from a label, for which copies of labelled images do not count.
+  // Unrelated images are about 1 apart, so most of the way to that is far in any set.
+  constexpr float far = 3.5F, unlike = 1.5F, of_copies = 1e-5F;
   std::vector<int> labelled;
   for (int i = 0; i < std::ssize(given); ++i) {
     if (given[i] >= 0) labelled.push_back(i);
@@ -104,7 +105,8 @@ Labels Spreading::spread(const Labels& given, const std::vector<int>& skipped) c
   std::vector<float> of_others = from_labels;
   std::erase_if(of_others, [](float distance) { return distance < of_copies; });
   const float usual = std::max(middle_of(of_others), of_copies),
-              limit = std::max(far * usual, step_within_classes(labelled, given));
+              limit = std::max(std::min(far * usual, std::lerp(usual, 1.0F, 0.7F)),
+                               step_within_classes(labelled, given));
   std::vector<int> strangers = skipped;
   std::erase_if(strangers, [&](int i) { return from_labels[i] < unlike * usual; });
   const std::vector<float> from_strangers = distances_from(strangers);

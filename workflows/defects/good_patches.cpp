@@ -23,11 +23,11 @@ Labels folds_of_families(Images& good, std::uint64_t seed) {
   return folds;
 }
 
-// Tukey's outer fence.
+// Tukey's fence.
 float far_out_among(std::vector<float> scores) {
   std::ranges::sort(scores);
   const float low = scores[scores.size() / 4], high = scores[(3 * scores.size() - 1) / 4];
-  return high + 3 * std::max(high - low, 0.1F * high);
+  return high + 1.5F * std::max(high - low, 0.1F * high);
 }
 
 class GoodPatches {

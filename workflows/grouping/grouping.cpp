@@ -46,23 +46,20 @@ void Grouping::analyze(Device& device, const Points& points, const Request& requ
   }
 }
 
-// Typical images teach the most, but are too easy to give an accuracy. So a few are drawn at
-// random, and the others are chosen round them.
+// Typical images teach the most, but are too easy to give an accuracy. So a few more are drawn at
+// random from the rest.
 void Grouping::choose(Device& device, const Points& points, const Neighbours& neighbours, int count,
                       std::uint64_t seed) {
-  std::vector<int> unlabelled;
-  for (int i = 0; i < images.count(); ++i) {
-    if (images.labels[i] < 0) unlabelled.push_back(i);
-  }
-  const int left = static_cast<int>(unlabelled.size()),
-            at_random = count < 20 || count >= left ? 0 : std::min(count / 6, 50);
-  Labels answered = images.labels;
-  for (const int i : some_indices(left, at_random, seed)) {
-    drawn_at_random.push_back(unlabelled[i]);
-    answered[unlabelled[i]] = 0;
-  }
-  questions = choose_questions(device, points, neighbours, answered, count - at_random, seed);
+  const bool leaves_some = count < std::ranges::count(images.labels, -1);
+  const int at_random = count >= 20 && leaves_some ? std::min(count / 6, 50) : 0;
+  questions = choose_questions(device, points, neighbours, images.labels, count - at_random, seed);
   std::ranges::sort(questions, {}, [&](int i) { return std::pair(group_of[i], distances[i]); });
+  std::vector<int> rest;
+  for (int i = 0; i < images.count(); ++i) {
+    if (images.labels[i] < 0 && std::ranges::count(questions, i) == 0) rest.push_back(i);
+  }
+  for (const int i : some_indices(static_cast<int>(rest.size()), at_random, seed))
+    drawn_at_random.push_back(rest[i]);
   questions.insert(questions.end(), drawn_at_random.begin(), drawn_at_random.end());
 }
 

@@ -41,14 +41,18 @@ Guesses guess_labels(const Model& model, const Preprocessing& preprocessing, con
   note("spread: {} labels to {} more images, and {} stay unknown", data.train.count(),
        data.unlabeled.count() - guesses.unknown(), guesses.unknown());
 
-  // The images that were drawn at random are guessed once more, as if they had no labels.
+  // The images that were drawn at random are guessed too, a few at a time, as if they had no
+  // labels.
+  constexpr std::size_t most_turns = 10;
   const std::vector<int> drawn = places_of(table.drawn_at_random, data.train);
-  if (drawn.empty()) return guesses;
-  Labels hidden = all.labels;
-  for (const int i : drawn) hidden[i] = -1;
-  const Labels blind = spreading.spread(hidden, skipped);
   guesses.checked = static_cast<int>(drawn.size());
-  for (const int i : drawn) guesses.right += blind[i] == all.labels[i] ? 1 : 0;
+  for (std::size_t turn = 0; turn < std::min(most_turns, drawn.size()); ++turn) {
+    Labels hidden = all.labels;
+    for (std::size_t i = turn; i < drawn.size(); i += most_turns) hidden[drawn[i]] = -1;
+    const Labels blind = spreading.spread(hidden, skipped);
+    for (std::size_t i = turn; i < drawn.size(); i += most_turns)
+      guesses.right += blind[drawn[i]] == all.labels[drawn[i]] ? 1 : 0;
+  }
   return guesses;
 }
 
