@@ -44,10 +44,12 @@ set(parsimony_own_checker
 # Each optional part has a stand-in that says it is absent, so no source needs an #ifdef.
 if(parsimony_has_cuda)
   parsimony_add_cuda(parsimony ${parsimony_cuda_sources})
-  target_sources(parsimony PRIVATE kernels/cuda/runtime/checker_main.cpp)
+  target_sources(parsimony PRIVATE kernels/cuda/runtime/checker_main.cpp kernels/cuda/runtime/cublas_on_demand.cpp)
+  set_source_files_properties(kernels/cuda/runtime/cublas_on_demand.cpp PROPERTIES
+    COMPILE_DEFINITIONS PARSIMONY_CUBLAS_FOLDER="$<TARGET_FILE_DIR:CUDA::cublas>")
   target_link_options(parsimony INTERFACE ${parsimony_own_checker})
   set_target_properties(parsimony PROPERTIES CUDA_RUNTIME_LIBRARY None)
-  target_link_libraries(parsimony PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
+  target_link_libraries(parsimony PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 else()
   target_sources(parsimony PRIVATE kernels/absent/cuda.cpp)
 endif()

@@ -5,7 +5,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>"
 
 # Tests compile once, and link to both the real library and the emulated one.
 file(GLOB test_sources CONFIGURE_DEPENDS kernels/*_test.cpp engine/*.cpp models/*.cpp datasets/*.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/(ptx|cuda_geometry|cudnn_engines|ladder)_test")
+list(FILTER test_sources EXCLUDE REGEX "/(ptx|cuda_geometry|cudnn_engines|cublas_on_demand|ladder)_test")
 add_library(parsimony_test_support INTERFACE)
 target_include_directories(parsimony_test_support INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(parsimony_test_support INTERFACE PARSIMONY_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
@@ -32,7 +32,8 @@ file(GLOB cuda_test_kernels CONFIGURE_DEPENDS kernels/*.cu ../benchmarks/cuda/*.
 add_executable(parsimony-tests)
 target_link_libraries(parsimony-tests PRIVATE parsimony_test_main parsimony_common_tests parsimony_cases parsimony)
 if(parsimony_has_cuda)
-  target_sources(parsimony-tests PRIVATE kernels/ptx_probes.cu)
+  target_sources(parsimony-tests PRIVATE kernels/ptx_probes.cu kernels/cublas_on_demand_test.cpp)
+  set_source_files_properties(kernels/cublas_on_demand_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
   target_link_libraries(parsimony-tests PRIVATE parsimony_cuda_tests parsimony_peer_kernels CUDA::cublas)
 endif()
 
@@ -56,7 +57,7 @@ endfunction()
 
 set(on_cuda PARSIMONY_TEST_DEVICE=cuda)
 set(quiet_threads OMP_WAIT_POLICY=passive)
-set(on_cpu "~[ptx]~[wgmma]~[ladder]~[cudnn]~[general]~[turing]~[engines]")
+set(on_cpu "~[ptx]~[wgmma]~[ladder]~[cudnn]~[general]~[turing]~[engines]~[on-demand]")
 if(PARSIMONY_SANITIZE)  # which compiles the kernels for one instruction set
   parsimony_test(cpu cpu "${quiet_threads};OMP_NUM_THREADS=3" parsimony-tests "${on_cpu}~[long]")
 else()
@@ -79,6 +80,7 @@ if(PARSIMONY_EMULATOR)
 endif()
 
 if(parsimony_has_cuda)
+  parsimony_test(cublas-on-demand cuda "" parsimony-tests "[on-demand]")
   parsimony_test(machine-code cuda "" ${CMAKE_CURRENT_SOURCE_DIR}/kernels/machine_code.sh $<TARGET_FILE:parsimony>)
 endif()
 

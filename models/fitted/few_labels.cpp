@@ -39,21 +39,26 @@ std::vector<Question> possible_questions(const Points& points, const Labels& clu
   return questions;
 }
 
-// The label that outvotes this one, or -1. A point on the border of two classes is let off, and a
-// class's only label is doubted only beside something very like it.
+// The label that outvotes this one, or -1. A point on the border of two classes is let off. Classes
+// may look alike, so one vote counts only if it is close and alone, and the point's own class is
+// known to lie elsewhere.
 int rival_of(int label, bool is_only_one, const std::vector<Neighbour>& nearest,
              const Labels& labels) {
-  constexpr float close = 0.9F, very_close = 0.5F, clearly_farther = 0.3F;
+  constexpr float near = 0.9F, close = 0.7F, very_close = 0.5F, clearly_farther = 0.5F;
   constexpr int voters = 5;
   std::map<int, int> votes{{label, 0}};
+  int cast = 0;
   for (int j = 0; j < std::ssize(nearest); ++j) {
     const auto [point, distance] = nearest[j];
     if (labels[point] == label && distance < nearest[0].distance + clearly_farther) return -1;
-    if (j < voters && distance < (is_only_one ? very_close : close)) ++votes[labels[point]];
+    if (j < voters && distance < (is_only_one ? very_close : near)) ++votes[labels[point]], ++cast;
   }
   const auto [rival, most] =
       *std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second; });
-  return most > 2 * votes[label] ? rival : -1;
+  if (most <= 2 * votes[label]) return -1;
+  const bool is_enough = is_only_one ? most > 1 && most == cast
+                                     : most > 1 || (cast == 1 && nearest[0].distance < close);
+  return is_enough ? rival : -1;
 }
 
 }  // namespace

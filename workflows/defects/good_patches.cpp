@@ -38,13 +38,18 @@ class GoodPatches {
   void read(std::span<const ImageFile> files) {
     if (std::ssize(files) > INT32_MAX / run_.positions())
       throw Error("{} images are past the limit of {}", files.size(), INT32_MAX / run_.positions());
+    // Copies would say nothing more of how good images differ, and yet raise the promise.
+    std::set<std::uint64_t> seen;
+    int copies = 0;
     const auto keep = [&](const Images& batch, int i, const Points& patches) {
+      if (!seen.insert(batch.keys[i]).second) return void(++copies);
       file_.append(patches);
       run_.good.files.push_back(batch.files[i]);
       run_.good.keys.push_back(batch.keys[i]);
       run_.good.labels.push_back(0);
     };
     for (const std::string& problem : run_.for_patches(files, keep)) note("skipped {}", problem);
+    if (copies > 0) note("not used, having the pixels of another: {}", counted(copies, "image"));
     if (run_.good.count() == 0)
       throw Error("{}: holds no images that can be read", run_.data.string());
   }

@@ -188,6 +188,7 @@ class Report {
     if (summary_ && summary_->value("step_ms", Json{}).is_number())
       about += fmt::format(" at {:.1f} ms each, on {}", summary_->value("step_ms", 0.0),
                            summary_->value("hardware", ""));
+    if (run_.model().uses_bytes()) about += ", with the frozen blocks in int8";
 
     return about +
            (run_.steps_done() < settings.optimizer.steps ? ". This run is unfinished." : ".");
