@@ -87,6 +87,20 @@ const Tensor& Model::parameter(std::string_view name) const {
   return parameters_[found - all.begin()];
 }
 
+Index Model::offset_of(const Tensor& parameter) const {
+  if (!lenders_.empty())
+    throw Error("{} reads its frozen weights from their file, and is for inference alone",
+                network_.name());
+  return parameter.data() - values_.data();
+}
+
+void Model::borrow(int parameter, const float* values, std::shared_ptr<const void> owner) {
+  Tensor& own = parameters_.at(parameter);
+  own = Tensor(device_, own.shape(), const_cast<float*>(values), nullptr);
+  own.freeze();
+  lenders_.push_back(std::move(owner));
+}
+
 void Model::freeze_through(int layer) const {
   for (int node = 0; node <= network_.layers().at(layer).node; ++node) {
     for (const int i : network_.nodes()[node].parameters) parameters_[i].freeze();

@@ -37,7 +37,10 @@ class Model {
   const Buffer<float>& values() const { return values_; }
   const Buffer<float>& gradient() const { return gradient_; }
   // Where a parameter starts in values(), or in any buffer of that layout.
-  Index offset_of(const Tensor& parameter) const { return parameter.data() - values_.data(); }
+  Index offset_of(const Tensor& parameter) const;
+  // Has a frozen parameter read the device's memory at `values` in place of its own, which spares
+  // the copy. The model is then for inference alone. It keeps `owner`.
+  void borrow(int parameter, const float* values, std::shared_ptr<const void> owner);
   Index weight_count() const { return weight_count_; }
   static constexpr Index alignment = 64;  // values; keeps every tensor fit for vector loads
 
@@ -50,6 +53,7 @@ class Model {
   Network network_;
   Buffer<float> values_, gradient_;
   std::vector<Tensor> parameters_;
+  std::vector<std::shared_ptr<const void>> lenders_;
   Index weight_count_ = 0;
   bool may_use_bytes_ = false;
 };

@@ -40,10 +40,14 @@ struct StoredParameter {
   Shape shape;
   Sizes stored_shape;
 
+  // Empty unless the file has the values just as the model needs them.
+  std::span<const float> as_stored(const TensorFile& file, const std::string& prefix) const {
+    return shape.h * shape.w == 1 ? file.tensor(prefix + name, stored_shape).in_place()
+                                  : std::span<const float>();
+  }
   void load(const TensorFile& file, const std::string& prefix, const Buffer<float>& to) const {
-    const std::span<const float> as_stored = file.tensor(prefix + name, stored_shape).in_place();
-    if (shape.h * shape.w == 1 && !as_stored.empty() && are_finite(as_stored))
-      return to.upload(as_stored, offset);
+    if (const auto values = as_stored(file, prefix); !values.empty() && are_finite(values))
+      return to.upload(values, offset);
     to.upload(channels_last(file.floats(prefix + name, stored_shape), shape), offset);
   }
 };
@@ -156,19 +160,27 @@ void check_format_version(const TensorFile& file) {
 }
 
 void load_weights(Model& model, const TensorFile& file) {
-  // Most of the time goes into the system's clearing of new pages, which threads can share.
+  for (const StoredParameter& p : parameters_of(model)) p.load(file, "", model.values());
+}
+
+void load_for_inference(Model& model, const TensorFile& file) {
   const std::vector<StoredParameter> all = parameters_of(model);
-  std::vector<std::exception_ptr> errors(all.size());
-#pragma omp parallel for if (model.device().backend().kind() == "cpu")
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    try {
-      all[i].load(file, "", model.values());
-    } catch (...) {
-      errors[i] = std::current_exception();
-    }
+  const bool is_on_host = model.device().backend().kind() == "cpu";
+  std::vector<std::span<const float>> lent(all.size());
+  for (std::size_t i = 0; is_on_host && i < all.size(); ++i) {
+    if (all[i].is_frozen && !all[i].is_buffer) lent[i] = all[i].as_stored(file, "");
   }
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
+#pragma omp parallel for schedule(dynamic) if (is_on_host)
+  for (std::span<const float>& values : lent) {
+    if (!are_finite(values)) values = {};  // and load() says so
+  }
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (lent[i].empty()) {
+      all[i].load(file, "", model.values());
+    } else {
+      model.borrow(static_cast<int>(i), lent[i].data(),
+                   std::make_shared<SharedBytes>(file.tensors.at(all[i].name).bytes));
+    }
   }
 }
 

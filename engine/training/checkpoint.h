@@ -22,6 +22,8 @@ void check_format_version(const TensorFile& file);
 
 // Every parameter must be there.
 void load_weights(Model& model, const TensorFile& file);
+// The same, but a CPU reads the frozen ones where the file has them: see Model::borrow.
+void load_for_inference(Model& model, const TensorFile& file);
 
 struct InitReport {
   std::vector<std::string> loaded, skipped;  // a skipped entry says why

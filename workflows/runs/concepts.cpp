@@ -9,11 +9,20 @@ namespace {
 
 constexpr int members_cached = 8;
 
-// What cached concepts belong to.
+// What cached concepts belong to. Stored files have it in this order and with this padding.
 std::string checksum_of_weights(const SavedRun& run) {
-  const std::vector<float> values = run.model().values().download();
-  return std::to_string(
-      crc32_z(0, reinterpret_cast<const Bytef*>(values.data()), sizeof(float) * values.size()));
+  using enum Parameter::Role;
+  uLong sum = 0;
+  for (const Parameter::Role role : {weight, bias, buffer}) {
+    for (std::size_t i = 0; i < run.network().parameters().size(); ++i) {
+      if (run.network().parameters()[i].role != role) continue;
+      std::vector<float> values = run.model().parameters()[i].download();
+      values.resize(round_up<Index>(std::ssize(values), Model::alignment));
+      sum = crc32_z(sum, reinterpret_cast<const Bytef*>(values.data()),
+                    sizeof(float) * values.size());
+    }
+  }
+  return std::to_string(sum);
 }
 
 Json survey_to_json(const std::vector<ClusterSurvey>& survey) {

@@ -19,8 +19,8 @@ std::unique_ptr<Model> load_model(Device& device, const Settings& settings, cons
       classify_through_centers(network, static_cast<int>(concepts->second.shape.at(0)));
   }
   auto model = std::make_unique<Model>(device, std::move(network));
-  load_weights(*model, checkpoint);
   freeze(*model, settings);
+  load_for_inference(*model, checkpoint);
   return model;
 }
 
