@@ -23,11 +23,14 @@ cuobjdump --dump-sass "$1" | awk '
     plain[kernel] = name ~ /product_kernel.*MultiplierE3/
     limited[kernel] = arch == "sm_90a" && name ~ /(product|correlate|weight_sums|first_forward|first_weights)_kernel/
     if (!on_wgmma && name !~ /MultiplierE3/ && arch != "sm_75" && name ~ /(product|scores|correlate|weight_sums)_kernel/) wanted[kernel] = "HMMA"
+    # Bytes reach the tensor cores through cuBLASLt, and ours is the kernel on dp4a.
+    if (name ~ /byte_product_kernel/) { delete wanted[kernel]; lacks_dp4a[kernel] = 1 }
     names[kernel] = arch " " name
   }
   /^ +\/\*[0-9a-f]+\*\/ / { ++size[kernel] }
   /SHFL|HMMA/ && plain[kernel] { print "more than FMAs in", names[kernel]; plain[kernel] = 0; ++bad }
   /HMMA\.(1688\.F32\.TF32|16816\.F32\.BF16)/ { has[kernel, "HMMA"] = 1 }
+  /IDP\.4A/ { delete lacks_dp4a[kernel] }
   /HGMMA\..*(TF32|BF16)/ { has[kernel, "HGMMA"] = 1; ++hgmma }
   /WARPGROUP.DEPBAR/ { ++waits[kernel] }
   /WARPGROUP.DEPBAR.LE gsb0, 0x1/ { leaves_one[kernel] = 1 }
@@ -35,6 +38,7 @@ cuobjdump --dump-sass "$1" | awk '
   /LDG\.E\.128/ { ++wide_loads }
   END {
     for (k in wanted) { ++count; if (!has[k, wanted[k]] || !wide[k]) { print "no", wanted[k], "or no 16-byte copy in", names[k]; ++bad } }
+    for (k in lacks_dp4a) { print "no dp4a in", names[k]; ++bad }
     for (k in overlapped) if (waits[k] > 1 + overlapped[k] || overlapped[k] != leaves_one[k] + 0) { print waits[k] + 0, "waits for wgmma in", names[k]; ++bad }
     for (k in limited) if (limited[k]) {
       if (size[k] > longest) longest = size[k]

@@ -41,7 +41,8 @@ TEST_CASE("shortcuts give what the nodes give, whatever the batch, and bytes nea
   model.freeze_through(model.network().feature_layer());
   model.use_bytes(true);
   const std::vector<float> in_bytes = logits_in(Tape::Mode::inference, model, 3);
-  CHECK((relative_error(in_bytes, fused) > 1e-4 && relative_error(in_bytes, fused) < 0.03));
+  CHECK(relative_error(in_bytes, fused) > 1e-5);
+  CHECK(relative_error(in_bytes, fused) < 1e-3);
   CHECK(logits_in(Tape::Mode::training, model, 1) ==
         std::vector(in_bytes.begin(), in_bytes.begin() + 8));
 }

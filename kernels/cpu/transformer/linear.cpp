@@ -94,10 +94,13 @@ std::pair<float, float> round_weights(const float* weights, int count, float* wo
   Vec largest = zeros();
   for_each_vector(count, [&](Index i, auto access) {
     const Vec w = access.load(weights + i);
-    largest = hn::Max(largest, hn::Max(hn::Abs(w), hn::Abs(w + hn::Reverse2(Floats{}, w))));
+    const Vec partner =
+        lanes > 1 ? hn::Reverse2(Floats{}, w) : splat(i % 2 == 1 ? weights[i - 1] : 0);
+    largest = hn::Max(largest, hn::Max(hn::Abs(w), hn::Abs(w + partner)));
   });
   const float per_unit = weight_levels_per_unit(hn::GetLane(hn::MaxOfLanes(Floats{}, largest)));
   IntVec sum = hn::Zero(Ints{});
+  words[(count - 1) / 4] = 0;  // a single lane does not fill up the last word
   for_each_vector(count, [&](Index i, auto access) {
     const IntVec levels = hn::NearestInt(access.load(weights + i) * splat(per_unit));
     store_low_bytes(levels, words, i);
