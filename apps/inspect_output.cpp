@@ -8,18 +8,21 @@ namespace parsimony {
 
 Printout printout(const PredictResult& result, const std::string& out) {
   Printout all{Json::array(), "", result.unreadable};
-  for (const auto& [image, top, novelty, unknown] : result.predictions) {
+  for (const auto& [image, top] : result.predictions) {
+    const Novelty* const novelty =
+        result.novelties.empty() ? nullptr : &result.novelties[all.json.size()];
     Json& one = all.json.emplace_back(Json{{"image", image}});
     all.text += (all.text.empty() ? "" : "\n") + printable(image);
-    if (unknown) all.text += "\n  unknown: it is like none of the classes. The nearest are";
+    if (novelty && novelty->unknown)
+      all.text += "\n  unknown: it is like none of the classes. The nearest are";
     for (const auto& [name, label, probability] : top) {
       one["top"].push_back({{"class", name}, {"label", label}, {"probability", probability}});
       all.text += fmt::format("\n  {:5.1f}%  {}", 100 * probability, printable(name));
     }
-    if (novelty) one.update({{"novelty", *novelty}, {"unknown", unknown}});
+    if (novelty) one.update({{"novelty", novelty->score}, {"unknown", novelty->unknown}});
   }
   if (out.empty()) return all;
-  const auto unknown = std::ranges::count(result.predictions, true, &Prediction::unknown);
+  const auto unknown = std::ranges::count(result.novelties, true, &Novelty::unknown);
   all.text =
       printable(fmt::format("{}: {} predictions{}", out, all.json.size(),
                             unknown > 0 ? fmt::format(", of which {} are unknown", unknown) : ""));
@@ -82,7 +85,7 @@ Printout printout(const EvaluateResult& result) {
 }
 
 Printout printout(const Calibration& result) {
-  const std::size_t held_out = result.of_folds.size() + result.of_validation.size();
+  const std::size_t held_out = std::max(result.of_folds.size(), result.of_validation.size());
   return {{{"centers", result.centers.centers.count()},
            {"held_out", held_out},
            {"logit_scale", result.logit_scale},

@@ -30,16 +30,7 @@ class TableLayout {
     TableReader reader(folder, images_, options.encoding);
     for (const std::string& table : tables) {
       LabelledFiles found = reader.read(table, several_);
-      const std::size_t source = find_name(found.other_headings, "source");
-      const auto is_guess = [&](const LabelledFile& one) {
-        return source < one.row.others.size() && one.row.others[source] == "predicted";
-      };
-      if (const auto guesses = options.without_guesses ? std::erase_if(found.rows, is_guess) : 0;
-          guesses > 0)
-        layout_.notes.push_back(
-            fmt::format("not used, being a run's guesses: {} of the rows of {}; once you have "
-                        "checked one, change its source",
-                        guesses, table));
+      sift_answers_of_runs(found, table);
       if (!whole_) note_how_asked(found);
       for (LabelledFile& one : found.rows) rows_.push_back({std::move(one), &table});
     }
@@ -68,6 +59,43 @@ class TableLayout {
   }
 
  private:
+  // The tables that a run writes are valid input, but its doubts and guesses are not labels.
+  void sift_answers_of_runs(LabelledFiles& found, const std::string& table) {
+    const auto with = [&](const char* heading, const char* value) {
+      return [column = find_name(found.other_headings, heading), value](const LabelledFile& one) {
+        return column < one.row.others.size() && folded(one.row.others[column]) == value;
+      };
+    };
+    const auto has = [&](const char* heading) {
+      return find_name(found.other_headings, heading) < found.other_headings.size();
+    };
+    const auto is_guess = with("source", "predicted"), was_unknown = with("source", "unknown"),
+               is_unknown = with("unknown", "true");
+    const bool drops_guesses = options_.without_guesses || (!whole_ && !options_.listing.verbatim);
+    if (const auto guesses = drops_guesses ? std::erase_if(found.rows, is_guess) : 0; guesses > 0)
+      layout_.notes.push_back(
+          fmt::format("passed over, being a run's guesses: {} of the rows of {}; once you have "
+                      "checked one, change its source",
+                      guesses, table));
+    int unknown = 0;
+    for (LabelledFile& one : found.rows) {
+      const bool is_flagged = has("novelty") && is_unknown(one);
+      if (is_flagged) one.row.label.clear(), ++unknown;
+      if (!whole_ && (is_flagged || (was_unknown(one) && one.row.label.empty())))
+        layout_.skipped.insert(one.file.path);
+    }
+    if (unknown > 0)
+      layout_.notes.push_back(fmt::format(
+          "passed over, being called unknown: {} of the rows of {}; once you have named "
+          "one, set unknown to false",
+          unknown, table));
+    if (has("probability") || std::ranges::any_of(found.rows, is_guess))
+      layout_.notes.push_back(
+          fmt::format("warning: {} holds a run's answers. Unless you have checked them, a score "
+                      "against them is no accuracy",
+                      table));
+  }
+
   // A row without a label was skipped if it says so, or if most of its table has been filled in.
   // Otherwise the table may simply list every image.
   void note_how_asked(const LabelledFiles& table) {

@@ -14,7 +14,8 @@ struct TableOptions {
   TableKind kind = TableKind::whole;
   std::string encoding = {};
   Listing listing = {};
-  bool without_guesses = false;  // pass over the rows whose `source` is "predicted"
+  bool without_guesses =
+      false;  // pass over rows whose `source` is "predicted", as partial tables do
 };
 
 // Throws with the lines at fault.

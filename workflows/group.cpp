@@ -1,5 +1,7 @@
 #include "workflows/group.h"
 
+#include <fmt/ranges.h>
+
 #include "datasets/files/input.h"
 #include "datasets/folder_tree.h"
 #include "datasets/image_files.h"
@@ -176,6 +178,11 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
          counted(found.questions.size(), "image"));
 
   if (writes) out.write(found, answers, options.labels);
+  if (writes && !given.empty())
+    note(
+        "the page saves old and new labels together, but ask.csv has only its own: if you fill "
+        "that in, train with --labels {} as well",
+        fmt::join(options.labels, " --labels "));
   return found;
 }
 

@@ -67,19 +67,22 @@ std::vector<Prediction::Class> top_classes(const SavedRun& run, std::span<const 
 }
 
 // A line for each image, so that it is a table of labels too.
-std::string predictions_table(const std::vector<Prediction>& predictions, std::size_t top) {
-  top = std::min(top, predictions[0].top.size());
+std::string predictions_table(const PredictResult& result, std::size_t top) {
+  top = std::min(top, result.predictions[0].top.size());
   std::vector<Json> cells = {"path", "class", "probability"};
   for (std::size_t rank = 2; rank <= top; ++rank)
     cells.insert(cells.end(),
                  {Json(fmt::format("class_{}", rank)), Json(fmt::format("probability_{}", rank))});
-  if (predictions[0].novelty) cells.insert(cells.end(), {Json("novelty"), Json("unknown")});
+  if (!result.novelties.empty()) cells.insert(cells.end(), {Json("novelty"), Json("unknown")});
   std::string table = csv_line(cells);
-  for (const Prediction& one : predictions) {
+  for (std::size_t row = 0; row < result.predictions.size(); ++row) {
+    const Prediction& one = result.predictions[row];
     cells.assign(1, csv_path(one.image));
     for (std::size_t i = 0; i < top; ++i)
       cells.insert(cells.end(), {Json(one.top[i].name), Json(one.top[i].probability)});
-    if (one.novelty) cells.insert(cells.end(), {Json(*one.novelty), Json(one.unknown)});
+    if (!result.novelties.empty())
+      cells.insert(cells.end(),
+                   {Json(result.novelties[row].score), Json(result.novelties[row].unknown)});
     table += csv_line(cells);
   }
   return csv_file(std::move(table));
@@ -138,13 +141,13 @@ PredictResult predict(const PredictOptions& options, const Monitor& monitor) {
         auto [features, logits] = run.outputs_of(images, switches.inference(images.count()));
         const std::vector<float> novelty = novelty_of(run, std::move(features));
         for (int i = 0; i < images.count(); ++i) {
-          Prediction& one = result.predictions.emplace_back(Prediction{
-              path_of(images, i), top_classes(run, logits[i], options.top > 0 ? options.top : 5)});
-          if (threshold) one.novelty = novelty[i], one.unknown = novelty[i] > *threshold;
+          result.predictions.push_back(
+              {path_of(images, i), top_classes(run, logits[i], options.top > 0 ? options.top : 5)});
+          if (threshold) result.novelties.push_back({novelty[i], novelty[i] > *threshold});
         }
       });
   if (!options.out.empty() && !result.predictions.empty())
-    write_predictions(options.out, predictions_table(result.predictions, std::max(options.top, 1)));
+    write_predictions(options.out, predictions_table(result, std::max(options.top, 1)));
   return result;
 }
 

@@ -22,14 +22,17 @@ struct Prediction {
   };
   std::string image;
   std::vector<Class> top = {};  // the likeliest first
-  // Larger is less like any class. There is none if the run has no class centres.
-  std::optional<float> novelty = std::nullopt;
-  bool unknown = false;
+};
+
+struct Novelty {
+  float score;  // larger is less like any class
+  bool unknown;
 };
 
 struct PredictResult {
   std::vector<Prediction> predictions = {};
   std::vector<std::string> unreadable = {};  // a line about each file that was left out
+  std::vector<Novelty> novelties = {};  // one for each prediction, if the run has class centres
 };
 
 PredictResult predict(const PredictOptions& options, const Monitor& monitor = {});

@@ -7,7 +7,8 @@ namespace parsimony {
 static void print_defect_summary(const DefectSummary& run, const RunFolder& folder) {
   constexpr std::size_t most_listed = 20;
   fmt::print(
-      "centres: {}, from {}\nthreshold: {:.3f}, which at most {:.3g}% of good images should pass\n",
+      "centres: {}, from {}\nthreshold: {:.3f}, which at most {:.3g}% of good images should "
+      "exceed\n",
       run.centers, counted(run.images, "good image"), run.threshold, 100 * run.rate);
   fmt::print("good images that look defective: {}\n", run.suspects.size());
   for (const std::string& path :

@@ -76,20 +76,21 @@ std::vector<float> Spreading::distances_from(const std::vector<int>& some) const
   return distances;
 }
 
-// The usual distance from a labelled point to the nearest other of its class.
-float Spreading::step_within_classes(const std::vector<int>& labelled, const Labels& given) const {
+Spreading::Steps Spreading::steps_between(const std::vector<int>& labelled,
+                                          const Labels& given) const {
   const Points points = directions_.select(labelled);
   const std::vector<int> sample = some_indices(points.count(), 1000, 0);
-  std::vector<float> steps;
+  std::vector<float> within, across;
   for_each_product(device_, points.select(sample), points, [&](int i, auto cosines) {
-    float least = INFINITY;
+    float to_own = INFINITY, to_other = INFINITY;
     for (int j = 0; j < points.count(); ++j) {
-      if (j != sample[i] && given[labelled[j]] == given[labelled[sample[i]]])
-        least = std::min(least, 1 - cosines[j]);
+      float& least = given[labelled[j]] == given[labelled[sample[i]]] ? to_own : to_other;
+      if (j != sample[i]) least = std::min(least, 1 - cosines[j]);
     }
-    if (std::isfinite(least)) steps.push_back(least);
+    if (std::isfinite(to_own)) within.push_back(to_own);
+    if (std::isfinite(to_other)) across.push_back(to_other);
   });
-  return middle_of(steps);
+  return {middle_of(within), middle_of(across)};
 }
 
 Labels Spreading::spread(const Labels& given, const std::vector<int>& skipped) const {
@@ -104,11 +105,19 @@ Labels Spreading::spread(const Labels& given, const std::vector<int>& skipped) c
   const std::vector<float> from_labels = distances_from(labelled);
   std::vector<float> of_others = from_labels;
   std::erase_if(of_others, [](float distance) { return distance < of_copies; });
-  const float usual = std::max(middle_of(of_others), of_copies),
-              limit = std::max(std::min(far * usual, std::lerp(usual, 1.0F, 0.7F)),
-                               step_within_classes(labelled, given));
+  // Most of the others may be junk, so the labels' own distances bound what is usual. Some classes
+  // are looser than others, so nothing is far that is under half as far as they are from each
+  // other.
+  const auto [within, across] = steps_between(labelled, given);
+  const float by_labels = within > of_copies ? std::max(within, across / 6)
+                          : across > 0       ? across
+                                             : 1,
+              usual = std::max(std::min(middle_of(of_others), by_labels), of_copies),
+              limit = std::max(
+                  {std::min(far * usual, std::lerp(usual, 1.0F, 0.7F)), within, across / 2});
   std::vector<int> strangers = skipped;
-  std::erase_if(strangers, [&](int i) { return from_labels[i] < unlike * usual; });
+  std::erase_if(strangers,
+                [&](int i) { return from_labels[i] < std::max(unlike * usual, across / 2); });
   const std::vector<float> from_strangers = distances_from(strangers);
 
   Labels labels = guesses(labelled, given);

@@ -18,7 +18,12 @@ class Spreading {
   Labels guesses(const std::vector<int>& labelled, const Labels& given) const;
   // Each point's cosine distance from the nearest of those.
   std::vector<float> distances_from(const std::vector<int>& some) const;
-  float step_within_classes(const std::vector<int>& labelled, const Labels& given) const;
+  // The usual distance from a labelled point to the nearest other of its class, and to the nearest
+  // of another class. Either is 0 if there is none.
+  struct Steps {
+    float within, across;
+  };
+  Steps steps_between(const std::vector<int>& labelled, const Labels& given) const;
 
   Device& device_;
   Points directions_, whitened_;  // both of unit length

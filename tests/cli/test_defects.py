@@ -142,3 +142,15 @@ def test_any_network_with_positions_will_do(tmp_path, cloth, trained):
     assert inspect("evaluate", tmp_path / "run")["auroc"] > 90
     flags = ("--data", cloth[0], "--init", trained, "--layer fc1 --out", tmp_path / "other")
     assert "no positions" in refusal(*flags, name="defects", status=2)
+
+
+def test_defects_and_masks_are_not_learnt_as_good(tmp_path, cloth):
+    data = tmp_path / "data"
+    write_cloth(data / "Monday", range(3))
+    write_cloth(data / "NG", [200], has_blot=True)
+    assert "holds defective images" in learn(data, tmp_path / "run", status=1).stderr
+    (data / "Monday").rename(data / "OK")
+    assert json.loads(learn(data, tmp_path / "run", "--json").stdout)["images"] == 3
+
+    Image.open(data / "NG/200.png").save(data / "NG/200.jpg")
+    assert "as masks are" in refusal("evaluate", cloth[1], "--data", data, name="inspect")

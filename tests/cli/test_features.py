@@ -99,7 +99,7 @@ def test_frozen_weights_are_written_once_and_without_optimiser_state(tmp_path, f
 
 
 def test_a_frozen_run_resumes_to_the_bit(tmp_path, frozen):
-    flags = (*frozen[1], "--schedule step")
+    flags = (*frozen[1], "--schedule step --epochs 0 --no-from-centers")
     classify(*flags, "--steps 6 --out", tmp_path / "whole")
     classify(*flags, "--steps 3 --out", tmp_path / "parts")
     classify("--resume --steps 6 --out", tmp_path / "parts")

@@ -286,14 +286,17 @@ def test_from_typing_to_a_classifier(tmp_path, photos, weights, flags):
             names.values()
         )
         labels = shutil.copy(browser.save(), tmp_path / "labels.csv")
-        assert {row["path"] for row in rows_of(labels)} == {row["path"] for row in asked[1:]}
-        assert {row["label"] for row in rows_of(labels)} == {ODD_NAMES[0], "'=1+1", "Blå fugl"}
+        assert {row["path"] for row in rows_of(labels)} == {row["path"] for row in asked}
+        skipped = [(row["path"], row["asked"]) for row in rows_of(labels) if not row["label"]]
+        assert skipped == [(asked[0]["path"], "skipped")]
+        assert {row["label"] for row in rows_of(labels)} == {"", ODD_NAMES[0], "'=1+1", "Blå fugl"}
 
         browser.value("!document.querySelector('[data-image]').focus()")
         browser.press("Enter")
         browser.press("Enter", "ctrl")
         browser.open(page)
         of_group = [row for row in rows_of(browser.save()) if colour_of(row) == colour_of(asked[1])]
+        of_group = [row for row in of_group if row["label"]]
         assert len(of_group) == 11 and len({row["label"] for row in of_group}) == 1
         assert browser.value("[...document.images].every(image => image.naturalWidth > 0)")
         assert not browser.seen("Runtime.exceptionThrown")

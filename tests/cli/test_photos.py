@@ -173,7 +173,7 @@ def test_evaluate_matches_classes_by_name(tmp_path, photos, tuned):
     result = inspect("evaluate", tuned, "--data", tmp_path)
     assert (result["accuracy"], result["count"], result["left_out"]) == (100, 3, 7)
     (tmp_path / "cow").rename(tmp_path / "yak")
-    assert "no class 'yak'" in refusal("evaluate", tuned, "--data", tmp_path, name="inspect")
+    assert inspect("evaluate", tuned, "--data", tmp_path)["unknown"]["other_classes"] == ["yak"]
 
 
 def test_one_bad_image_costs_no_other_prediction(tmp_path, photos, tuned):
@@ -184,7 +184,13 @@ def test_one_bad_image_costs_no_other_prediction(tmp_path, photos, tuned):
         in run("inspect", "predict", tuned, new, "--out", tmp_path / "out.csv", status=1).stderr
     )
     rows = rows_of(tmp_path / "out.csv")
-    assert len(rows) == 9 and list(rows[0]) == ["path", "class", "probability"]
+    assert len(rows) == 9 and list(rows[0]) == [
+        "path",
+        "class",
+        "probability",
+        "novelty",
+        "unknown",
+    ]
     assert {row["class"] for row in rows} == {"'=ant"}
 
 

@@ -31,6 +31,8 @@ def test_a_run_predicts_the_same_and_goes_on(unpack, release, kind):
     assert outputs(kind) == pytest.approx(expected["before"], abs=moved / 50)
     inspect("report", folder_of(kind))
     assert "pixels differ" not in run(*training(kind, expected["steps"])).stderr
+    # A run that goes on is calibrated, which that release's was not.
+    (folder_of(kind) / "class-centers.safetensors").unlink(missing_ok=kind == "autoencoder")
     assert outputs(kind) == pytest.approx(expected["after"], abs=moved / 50)
     assert inspect("table", kind)["groups"][0]["steps"] == expected["steps"]
 

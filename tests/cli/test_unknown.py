@@ -165,6 +165,25 @@ def test_skipped_junk_stays_unknown_and_is_asked_about_next(tmp_path, asked):
     assert rows_of(tmp_path / "next/ask.csv")[0]["path"].startswith("noise/")
 
 
+def test_a_runs_guesses_and_doubts_do_not_become_labels(tmp_path, asked):
+    flags, rows = asked
+    check_few_labels(tmp_path, flags, rows, write_rows(tmp_path / "labels.csv", rows))
+    first, photos = tmp_path / "run/predictions.csv", tmp_path / "photos"
+    classify("--preset few-labels", *flags, "--labels", first, "--out", tmp_path / "again")
+    sources = [
+        {row["path"]: row["source"] for row in rows_of(table)}
+        for table in (first, tmp_path / "again/predictions.csv")
+    ]
+    assert sources[0] == sources[1]
+
+    answers = tmp_path / "answers.csv"
+    run("inspect", "predict", tmp_path / "run", photos, "--out", answers)
+    said = classify("--preset few-labels", *flags, "--labels", answers, "--out", tmp_path / "third")
+    assert "being called unknown" in said.stderr and "holds a run's answers" in said.stderr
+    table = rows_of(tmp_path / "third/predictions.csv")
+    assert {row["source"] for row in table if row["path"].startswith("noise/")} == {"unknown"}
+
+
 def test_an_estimate_shows_labels_that_the_images_do_not_bear_out(tmp_path, asked):
     flags, rows = asked
     rows = [row | {"label": f"other {i}"} if row["asked"] else row for i, row in enumerate(rows)]

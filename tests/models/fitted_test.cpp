@@ -76,10 +76,9 @@ TEST_CASE("groups, questions, labels and outliers follow the blobs") {
   CHECK(normalized_mutual_information(find_groups(device, points, 4, 0), truth) > 1 - 1e-9);
   CHECK(outliers_among(neighbours, 1) == std::vector{50});
 
-  Labels given(120, -1), with_outlier_unknown = truth;
-  with_outlier_unknown[50] = -1;
+  Labels given(120, -1);
   for (const int i : choose_questions(device, points, neighbours, given, 4, 0)) given[i] = truth[i];
-  CHECK(Spreading(device, points).spread(given) == with_outlier_unknown);
+  CHECK(Spreading(device, points).spread(given) == truth);
   given = truth;
   given[9] = 0;
   const std::vector<Contradiction> doubts =
@@ -96,6 +95,13 @@ TEST_CASE("a blob without a label stays unknown, and so does a skipped point") {
   CHECK(spreading.spread(given) == expected);
   expected[6] = -1;
   CHECK(spreading.spread(given, {6}) == expected);
+}
+
+TEST_CASE("junk stays unknown though it is all that has no label") {
+  Device device(DeviceChoice::cpu);
+  Labels given = blob_labels(90, 3);
+  std::ranges::replace(given, 2, -1);
+  CHECK(Spreading(device, blobs(90, 3, 0.05F)).spread(given) == given);
 }
 
 TEST_CASE("whitening makes a covariance the identity") {

@@ -56,7 +56,8 @@ TEST_CASE("files that swap names while their features are computed leave the cac
     if (now.stage == "features" && now.done == 32) write_images(48);
     return true;
   };
-  CHECK(distances("cache", {swap_midway}).size() == 32);
+  // A file that is hashed as it is decoded counts as what it holds then.
+  CHECK(distances("cache", {swap_midway}).size() == 96);
   CHECK(distances("cache", {}) == distances("empty", {}));
   unsetenv("XDG_CACHE_HOME");
 }

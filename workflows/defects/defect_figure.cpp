@@ -73,8 +73,8 @@ void draw_defects(const MatchedImage& one, const std::filesystem::path& data, Fi
             draw(good, 0, static_cast<int>(example % run.positions())), "nearest good patch");
     } else {
       note(
-          "warning: a good patch is not shown, since {} is gone or has changed; give --data if it "
-          "has moved",
+          "warning: a good patch is not shown, since {} is gone or has changed; --data says "
+          "where the good images are",
           file.path.string());
     }
     left += part + gap;

@@ -58,6 +58,9 @@ Settings checked(const Settings& settings, bool is_dry_run, int processes) {
 
 void check_folder(const RunFolder& folder, const Settings& settings, bool resume) {
   folder.check_writable();
+  if (exists(folder.defects()))
+    throw Error("{} already holds a run, of parsimony-defects; use another --out",
+                folder.path.string());
   folder.refuse_foreign_files();
   if (settings.data.spread && exists(folder.predictions()) && !exists(folder.checkpoint()))
     throw Error("{} was not written by a run, and would be replaced; move it, or use another --out",
