@@ -37,7 +37,7 @@ def milliseconds(work: Callable[[], object]) -> float:
 
 def our_network(programs: Path, case: str) -> float:
     flags = ["--device=cpu", "--benchmark_format=json", "--benchmark_min_time=1"]
-    words = [programs / "parsimony-bench", *flags, f"--benchmark_filter=^{case}/manual_time"]
+    words = [str(programs / "parsimony-bench"), *flags, f"--benchmark_filter=^{case}/manual_time"]
     (row,) = json.loads(subprocess.check_output(words, stderr=subprocess.DEVNULL))["benchmarks"]
     return float(row["median_ms"]) / BATCH
 

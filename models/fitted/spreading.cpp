@@ -105,19 +105,15 @@ Labels Spreading::spread(const Labels& given, const std::vector<int>& skipped) c
   const std::vector<float> from_labels = distances_from(labelled);
   std::vector<float> of_others = from_labels;
   std::erase_if(of_others, [](float distance) { return distance < of_copies; });
-  // Most of the others may be junk, so the labels' own distances bound what is usual. Some classes
-  // are looser than others, so nothing is far that is under half as far as they are from each
-  // other.
   const auto [within, across] = steps_between(labelled, given);
-  const float by_labels = within > of_copies ? std::max(within, across / 6)
-                          : across > 0       ? across
-                                             : 1,
-              usual = std::max(std::min(middle_of(of_others), by_labels), of_copies),
-              limit = std::max(
-                  {std::min(far * usual, std::lerp(usual, 1.0F, 0.7F)), within, across / 2});
+  // Most of the others may be junk, so the labels' own distances bound what is usual.
+  const float without_pairs = across > 0 ? across : 1,
+              by_labels = within > of_copies ? std::max(within, across / 6) : without_pairs,
+              usual = std::max(std::min(middle_of(of_others), by_labels), of_copies);
+  const float near = across / 2;  // in any class, however loose
+  const float limit = std::max({std::min(far * usual, std::lerp(usual, 1.0F, 0.7F)), within, near});
   std::vector<int> strangers = skipped;
-  std::erase_if(strangers,
-                [&](int i) { return from_labels[i] < std::max(unlike * usual, across / 2); });
+  std::erase_if(strangers, [&](int i) { return from_labels[i] < std::max(unlike * usual, near); });
   const std::vector<float> from_strangers = distances_from(strangers);
 
   Labels labels = guesses(labelled, given);

@@ -21,8 +21,10 @@ static std::vector<int> patches_to_show(const MatchedImage& one) {
 }
 
 Images draw_heat(const MatchedImage& one, int side) {
+  // A gross defect raises the distance of every patch, so its own score then sets the scale.
   const float unit =
-      std::isfinite(one.threshold) ? one.threshold : std::ranges::max(one.run.held_out);
+      std::max(std::isfinite(one.threshold) ? one.threshold : std::ranges::max(one.run.held_out),
+               one.matches.score() / 1.5F);
   return draw_view(
       one.images, one.image, std::nullopt, side, [&](Colour pixel, double row, double column) {
         const float share = map_at(one.run.layer(), one.matches.distances, row, column) /
@@ -55,7 +57,7 @@ void draw_defects(const MatchedImage& one, const std::filesystem::path& data, Fi
   place({gap, top, whole, whole}, draw_view(one.images, one.image, std::nullopt, whole_pixels),
         "the image");
   place({2 * gap + whole, top, whole, whole}, draw_heat(one, whole_pixels),
-        "red: at the threshold; yellow: beyond it");
+        "unlike the good images: red, then yellow");
   double left = 4 * gap + 2 * whole;
   for (const int patch : patches_to_show(one)) {
     const auto draw = [&](const Images& images, int image, int position) {

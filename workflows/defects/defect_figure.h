@@ -14,7 +14,8 @@ struct MatchedImage {
   const PatchMatches& matches;
 };
 
-// Clear up to half of the threshold, red at it, and yellow at one and a half times it.
+// Clear up to half of the threshold, red at it, and yellow at one and a half times it, or at the
+// image's score if that is higher.
 Images draw_heat(const MatchedImage& one, int side);
 
 // Adds a row: the image, its heat map, and its worst patches above the nearest good ones. Those are
