@@ -31,6 +31,7 @@ Tensor fused_linear(Tape& tape, const Tensor& x, const LinearSteps& steps) {
                        .weight = values(steps.weight, Index{outputs} * inputs),
                        .bias = values(steps.bias, outputs),
                        .gelu = steps.gelu,
+                       .by_tanh = steps.by_tanh,
                        .scale = values(steps.scale, outputs),
                        .residual = values(steps.residual, shape.size()),
                        .y = y.data()};

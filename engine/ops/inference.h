@@ -10,7 +10,7 @@ struct LinearSteps {
   Tensor norm_weight = {}, norm_bias = {};
   float epsilon = 0;
   Tensor weight, bias;
-  bool gelu = false;
+  bool gelu = false, by_tanh = false;
   Tensor scale = {}, residual = {};
   bool in_bytes = false;  // round both factors of the product to eight bits
 };

@@ -46,11 +46,13 @@ Tensor layer_norm_as(Tape& tape, const Tensor& x, const Tensor& weight, const Te
 }
 
 template <class T>
-Tensor gelu_as(Tape& tape, const Tensor& x) {
+Tensor gelu_as(Tape& tape, const Tensor& x, bool by_tanh) {
   Tensor y(tape.device(), x.shape(), x.element());
-  tape.run(GeluOf<T>{x.size(), x.values<T>(), nullptr, y.values<T>()});
+  tape.run(GeluOf<T>{x.size(), x.values<T>(), nullptr, y.values<T>(), by_tanh});
   tape.record<T>({x}, y, [=, &tape](const T* dy) {
-    tape.contribute<T>(x, [&](T* dx) { tape.run(GeluOf<T>{x.size(), x.values<T>(), dy, dx}); });
+    tape.contribute<T>(x, [&](T* dx) {
+      tape.run(GeluOf<T>{x.size(), x.values<T>(), dy, dx, by_tanh});
+    });
   });
   return y;
 }
@@ -152,7 +154,9 @@ Tensor layer_norm(Tape& tape, const Tensor& x, const Tensor& weight, const Tenso
   return PARSIMONY_FOR_TYPE_OF(x, layer_norm_as)(tape, x, weight, bias, epsilon);
 }
 
-Tensor gelu(Tape& tape, const Tensor& x) { return PARSIMONY_FOR_TYPE_OF(x, gelu_as)(tape, x); }
+Tensor gelu(Tape& tape, const Tensor& x, bool by_tanh) {
+  return PARSIMONY_FOR_TYPE_OF(x, gelu_as)(tape, x, by_tanh);
+}
 
 Tensor attention(Tape& tape, const Tensor& q, const Tensor& k, const Tensor& v, int heads) {
   const auto [n, h, w, c] = q.shape();

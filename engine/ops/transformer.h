@@ -9,8 +9,8 @@ namespace parsimony::ops {
 Tensor layer_norm(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
                   float epsilon);
 
-// The exact one, with the error function.
-Tensor gelu(Tape& tape, const Tensor& x);
+// The exact one, with the error function, or the approximation by tanh.
+Tensor gelu(Tape& tape, const Tensor& x, bool by_tanh = false);
 
 // The channels are `heads` equal parts, of at most 64 each.
 Tensor attention(Tape& tape, const Tensor& q, const Tensor& k, const Tensor& v, int heads);

@@ -1,5 +1,7 @@
 #include "kernels/transformer/linear.h"
 
+#include "kernels/transformer/tokens.h"
+
 #include <span>
 
 #include "kernels/reference/store.h"
@@ -47,7 +49,7 @@ void linear_layer(const FusedLinear& op, Factor (*of_row)(std::span<const float>
     for (Index j = 0, at = row * op.outputs; j < op.outputs; ++j, ++at) {
       double y = op.bias[j];
       for (int i = 0; i < op.inputs; ++i) y += inputs[i] * weights[j][i];
-      if (op.gelu) y *= std::erfc(-y / std::sqrt(2)) / 2;
+      if (op.gelu) y *= op.by_tanh ? TanhGelu::below(y) : std::erfc(-y / std::sqrt(2)) / 2;
       store((op.residual ? op.residual[at] : 0) + (op.scale ? op.scale[j] : 1) * y, op.y[at]);
     }
   }

@@ -121,8 +121,10 @@ PARSIMONY_REFERENCE(LayerNormBackward, compute)
 template <class T>
 static void compute(const GeluOf<T>& op) {
   for (Index i = 0; i < op.count; ++i) {
-    const double x = op.x[i], below = std::erfc(-x / std::numbers::sqrt2) / 2,
-                 density = std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi);
+    const double x = op.x[i],
+                 below = op.by_tanh ? TanhGelu::below(x) : std::erfc(-x / std::numbers::sqrt2) / 2,
+                 density = op.by_tanh ? TanhGelu::density(x)
+                                      : std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi);
     store(op.dy ? op.dy[i] * (below + x * density) : x * below, op.y[i]);
   }
 }

@@ -17,11 +17,11 @@ struct FusedLinear {
   const float *norm_weight = nullptr, *norm_bias = nullptr;  // both or neither
   float epsilon = 0;
   const float *weight, *bias;  // outputs x inputs, and outputs
-  bool gelu = false;
+  bool gelu = false, by_tanh = false;
   const float *scale = nullptr, *residual = nullptr;  // outputs, and rows x outputs
   float* y;
 
-  auto path() const { return std::tuple{gelu}; }
+  auto path() const { return std::tuple{gelu, by_tanh}; }
   Access access() const {
     return Access()
         .reads(x, Index{rows} * inputs)

@@ -56,13 +56,31 @@ struct LayerNormBackwardOf {
 };
 PARSIMONY_TYPED_KERNELS(LayerNormBackward)
 
+// Some networks were trained with (1 + tanh(z / 2)) / 2 in place of the normal distribution
+// function. That is the sigmoid of z = x (linear + cubic x^2).
+struct TanhGelu {
+  static constexpr float linear = 1.5957691216F, cubic = 0.0713548163F;
+
+  template <class Real>
+  PARSIMONY_HD static Real below(Real x) {
+    return 1 / (1 + std::exp(-x * (linear + cubic * x * x)));
+  }
+  template <class Real>
+  PARSIMONY_HD static Real density(Real x) {
+    const Real p = below(x);
+    return p * (1 - p) * (linear + 3 * cubic * x * x);
+  }
+};
+
 // y = x P(x), where P is the normal distribution function. Given dy, y is x's gradient instead.
 template <class T>
 struct GeluOf {
   Index count;
   const T *x, *dy;
   T* y;
+  bool by_tanh = false;
 
+  auto path() const { return std::tuple{by_tanh}; }
   Access access() const { return Access().reads(x, count).reads(dy, count).writes(y, count); }
 };
 PARSIMONY_TYPED_KERNELS(Gelu)

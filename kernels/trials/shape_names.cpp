@@ -98,7 +98,7 @@ PARSIMONY_SHAPE(LrnBackward, text_of(op.shape))
 
 std::string shape_of(const FusedLinear& op) {
   return by({op.rows, op.inputs}) + " to " + by({op.outputs}) + also("norm", op.norm_weight) +
-         also("GELU", op.gelu) + also("residual", op.residual);
+         also(op.by_tanh ? "GELU by tanh" : "GELU", op.gelu) + also("residual", op.residual);
 }
 std::string shape_of(const ByteLinear& op) { return shape_of(op.layer); }
 

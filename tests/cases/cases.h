@@ -112,7 +112,7 @@ Case attend_backward(const AttentionShape& shape);
 Case attend_once(const AttentionShape& shape);
 struct Linear {
   int rows, inputs, outputs;
-  bool norm = false, gelu = false, residual = false;
+  bool norm = false, gelu = false, residual = false, by_tanh = false;
 };
 Case fused_linear(const Linear& layer);
 Case byte_linear(const Linear& layer);
@@ -120,7 +120,7 @@ Case byte_linear(const Linear& layer);
 Case largest_bytes(int inputs);
 Case layer_norm(int rows, int width);
 Case layer_norm_backward(int rows, int width, Write write = Write::accumulate);
-Case gelu(Index count, bool backward);
+Case gelu(Index count, bool backward, bool by_tanh = false);
 Case scaled_sum(int rows, int width);
 Case scaled_sum_backward(int rows, int width);
 Case copy_runs(int runs, int length, Write write = Write::overwrite);

@@ -56,6 +56,7 @@ static FusedLinear linear_on(Operands& o, const Linear& layer, const std::vector
       .weight = o.normal(Index{layer.outputs} * layer.inputs, 2 / std::sqrt(1.0F * layer.inputs)),
       .bias = o.normal(layer.outputs),
       .gelu = layer.gelu,
+      .by_tanh = layer.by_tanh,
       .scale = layer.residual && layer.rows % 2 == 1 ? o.normal(layer.outputs) : nullptr,
       .residual = layer.residual ? o.normal(size) : nullptr,
       .y = o.output("y", size)};
@@ -126,10 +127,10 @@ Case layer_norm_backward(int rows, int width, Write write) {
   };
 }
 
-Case gelu(Index count, bool backward) {
+Case gelu(Index count, bool backward, bool by_tanh) {
   return [=]<class T>(Operands& o, T) {
     return GeluOf<T>{count, o.normal<T>(count, 3), backward ? o.normal<T>(count) : nullptr,
-                     o.output<T>("y", count)};
+                     o.output<T>("y", count), by_tanh};
   };
 }
 

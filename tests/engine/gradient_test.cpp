@@ -104,6 +104,7 @@ TEST_CASE("gradients of a transformer's operations", "[device]") {
     return ops::layer_norm(tape, in[0], in[1], in[2], 1e-3F);
   });
   check({tokens}, [](Tape& tape, const Tensors& in) { return ops::gelu(tape, in[0]); });
+  check({tokens}, [](Tape& tape, const Tensors& in) { return ops::gelu(tape, in[0], true); });
   check({tokens, tokens, tokens},
         [](Tape& tape, const Tensors& in) { return ops::attention(tape, in[0], in[1], in[2], 2); });
   check({tokens},

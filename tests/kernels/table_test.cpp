@@ -270,6 +270,7 @@ void add_transformer(Table& table) {
   }
   for (const cases::Linear& layer : {cases::Linear{1, 1, 1},
                                      {13, 37, 70, true, true},
+                                     {11, 20, 35, true, true, false, true},
                                      {7, 1100, 33, false, false, true},
                                      {202, 24, 8, true, false, true},
                                      {5, 300, 131}}) {
@@ -288,7 +289,9 @@ void add_transformer(Table& table) {
     for (const Write write : writes) {
       table.push_back({name, cases::layer_norm_backward(rows, width, write)});
       table.push_back({name, cases::copy_runs(rows, width, write)});
-      table.push_back({name, cases::gelu(Index{rows} * width, write == Write::accumulate)});
+      for (const bool by_tanh : {false, true})
+        table.push_back(
+            {name, cases::gelu(Index{rows} * width, write == Write::accumulate, by_tanh)});
     }
   }
   table.insert(table.end(),

@@ -216,7 +216,7 @@ class LinearKernel {
                                   step * splat(levels[i].step),
                                   hn::MulAdd(sum, splat(levels[i].low), bias))
                      : y + bias;
-        if (Gelu) y = y * normal_below(y);
+        if (Gelu) y = y * (op.by_tanh ? tanh_below(y) : normal_below(y));
         access.store(op.residual ? hn::MulAdd(scale, y, access.load(op.residual + at)) : scale * y,
                      op.y + at);
       }

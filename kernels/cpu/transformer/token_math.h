@@ -42,6 +42,17 @@ HWY_INLINE Vec normal_below(Vec x) {
   return hn::IfThenElse(x < zeros(), tail, splat(1) - tail);
 }
 
+// TanhGelu's two functions.
+HWY_INLINE Vec tanh_below(Vec x) {
+  const Vec z = x * hn::MulAdd(splat(TanhGelu::cubic), x * x, splat(TanhGelu::linear));
+  const Vec odds = decay(hn::Neg(hn::Abs(z)));
+  return hn::IfThenElse(x < zeros(), odds, splat(1)) / (splat(1) + odds);
+}
+HWY_INLINE Vec tanh_density(Vec x, Vec below) {
+  return below * (splat(1) - below) *
+         hn::MulAdd(splat(3 * TanhGelu::cubic), x * x, splat(TanhGelu::linear));
+}
+
 }  // namespace parsimony::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

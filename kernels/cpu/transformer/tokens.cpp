@@ -73,10 +73,10 @@ template <class T>
 void gelu(Context& context, const GeluOf<T>& op) {
   context.parallel_ranges(op.count, stream_grain, [op](Range range) {
     for_each_vector(range, [op](Index i, auto access) {
-      const Vec x = access.load(op.x + i), below = normal_below(x);
-      access.store(
-          op.dy ? access.load(op.dy + i) * hn::MulAdd(x, normal_density(x), below) : x * below,
-          op.y + i);
+      const Vec x = access.load(op.x + i), below = op.by_tanh ? tanh_below(x) : normal_below(x);
+      if (!op.dy) return access.store(x * below, op.y + i);
+      const Vec density = op.by_tanh ? tanh_density(x, below) : normal_density(x);
+      access.store(access.load(op.dy + i) * hn::MulAdd(x, density, below), op.y + i);
     });
   });
 }

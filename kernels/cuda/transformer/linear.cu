@@ -33,7 +33,7 @@ class NormalizedRows {
 
 // The steps after the product and its bias.
 __device__ void finish_output(const FusedLinear& op, Index at, int column, float y) {
-  if (op.gelu) y *= erfcf(-y * 0.70710678F) / 2;
+  if (op.gelu) y *= op.by_tanh ? TanhGelu::below(y) : erfcf(-y * 0.70710678F) / 2;
   if (op.scale) y *= op.scale[column];
   op.y[at] = op.residual ? op.residual[at] + y : y;
 }

@@ -133,13 +133,18 @@ __device__ inline float normal_below(float x) { return (1 + erff(0.70710678F * x
 
 template <class T>
 void compute(Context& context, const GeluOf<T>& op) {
+  const bool by_tanh = op.by_tanh;
   if (!op.dy)
     return map(
         context, op.count, op.y, Write::overwrite,
-        [] __device__(Index, float x) { return x * normal_below(x); }, op.x);
+        [=] __device__(Index, float x) {
+          return x * (by_tanh ? TanhGelu::below(x) : normal_below(x));
+        },
+        op.x);
   map(
       context, op.count, op.y, Write::overwrite,
-      [] __device__(Index, float x, float dy) {
+      [=] __device__(Index, float x, float dy) {
+        if (by_tanh) return dy * (TanhGelu::below(x) + x * TanhGelu::density(x));
         return dy * (normal_below(x) + 0.39894228F * x * expf(-x * x / 2));
       },
       op.x, op.dy);
