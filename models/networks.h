@@ -32,6 +32,7 @@ Network resnet20(Shape image, int classes);
 // and ViT's is from -1 to 1. Patches, of 14 and 16 pixels, must divide the image.
 enum class TransformerHead { class_token, mean };
 Network dinov2_small(Shape image, int classes, TransformerHead head = TransformerHead::class_token);
+Network dinov2_base(Shape image, int classes, TransformerHead head = TransformerHead::class_token);
 Network vit_base(Shape image, int classes, TransformerHead head = TransformerHead::class_token);
 
 // Hinton and Salakhutdinov's deep autoencoder, untied. Its input is pixels / 255, and `mean` is

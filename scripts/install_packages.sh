@@ -5,7 +5,8 @@
 set -euo pipefail
 demo="g++ cmake ninja-build pkg-config curl ca-certificates libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev
       libtomlplusplus-dev zlib1g-dev libstb-dev libjpeg-dev libexif-dev libwebp-dev libtiff-dev libcairo2-dev
-      libheif-dev liblcms2-dev libpango1.0-dev libcsv-dev libxxhash-dev libkainjow-mustache-dev fonts-dejavu-core"
+      libheif-dev liblcms2-dev libpango1.0-dev libcsv-dev libxxhash-dev libkainjow-mustache-dev libcurl4-openssl-dev
+      libsentencepiece-dev fonts-dejavu-core"
 declare -A groups=(
   [demo]="$demo"
   [build]="$demo catch2 libbenchmark-dev libboost-context-dev"

@@ -10,6 +10,6 @@ parsimony_unite(parsimony_workflows ${sources})
 parsimony_embed(parsimony_workflows embedded_workflow_files ${embedded})
 target_include_directories(parsimony_workflows SYSTEM PRIVATE ${parsimony_mustache})
 target_link_libraries(parsimony_workflows PUBLIC parsimony nlohmann_json::nlohmann_json
-  PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB tomlplusplus::tomlplusplus PkgConfig::parsimony_cairo)
+  PRIVATE OpenMP::OpenMP_CXX ZLIB::ZLIB tomlplusplus::tomlplusplus PkgConfig::parsimony_cairo PkgConfig::parsimony_hub)
 # Their time goes into the library below them, and this halves that of their build.
 target_compile_options(parsimony_workflows PRIVATE $<$<CONFIG:Release>:-O1>)

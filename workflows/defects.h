@@ -35,6 +35,7 @@ struct DefectQuery {
   std::string out = {};                       // a table of verdicts, or a picture of explanations
   std::optional<double> rate = std::nullopt;  // by default the run's
   DeviceSettings device = {};
+  std::string sort_into = {};  // a folder for copies of the images, in good/ and defective/
 };
 
 struct DefectVerdicts {

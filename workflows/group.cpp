@@ -3,12 +3,11 @@
 #include <fmt/ranges.h>
 
 #include "datasets/files/input.h"
-#include "datasets/folder_tree.h"
 #include "datasets/image_files.h"
 #include "datasets/label_table.h"
 #include "datasets/tables/label_text.h"
-#include "models/features/frozen_features.h"
 #include "workflows/grouping/answers.h"
+#include "workflows/grouping/file_features.h"
 #include "workflows/grouping/group_folder.h"
 #include "workflows/runs/earlier_groups.h"
 #include "workflows/runs/setup.h"
@@ -79,64 +78,13 @@ void apply_labels(const Answers& typed, const std::vector<GivenLabel>& from_tabl
          counted(by_image.size() - used.size(), "label"));
 }
 
-std::vector<ImageFile> list_images(const fs::path& folder) {
-  const FolderTree tree = FolderTree::scan(folder);
-  for (const std::string& line : tree.notes()) note("{}", line);
-  const std::vector<ImageFile> listed = tree.all_images();
-  std::vector<ImageFile> files = without_links(listed);
-  if (files.empty()) throw Error("{}: holds no images", folder.string());
-  if (files.size() < listed.size())
-    note("taken as the images that they lead to: {}",
-         counted(listed.size() - files.size(), "link"));
-  return files;
-}
-
-// Those that cannot be read are named, and taken out.
-void give_hashes(std::vector<ImageFile>& files, int threads) {
-  if (files.empty() || files[0].hash.is_known()) return;
-  std::vector<std::string> problems;
-  Stage stage("reading");
-  hash_files(
-      files,
-      {.threads = threads, .progress = [&](int done, int total) { stage.reach(done, total); }},
-      problems);
+void note_skipped(const std::vector<std::string>& problems) {
   for (const std::string& problem : problems) note("skipped {}", problem);
 }
 
 void check_group_count(int groups, Index images) {
   if (groups > images)
     throw UsageError("--groups {} is more than the {}", groups, counted(images, "image"));
-}
-
-// The network is gone again before the points need its memory.
-Points read_points(const Settings& settings, Device& device, std::vector<ImageFile>& files,
-                   Grouping& found) {
-  const TrainedModel backbone = load_backbone(settings, device);
-  const Shape& image = backbone.network().image();
-  found.images = {.height = image.h,
-                  .width = image.w,
-                  .channels = image.c,
-                  .files = files,
-                  .decoding = read_options(settings, device).decoding};
-  found.images.labels.assign(found.images.files.size(), -1);
-  if (int& bits = found.images.decoding.bit_depth; bits == 0) {
-    bits = bit_depth_in_use(found.images.files, settings.device.threads);
-    if (bits > 0 && bits < 16) note("the 16-bit files use {} bits, and are scaled by that", bits);
-  }
-  const FrozenFeatures frozen(backbone.model(), feature_node(backbone.network()),
-                              backbone.preprocessing(), {.threads = settings.device.threads});
-  if (frozen.may_know(found.images)) {
-    give_hashes(files, settings.device.threads);
-    found.images.files = files;
-    found.images.labels.resize(files.size());
-  }
-  std::vector<std::string> problems;
-  Points features = frozen.of(found.images, problems);
-  if (!files.empty() && !files[0].hash.is_known()) files = found.images.files;
-  for (const std::string& problem : problems) note("skipped {}", problem);
-  if (features.count() == 0)
-    throw Error("{}: none of its images can be read", found.folder.string());
-  return normalize(std::move(features));
 }
 
 }  // namespace
@@ -156,7 +104,7 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
   Grouping found{.folder = fs::canonical(options.data), .images = {}};
   std::vector<ImageFile> files = list_images(found.folder);
   if (writes && (exists(out.path / "ask.csv") || exists(out.path / "absent.csv")))
-    give_hashes(files, settings.device.threads);
+    note_skipped(give_hashes(files, settings.device.threads));
   check_group_count(request.groups, std::ssize(files));
   if (writes) migrate_groups(out.path, found.folder);
   // It is read first so that a fault is found early, and again later, since people type while they
@@ -167,7 +115,13 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
 
   Device device = open_device(settings.device);
   note_device(device);
-  const Points points = read_points(settings, device, files, found);
+  FileFeatures read = features_of_files(settings, device, files);
+  note_skipped(read.unreadable);
+  if (read.rows.count() == 0)
+    throw Error("{}: none of its images can be read", found.folder.string());
+  found.images = std::move(read.images);
+  found.features = std::move(read.rows);
+  const Points points = normalize(found.features);
   check_group_count(request.groups, points.count());
   apply_labels(answers(), given, found);
   found.analyze(device, points, request);

@@ -8,12 +8,15 @@ namespace parsimony {
 
 struct GroupOptions {
   std::string data;  // every image under this folder
-  BackboneOptions backbone;
+  BackboneOptions backbone = {};
   std::string out = {};  // a folder for index.html and the tables; without one, nothing is written
   Tables labels = {};    // of the labels so far
   std::string encoding = {};
   Grouping::Request request = {};
   DeviceSettings device = {};
+  std::string sort_into = {};           // a folder for copies of the images, by class or group
+  std::vector<std::string> names = {};  // of the classes, from which the images' are guessed
+  std::string names_init = {};          // SigLIP's folder; by default it is fetched
 };
 
 Grouping group(const GroupOptions& options, const Monitor& monitor = {});

@@ -12,6 +12,7 @@ struct PredictOptions {
   std::vector<int> without = {};   // concepts to switch off
   std::string out = {};            // a CSV file, if one is wanted
   double rate = usual_flag_rate;   // of images of the run's classes that may be called unknown
+  std::string sort_into = {};      // a folder for copies of the images, by class
 };
 
 struct Prediction {

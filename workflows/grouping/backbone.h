@@ -8,8 +8,8 @@ namespace parsimony {
 
 // What is left out is as the run had it, or else as the model's recipe does.
 struct BackboneOptions {
-  std::string init;        // pretrained weights, or a run's folder or checkpoint
-  std::string model = {};  // by default the checkpoint's, or else dinov2-small
+  std::string init = {};   // weights, a hub name, or a run; by default the model's published ones
+  std::string model = {};  // by default what the weights are of, or else dinov2-small
   std::optional<int> image_size = std::nullopt, bit_depth = std::nullopt;
   std::optional<Framing> framing = std::nullopt;
   std::optional<bool> scaled_decoding = std::nullopt;

@@ -59,9 +59,9 @@ void GroupFolder::write(const Grouping& found, const std::function<Answers()>& r
   Json state = exists(notes) ? read_json(notes) : Json::object();
   state.emplace(
       "id", fmt::format("{:016x}", stable_hash(weakly_canonical(absolute(path) / "x").native())));
-  const std::string html = group_page(found, state);
-
   create_directories(path);
+  const std::string html = group_page(found, state, path);
+
   read_answers().write(questions, found.drawn_at_random.size());
   write_fingerprints(path, found.folder, found.images.files);
   const auto replace = [&](const char* name, std::string lines) {

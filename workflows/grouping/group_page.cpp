@@ -150,7 +150,7 @@ std::string script_data(const Grouping& found, const Json& notes) {
 
 }  // namespace
 
-std::string group_page(const Grouping& grouping, const Json& notes) {
+std::string group_page(const Grouping& grouping, const Json& notes, const std::filesystem::path&) {
   Json values = GroupPage(grouping).values();
   values["script_data"] = script_data(grouping, notes);
   return html::page(grouping.folder.filename(), "groups", std::move(values));

@@ -6,7 +6,9 @@
 
 namespace parsimony {
 
-// The browser keeps what is typed under the id in `notes`, and each image's fingerprint.
-std::string group_page(const Grouping& grouping, const Json& notes);
+// The browser keeps what is typed under the id in `notes`, and each image's fingerprint. Pictures
+// that the page has no room for go into `out`, its folder.
+std::string group_page(const Grouping& grouping, const Json& notes,
+                       const std::filesystem::path& out);
 
 }  // namespace parsimony

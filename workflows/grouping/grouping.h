@@ -17,6 +17,10 @@ struct Grouping {
     int image;
     float distance;  // from the first of its set
   };
+  struct Guess {
+    int label = -1;  // in `classes`; -1 is unknown
+    float confidence = 0;
+  };
   struct Request {
     int groups = 0, questions = -1;  // by default both are chosen
     std::uint64_t seed = 0;
@@ -27,6 +31,10 @@ struct Grouping {
   std::vector<std::string> classes = {};
   std::map<int, std::string> rival_labels =
       {};  // where two tables disagree, the label that is not used
+
+  Points features{1};  // as the network gives them
+  // Once there are labels or names, each image's class. A labelled image has its own.
+  std::vector<Guess> guesses = {};
 
   std::optional<GroupCount> chosen_count = std::nullopt;
   Labels group_of = {};
