@@ -38,6 +38,7 @@ std::vector<ModelSpec> built_in_models() {
       resnet("resnet50", resnet50),
       resnet("resnet20", resnet20),
       transformer("dinov2-small", dinov2_small, torchvision_preprocessing()),
+      transformer("dinov2-base", dinov2_base, torchvision_preprocessing()),
       transformer("vit-base", vit_base, {.mean = {127.5F}, .scale = {1 / 127.5F}}),
       {.name = "autoencoder",
        .build = [](Request r) { return autoencoder(r.image, r.mean, r.dropout); },

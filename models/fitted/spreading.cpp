@@ -39,7 +39,7 @@ Spreading::Spreading(Device& device, const Points& features)
 
 // Kernel ridge regression. Its cost is cubic in the labels, so of very many it takes some of each
 // class.
-Labels Spreading::guesses(const std::vector<int>& labelled, const Labels& given) const {
+Spread Spreading::guesses(const std::vector<int>& labelled, const Labels& given) const {
   constexpr float ridge = 0.01F;
   const auto likeness = [](float cosine) { return std::exp(cosine - 1); };
   Labels labels(labelled.size());
@@ -57,13 +57,19 @@ Labels Spreading::guesses(const std::vector<int>& labelled, const Labels& given)
   for (int i = 0; i < gram.dim; ++i) sums.add_to(labels[used[i]], root[i]);
   const Points weights = products_of(device_, sums, root);
 
-  Labels best;
+  Spread best;
   std::vector<float> kernel(gram.dim);
   for_each_product(device_, whitened_, examples, [&](int, std::span<const float> cosines) {
     std::ranges::transform(cosines, kernel.begin(), likeness);
     std::pair<float, int> top{-INFINITY, 0};
-    for (const int label : classes) top = std::max(top, {dot(weights[label], kernel), label});
-    best.push_back(top.second);
+    float second = 0;
+    for (const int label : classes) {
+      const std::pair<float, int> one{dot(weights[label], kernel), label};
+      second = std::max(second, std::min(top, one).first);
+      top = std::max(top, one);
+    }
+    best.labels.push_back(top.second);
+    best.confidences.push_back(std::clamp(top.first - second, 0.0F, 1.0F));
   });
   return best;
 }
@@ -93,7 +99,7 @@ Spreading::Steps Spreading::steps_between(const std::vector<int>& labelled,
   return {middle_of(within), middle_of(across)};
 }
 
-Labels Spreading::spread(const Labels& given, const std::vector<int>& skipped) const {
+Spread Spreading::with_confidences(const Labels& given, const std::vector<int>& skipped) const {
   // In units of the usual distance from a label, for which copies of labelled images do not count.
   // Unrelated images are about 1 apart, so most of the way to that is far in any set.
   constexpr float far = 3.5F, unlike = 1.5F, of_copies = 1e-5F;
@@ -101,7 +107,7 @@ Labels Spreading::spread(const Labels& given, const std::vector<int>& skipped) c
   for (int i = 0; i < std::ssize(given); ++i) {
     if (given[i] >= 0) labelled.push_back(i);
   }
-  if (labelled.empty()) return given;
+  if (labelled.empty()) return {given, std::vector<float>(given.size())};
   const std::vector<float> from_labels = distances_from(labelled);
   std::vector<float> of_others = from_labels;
   std::erase_if(of_others, [](float distance) { return distance < of_copies; });
@@ -116,12 +122,16 @@ Labels Spreading::spread(const Labels& given, const std::vector<int>& skipped) c
   std::erase_if(strangers, [&](int i) { return from_labels[i] < std::max(unlike * usual, near); });
   const std::vector<float> from_strangers = distances_from(strangers);
 
-  Labels labels = guesses(labelled, given);
-  for (int i = 0; i < std::ssize(labels); ++i) {
-    if (given[i] >= 0 || from_labels[i] > std::min(limit, from_strangers[i])) labels[i] = given[i];
+  Spread all = guesses(labelled, given);
+  const auto leave_as_given = [&](int i) {
+    all.labels[i] = given[i];
+    all.confidences[i] = given[i] >= 0 ? 1 : 0;
+  };
+  for (int i = 0; i < std::ssize(given); ++i) {
+    if (given[i] >= 0 || from_labels[i] > std::min(limit, from_strangers[i])) leave_as_given(i);
   }
-  for (const int i : skipped) labels[i] = given[i];
-  return labels;
+  std::ranges::for_each(skipped, leave_as_given);
+  return all;
 }
 
 }  // namespace parsimony
