@@ -50,9 +50,10 @@ void add_device_flags(CLI::App& app, Assignments& given) {
 }
 
 void add_backbone_flags(CLI::App& app, Assignments& given) {
-  add_flag(app, "init", given)->description("Pretrained weights, or a run's folder or checkpoint");
+  add_flag(app, "init", given)
+      ->description("Weights, a hub name or a run; by default the model's are fetched once");
   add_flag(app, "model", given)
-      ->description("The network; by default the checkpoint's, or else dinov2-small");
+      ->description("The network; by default what --init is of, or else dinov2-small");
   for (const char* name : {"image-size", "fit", "bit-depth", "scaled-decoding"})
     add_flag(app, name, given);
 }
@@ -66,6 +67,19 @@ BackboneOptions backbone_of(const Assignments& given) {
   if (assigns(given, "fit")) backbone.framing = settings.data.framing;
   if (assigns(given, "scaled-decoding")) backbone.scaled_decoding = settings.data.scaled_decoding;
   return backbone;
+}
+
+void add_sort_into(CLI::App& app, std::string& folder, const std::string& help) {
+  app.add_option("--sort-into", folder, help)->type_name("DIR")->check([](const std::string& text) {
+    return text.empty() ? "it is empty" : "";
+  });
+}
+
+void add_names_init(CLI::App& app, std::string& folder) {
+  app.add_option("--names-init", folder,
+                 "SigLIP's weights and vocabulary; by default they are fetched once")
+      ->type_name("FOLDER")
+      ->group("Model");
 }
 
 std::string model_names(std::optional<Task> task) {

@@ -22,6 +22,9 @@ void add_device_flags(CLI::App& app, Assignments& given);
 void add_backbone_flags(CLI::App& app, Assignments& given);
 BackboneOptions backbone_of(const Assignments& given);
 
+void add_sort_into(CLI::App& app, std::string& folder, const std::string& help);
+void add_names_init(CLI::App& app, std::string& folder);
+
 // "cifarnet|alexnet|...", for all tasks or for one.
 std::string model_names(std::optional<Task> task = std::nullopt);
 

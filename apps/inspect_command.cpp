@@ -2,6 +2,7 @@
 
 #include "apps/command_line.h"
 #include "apps/inspect_output.h"
+#include "apps/similar_command.h"
 #include "apps/table_formats.h"
 #include "workflows/report.h"
 
@@ -15,6 +16,8 @@ int inspect_main(int argc, char** argv, const std::string& program) {
   parsimony-inspect table runs/* --format markdown
   parsimony-inspect compare runs/* --out compare.html
   parsimony-inspect predict runs/mine new-photos --out predictions.csv
+  parsimony-inspect predict runs/mine new-photos --sort-into sorted
+  parsimony-inspect similar bird.jpg --data photos
   parsimony-inspect evaluate runs/mine --data more-photos
   parsimony-inspect explain runs/mine bird.jpg --out why.png
   parsimony-inspect concepts runs/mine --out concepts.html
@@ -23,7 +26,7 @@ int inspect_main(int argc, char** argv, const std::string& program) {
 
   LayerOptions of;
   ClusterFigureOptions figure;
-  std::string out, format = "text";
+  std::string out, sort_into, format = "text";
   std::vector<std::string> paths;
   std::vector<int> without;
   int top = 0;
@@ -149,7 +152,7 @@ int inspect_main(int argc, char** argv, const std::string& program) {
           "--best, --top, --without, --labels and --split are for classifiers, and {} finds "
           "defects",
           of.run.folder);
-    return DefectQuery{of.run.folder, paths, of.images.data, out, rate, of.run.device};
+    return DefectQuery{of.run.folder, paths, of.images.data, out, rate, of.run.device, sort_into};
   };
   with_data(command("calibrate",
                     "Give an older run the class centres by which it says 'none of these'", [&] {
@@ -190,24 +193,30 @@ int inspect_main(int argc, char** argv, const std::string& program) {
   CLI::App* predict = with_switches(
       on_run(command("predict", "Classify image files, or find the defective ones", [&] {
         if (finds_defects()) return printout(predict_defects(of_defects(), terminal()), out);
-        return printout(
-            parsimony::predict({of.run, paths, top, without, out, rate.value_or(usual_flag_rate)},
-                               terminal()),
-            out);
+        return printout(parsimony::predict({of.run, paths, top, without, out,
+                                            rate.value_or(usual_flag_rate), sort_into},
+                                           terminal()),
+                        out);
       })));
   with_rate(predict);
   predict->add_option("images", paths, "Image files and folders")->required();
   predict->add_option("--out", out, "Write each image's best classes here")->type_name("FILE.csv");
+  add_sort_into(*predict, sort_into, "Copy the images into a folder for each class, and unknown/");
   predict->add_option("--top", top, "Classes per image; by default 5, and 1 in a CSV")
       ->check(CLI::Range(1, 100000));
 
-  CLI::App* explain = with_switches(with_data(
-      command("explain",
-              "Split a prediction among the image's concepts, or show where it is defective", [&] {
-                if (finds_defects()) return printout(explain_defects(of_defects(), terminal()));
-                return printout(
-                    explain_images({of.run, paths, without, out, of.images.moved()}, terminal()));
-              })));
+  SimilarCommand similar;
+  similar.add_arguments(
+      *command("similar", "Find the images that are like an image, or that fit some words",
+               [&] { return similar.run(flags); }),
+      flags);
+
+  CLI::App* explain = with_switches(with_data(command(
+      "explain", "Show why: an image's concepts, its nearest training images, or its defects", [&] {
+        if (finds_defects()) return printout(explain_defects(of_defects(), terminal()));
+        return printout(
+            explain_images({of.run, paths, without, out, of.images.moved()}, terminal()));
+      })));
   explain->add_option("images", paths, "Image files and folders")->required();
   explain->add_option("--out", out, "The picture: .png, .svg, .pdf or .html")->type_name("FILE");
 

@@ -18,6 +18,14 @@ struct TableRow : LabelledFile {
   const std::string* table;
 };
 
+// In named.csv, what a person has said has a confidence of 1, or none.
+bool is_guess_from_names(const std::vector<std::string>& headings, const LabelRow& row) {
+  const std::size_t column = find_name(headings, "confidence");
+  return find_name(headings, "unknown") < headings.size() && column < row.others.size() &&
+         !row.label.empty() &&
+         (row.others[column].starts_with('0') || row.others[column].starts_with('.'));
+}
+
 class TableLayout {
  public:
   TableLayout(const fs::path& folder, const std::vector<std::string>& tables,
@@ -77,11 +85,31 @@ class TableLayout {
           fmt::format("passed over, being a run's guesses: {} of the rows of {}; once you have "
                       "checked one, change its source",
                       guesses, table));
+    const auto is_named = [&](const LabelledFile& one) {
+      return is_guess_from_names(found.other_headings, one.row);
+    };
+    has_guesses_ = has_guesses_ || std::ranges::any_of(found.rows, is_named);
+    if (options_.without_guesses) {
+      const std::size_t guesses = std::erase_if(found.rows, is_named);
+      if (guesses > 0 && whole_ && std::ranges::all_of(found.rows, [](const LabelledFile& one) {
+            return one.row.label.empty();
+          }))
+        fail(
+            "{}: has only guesses, and no score counts those as truth; set the confidence of the "
+            "rows that you have checked to 1",
+            table);
+      if (guesses > 0)
+        layout_.notes.push_back(
+            fmt::format("only guesses, and so not taken as true: {} of the rows of {}; once you "
+                        "have checked one, set its confidence to 1",
+                        guesses, table));
+    }
     int unknown = 0;
     for (LabelledFile& one : found.rows) {
       const bool is_flagged = has("novelty") && is_unknown(one);
       if (is_flagged) one.row.label.clear(), ++unknown;
-      if (!whole_ && (is_flagged || (was_unknown(one) && one.row.label.empty())))
+      const bool is_unnamed = was_unknown(one) || (is_unknown(one) && !options_.without_guesses);
+      if (!whole_ && (is_flagged || (is_unnamed && one.row.label.empty())))
         layout_.skipped.insert(one.file.path);
     }
     if (unknown > 0)
@@ -209,8 +237,8 @@ class TableLayout {
     std::ranges::stable_sort(all, {}, &ImageFile::label);
     std::map<Role, std::vector<ImageFile>> splits;
     for (const ImageFile& file : all) splits[split_of(*labelled_.at(file.path))].push_back(file);
-    layout_.has_splits =
-        whole_ && splits.size() > 1 && splits.contains(Role::train) && !splits.contains(Role::none);
+    layout_.has_splits = whole_ && !has_guesses_ && splits.size() > 1 &&
+                         splits.contains(Role::train) && !splits.contains(Role::none);
     if (!layout_.has_splits) return void(layout_.train = std::move(all));
     layout_.train = splits[Role::train];
     layout_.test = splits[Role::test];
@@ -258,7 +286,7 @@ class TableLayout {
   std::map<std::string, std::pair<const TableRow*, bool>> spellings_;  // by folded label
   mutable std::map<fs::path, Role> roles_;
   std::vector<fs::path> gone_;
-  bool noted_padding_ = false;
+  bool noted_padding_ = false, has_guesses_ = false;
   FolderLayout layout_;
 };
 
@@ -274,6 +302,18 @@ FolderLayout layout_by_tables(const fs::path& folder, const std::vector<std::str
                               const TableOptions& options) {
   TableLayout layout(canonical(folder), tables, options);
   return tables.size() > 1 ? layout.read() : naming(tables.at(0), [&] { return layout.read(); });
+}
+
+// Whatever is wrong with a table is said when it is read.
+bool holds_guesses(const std::vector<std::string>& tables, const std::string& encoding) try {
+  return std::ranges::any_of(tables, [&](const std::string& table) {
+    const LabelRows found =
+        read_label_rows(table, encoding, [](const std::string&) { return true; });
+    return std::ranges::any_of(found.rows,
+                               std::bind_front(is_guess_from_names, found.other_headings));
+  });
+} catch (const std::runtime_error&) {
+  return false;
 }
 
 std::vector<std::string> tables_in(const fs::path& folder, const TableOptions& options) {

@@ -15,13 +15,16 @@ struct TableOptions {
   std::string encoding = {};
   Listing listing = {};
   bool without_guesses =
-      false;  // pass over rows whose `source` is "predicted", as partial tables do
+      false;  // pass over a run's guesses, as partial tables do, and those of named.csv
 };
 
 // Throws with the lines at fault.
 FolderLayout layout_by_tables(const std::filesystem::path& folder,
                               const std::vector<std::string>& tables,
                               const TableOptions& options = {});
+
+// Whether any is a named.csv that still has guesses in it.
+bool holds_guesses(const std::vector<std::string>& tables, const std::string& encoding);
 
 // The tables that Hugging Face and Roboflow put in a set's folder, or in that of each split.
 std::vector<std::string> tables_in(const std::filesystem::path& folder,

@@ -8,6 +8,7 @@
 #include "workflows/inspect/any_images.h"
 #include "workflows/inspect/output.h"
 #include "workflows/runs/setup.h"
+#include "workflows/sorting/sort_into.h"
 
 namespace parsimony {
 namespace {
@@ -120,12 +121,22 @@ DefectSummary learn_good_images(const DefectOptions& options, const Monitor& mon
 DefectVerdicts predict_defects(const DefectQuery& query, const Monitor& monitor) {
   const OpenDefectRun open(query, monitor);
   if (!query.out.empty()) check_output({.heading = "path,novelty,defective"}, query.out, "csv");
-  DefectVerdicts verdicts = open.judge(files_to_predict(query.paths));
-  if (query.out.empty() || verdicts.images.empty()) return verdicts;
-  std::string table = csv_line({"path", "novelty", "defective"});
-  for (const DefectVerdicts::OfImage& one : verdicts.images)
-    table += csv_line({csv_path(one.image), one.novelty, one.defective});
-  write_predictions(query.out, csv_file(std::move(table)));
+  const Sorting sorting{query.sort_into, query.paths};
+  if (!query.sort_into.empty()) sorting.check();
+  std::vector<ImageFile> judged;
+  DefectVerdicts verdicts = open.judge(
+      files_to_predict(query.paths), [&](const Images& batch, int i, const PatchMatches& matches) {
+        judged.push_back({.path = batch.files[i].path,
+                          .label = matches.score() > open.threshold ? 1 : 0,
+                          .hash = batch.files[i].hash});
+      });
+  if (!query.out.empty() && !verdicts.images.empty()) {
+    std::string table = csv_line({"path", "novelty", "defective"});
+    for (const DefectVerdicts::OfImage& one : verdicts.images)
+      table += csv_line({csv_path(one.image), one.novelty, one.defective});
+    write_predictions(query.out, csv_file(std::move(table)));
+  }
+  if (!query.sort_into.empty()) sorting.copy(judged, {"good", "defective"});
   return verdicts;
 }
 

@@ -15,7 +15,7 @@ struct GroupOptions {
   Grouping::Request request = {};
   DeviceSettings device = {};
   std::string sort_into = {};           // a folder for copies of the images, by class or group
-  std::vector<std::string> names = {};  // of the classes, from which the images' are guessed
+  std::vector<std::string> names = {};  // each a class's name, or "label=words for it"
   std::string names_init = {};          // SigLIP's folder; by default it is fetched
 };
 

@@ -9,6 +9,7 @@
 #include "workflows/inspect/any_images.h"
 #include "workflows/inspect/output.h"
 #include "workflows/runs/concepts.h"
+#include "workflows/sorting/sort_into.h"
 
 namespace parsimony {
 namespace {
@@ -131,8 +132,11 @@ PredictResult predict(const PredictOptions& options, const Monitor& monitor) {
     check_output({.run = options.run.folder, .heading = "path,class,probability"}, options.out,
                  "csv");
   const std::vector<ImageFile> files = files_to_predict(options.paths);
+  const Sorting sorting{options.sort_into, options.paths};
+  if (!options.sort_into.empty()) sorting.check();
   const std::optional<float> threshold = unknown_above(run, options.run, options.rate);
 
+  std::vector<ImageFile> classified;
   Switches switches(run, options.run.best, options.without);
   PredictResult result;
   const std::size_t at_once = std::size_t{8} * run.inference(static_cast<int>(files.size())).batch;
@@ -144,10 +148,15 @@ PredictResult predict(const PredictOptions& options, const Monitor& monitor) {
           result.predictions.push_back(
               {path_of(images, i), top_classes(run, logits[i], options.top > 0 ? options.top : 5)});
           if (threshold) result.novelties.push_back({novelty[i], novelty[i] > *threshold});
+          const bool is_unknown = threshold && result.novelties.back().unknown;
+          classified.push_back({.path = images.files[i].path,
+                                .label = is_unknown ? -1 : result.predictions.back().top[0].label,
+                                .hash = images.files[i].hash});
         }
       });
   if (!options.out.empty() && !result.predictions.empty())
     write_predictions(options.out, predictions_table(result, std::max(options.top, 1)));
+  if (!options.sort_into.empty()) sorting.copy(classified, run.record().classes);
   return result;
 }
 

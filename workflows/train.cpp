@@ -1,6 +1,7 @@
 #include "workflows/train.h"
 
 #include "workflows/runs/weights_file.h"
+#include "workflows/training/choose_recipe.h"
 #include "workflows/training/run_checks.h"
 #include "workflows/training/training_run.h"
 
@@ -48,11 +49,16 @@ ResolvedSettings resolve_settings(const SettingsRequest& request) {
   const RunFolder folder{with_assignments({}, given).output.folder};
   if (!request.resume || folder.path.empty() ||
       !(exists(folder.config()) || exists(folder.checkpoint())))
-    return apply_recipe(request.default_model, with_inherited(given));
+    return apply_recipe(request.default_model,
+                        with_inherited(with_recipe_chosen(given, request.default_model)));
   folder.refuse_foreign_files();
   const Assignments saved = folder.read_config();
   // Until its first checkpoint a run may become another model's, with that model's recipe.
   const Settings before = with_assignments({}, saved);
+  if (!with_assignments({}, given).model.init.empty()) {
+    const MonitorScope silence({});
+    given = with_recipe_chosen(given, request.default_model);
+  }
   const bool continues = exists(folder.checkpoint()) ||
                          with_assignments(before, given).model.name == before.model.name;
   check_same_init(folder, with_assignments({}, given).model.init);

@@ -8,7 +8,7 @@ int main(int argc, char** argv) {
        .task = parsimony::Task::classify,
        .examples = R"(  parsimony-classify --preset demo --out runs/demo
   parsimony-classify --data cifar-10-batches-bin --cluster sample --out runs/first
-  parsimony-classify --preset photos --data my-photos --init data/resnet18.safetensors --out runs/mine
+  parsimony-classify --data my-photos --out runs/mine
   parsimony-classify --cluster spatial --sweep lambda 0.1 1 --sweep seed 0 1 --out runs/sweep
   parsimony-classify --data CUB_200_2011 --preset cub-sample --init alexnet.safetensors --out runs/birds)",
        .default_model = "cifarnet"});

@@ -25,9 +25,8 @@ int main(int argc, char** argv) {
   using namespace parsimony;
   CLI::App app("Learns what good images look like, so that defects can be found in others.",
                "parsimony-defects");
-  describe(
-      app,
-      R"(  parsimony-defects --data good-tiles --init data/dinov2-small.safetensors --out runs/tiles
+  describe(app,
+           R"(  parsimony-defects --data good-tiles --out runs/tiles
   parsimony-inspect predict runs/tiles new-tiles --out verdicts.csv
   parsimony-inspect explain runs/tiles cracked.jpg --out where.png)");
   DefectOptions a;

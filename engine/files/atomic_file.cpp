@@ -51,6 +51,16 @@ void AtomicFile::commit() {
   close(folder);
 }
 
+bool AtomicFile::commit_as_new(const std::filesystem::path& path) {
+  if (fsync(descriptor_) != 0) cannot_write(path);
+  // A network's disk may know only the second way, and a camera's card only the first.
+  if (renameat2(AT_FDCWD, partial_.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) == 0 ||
+      (errno == EINVAL && link(partial_.c_str(), path.c_str()) == 0))
+    return true;
+  if (errno != EEXIST) cannot_write(path);
+  return false;
+}
+
 void write_atomically(const std::filesystem::path& path, std::string_view bytes) {
   AtomicFile file(path);
   file.write(bytes);

@@ -19,6 +19,8 @@ class AtomicFile {
 
   void write(std::string_view bytes);
   void commit();
+  // Gives it another name in the same folder, unless something has that name already.
+  bool commit_as_new(const std::filesystem::path& path);
 
  private:
   std::filesystem::path path_, partial_;

@@ -3,12 +3,13 @@
 import os
 
 import pytest
-from helpers import BIN, ODD_NAMES, classify, execute, write_cifar, write_classes
+from helpers import BIN, HUB, ODD_NAMES, classify, execute, write_cifar, write_classes
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["HF_HUB_CACHE"] = str(HUB)
 
 
 @pytest.fixture(scope="session")

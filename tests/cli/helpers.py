@@ -1,10 +1,12 @@
 import csv
+import functools
 import json
 import os
 import pickle
 import resource
 import struct
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from PIL import Image
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(os.environ.get("PARSIMONY_BIN", ROOT / "build" / "release" / "bin"))
+HUB = BIN.parent / "weights" / "hub"
 ODD_NAMES = ('<b>&"x"', "=1+1")
 CIFAR_FILES = [f"data_batch_{i}" for i in range(1, 6)] + ["test_batch"]
 
@@ -62,16 +65,19 @@ def refusal(*arguments, status=1, name="classify", **options):
     return messages[0]
 
 
+@functools.cache
 def weights_of(model):
-    download = subprocess.run(
-        [ROOT / "datasets/download.sh", model, BIN.parent / "weights"],
-        capture_output=True,
-        text=True,
-    )
-    if "cannot download" in download.stderr:
+    """The published file, which the programs fetch into the tests' own cache of the hub."""
+    with tempfile.TemporaryDirectory() as folder:
+        flags = f"--dry-run --device cpu --pretrained --model {model} --data"
+        fetch = subprocess.run(
+            command("classify", flags, write_classes(Path(folder))), capture_output=True, text=True
+        )
+    if "cannot download" in fetch.stderr:
         pytest.skip("the weights cannot be downloaded here")
-    assert download.returncode == 0, download.stderr
-    return BIN.parent / "weights" / f"{model}.safetensors"
+    assert fetch.returncode == 0, fetch.stderr
+    (file,) = HUB.glob(f"models--*--{model}*/snapshots/*/model.safetensors")
+    return file
 
 
 def limited(kind, amount):

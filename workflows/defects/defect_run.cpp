@@ -12,7 +12,7 @@ namespace {
 constexpr int usual_side = 336, defects_version = 1;
 
 bool is_of_a_run(const std::string& weights) {
-  return read_metadata(weights_file(weights)).contains("image_shape");
+  return !weights.empty() && read_metadata(weights_file(weights)).contains("image_shape");
 }
 
 // By default the last usual layer whose grid is fine enough to show where a defect is.

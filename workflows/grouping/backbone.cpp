@@ -1,11 +1,13 @@
 #include "workflows/grouping/backbone.h"
 
 #include "engine/training/checkpoint.h"
+#include "workflows/hub/pretrained.h"
 #include "workflows/runs/precision.h"
 #include "workflows/runs/saved_run.h"
 #include "workflows/runs/weights_file.h"
 #include "workflows/settings/recipes.h"
 #include "workflows/training/init_file.h"
+#include "workflows/training/model_of_weights.h"
 
 namespace parsimony {
 
@@ -27,13 +29,13 @@ static Assignments settings_of_checkpoint(const std::filesystem::path& file) {
 }
 
 Settings backbone_settings(const BackboneOptions& options) {
-  const std::string model = options.model.empty() ? "dinov2-small" : options.model;
-  if (options.init.empty())
-    throw UsageError(
-        "--init is required: `datasets/download.sh {0}` fetches pretrained weights, and --init "
-        "data/{0}.safetensors uses them. A run's folder will do too",
-        model);
-  const std::filesystem::path file = weights_file(options.init);
+  std::string model = options.model;
+  if (model.empty() && !options.init.empty()) model = model_of_weights(options.init);
+  if (model.empty()) model = "dinov2-small";
+  const std::string init = options.init.empty() ? repository_of(model) : options.init;
+  if (init.empty())
+    throw UsageError("--init is required, since we know of no published weights for {}", model);
+  const std::filesystem::path file = weights_file(init);
   const Assignments stored = settings_of_checkpoint(file);
   Settings settings = apply_recipe(model, stored).settings;
   if (!options.model.empty() && settings.model.name != model)

@@ -1,8 +1,10 @@
 #include "workflows/grouping/group_folder.h"
 
 #include "datasets/files/input.h"
+#include "datasets/files/npy.h"
 #include "engine/files/atomic_file.h"
 #include "engine/files/hash.h"
+#include "engine/files/shared_bytes.h"
 #include "workflows/grouping/group_page.h"
 #include "workflows/runs/earlier_groups.h"
 #include "workflows/runs/run_folder.h"
@@ -15,9 +17,29 @@ struct GroupTable {
 };
 constexpr GroupTable groups_table{"groups.csv", "path,group,distance\n"},
     duplicates_table{"duplicates.csv", "path,duplicate_of,distance\n"},
-    contradicted_table{"contradicted.csv", "path,label,neighbours_label\n"};
+    contradicted_table{"contradicted.csv", "path,label,neighbours_label\n"},
+    named_table{"named.csv", "path,label,confidence,unknown\n"};
 
 double rounded(float distance) { return std::round(1e4 * distance) / 1e4; }
+
+// Only what a person has said has a confidence of 1.
+std::string named_lines(const Grouping& found) {
+  std::string lines = named_table.heading;
+  for (int i = 0; i < found.images.count(); ++i) {
+    const auto [label, confidence] = found.guesses[i];
+    lines += csv_line(
+        {csv_path(found.path_of(i)), label < 0 ? "" : found.classes[label],
+         found.images.labels[i] >= 0 ? 1 : std::min(std::round(100 * confidence) / 100.0, 0.99),
+         label < 0});
+  }
+  return lines;
+}
+
+std::string npy_of(const Points& rows) {
+  return npy_header({rows.count(), rows.dim})
+      .append(reinterpret_cast<const char*>(rows.values.data()),
+              std::span(rows.values).size_bytes());
+}
 
 }  // namespace
 
@@ -39,7 +61,7 @@ void GroupFolder::check() const {
 }
 
 void GroupFolder::write(const Grouping& found, const std::function<Answers()>& read_answers,
-                        const std::vector<std::string>& inputs) const {
+                        const std::vector<std::string>& inputs, bool has_names) const {
   const auto cell = [&](int image) { return csv_path(found.path_of(image)); };
   std::string groups = groups_table.heading, duplicates = duplicates_table.heading,
               contradicted = contradicted_table.heading;
@@ -64,23 +86,27 @@ void GroupFolder::write(const Grouping& found, const std::function<Answers()>& r
 
   read_answers().write(questions, found.drawn_at_random.size());
   write_fingerprints(path, found.folder, found.images.files);
-  const auto replace = [&](const char* name, std::string lines) {
+  const auto replace = [&](const char* name, const std::string& text) {
     const std::filesystem::path file = path / name;
-    const std::string text = csv_file(std::move(lines)),
-                      before = exists(file) ? read_bytes(file) : text;
+    const std::uint64_t now = stable_hash(text),
+                        before = exists(file) && file_size(file) > 0
+                                     ? stable_hash(SharedBytes::of_file(file))
+                                     : now;
     const bool is_input = std::ranges::any_of(inputs, [&](const std::string& input) {
       return weakly_canonical(std::filesystem::absolute(input)) == weakly_canonical(absolute(file));
     });
-    if (before != text && (is_input || state[name] != stable_hash(before)))
+    if (before != now && (is_input || state[name] != before))
       note("{} may have your work in it, and is kept as {}", file.string(),
            keep_copy_of(file).filename().string());
     write_atomically(file, text);
-    state[name] = stable_hash(text);
+    state[name] = now;
   };
-  replace(groups_table.name, groups);
-  replace(duplicates_table.name, duplicates);
+  replace(groups_table.name, csv_file(groups));
+  replace(duplicates_table.name, csv_file(duplicates));
+  replace("features.npy", npy_of(found.features));
+  if (has_names) replace(named_table.name, csv_file(named_lines(found)));
   if (!found.classes.empty() || exists(path / contradicted_table.name))
-    replace(contradicted_table.name, contradicted);
+    replace(contradicted_table.name, csv_file(contradicted));
   write_atomically(notes, to_text(state));
   write_atomically(page(), html);
 }

@@ -6,6 +6,7 @@
 #include "datasets/files/csv.h"
 #include "datasets/files/input.h"
 #include "datasets/image_files.h"
+#include "workflows/hub/pretrained.h"
 #include "workflows/runs/data_identity.h"
 #include "workflows/runs/weights_file.h"
 
@@ -247,6 +248,7 @@ static Learning learning_of(const fs::path& path, const Device& device,
                             const DataSettings& elsewhere, int generation) {
   constexpr int most_generations =
       16;  // an ancestor may have been overwritten by its own descendant
+  if (is_hub_name(path) && !model_published_as(path).empty()) return {};  // with no download
   const fs::path weights = weights_file(path);
   if (!read_metadata(weights).contains("data_fingerprint") || generation == most_generations)
     return {};

@@ -3,11 +3,13 @@
 #include <set>
 
 #include "engine/files/hash.h"
+#include "workflows/hub/pretrained.h"
 
 namespace parsimony {
 namespace fs = std::filesystem;
 
 fs::path weights_file(const fs::path& path) {
+  if (is_hub_name(path)) return weights_from_hub(path);
   if (std::error_code unusable; !is_directory(path, unusable)) return path;
   for (const char* name :
        {"checkpoint.safetensors", "model.safetensors", "model.safetensors.index.json"}) {
@@ -61,6 +63,7 @@ std::string digest_of(const TensorFile& weights) {
 }
 
 Assignments reading_of(const fs::path& path) {
+  if (is_hub_name(path)) return {};
   std::map<std::string, std::string> about = read_metadata(weights_file(path));
   Assignments stored;
   if (about.contains("fit")) stored.push_back({"fit", about["fit"], path, false});

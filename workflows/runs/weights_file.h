@@ -1,5 +1,5 @@
-// What --init may name: a safetensors file, a run's folder, or a model's folder from the Hugging
-// Face hub.
+// What --init may name: a safetensors file, a run's folder, or a model of the Hugging Face
+// hub, by its folder or its name.
 #pragma once
 
 #include "engine/files/safetensors.h"
@@ -7,7 +7,8 @@
 
 namespace parsimony {
 
-// The file in a folder, or the index of its shards. Any other path is returned as it is.
+// The file in a folder, or the index of its shards. A hub name is fetched, and any other path is
+// returned as it is.
 std::filesystem::path weights_file(const std::filesystem::path& path);
 TensorFile read_weights(const std::filesystem::path& path);
 

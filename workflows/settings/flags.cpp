@@ -196,10 +196,12 @@ std::vector<Flag> make_table() {
   group(
       "Model",
       {model_flag(),
-       flag("init", &ModelSettings::init,
-            "Start from these weights and centres: a safetensors file, a run, or a hub snapshot's "
-            "folder"),
-       flag("pretrained", &ModelSettings::pretrained, "Refuse to start without --init"),
+       flag(
+           "init", &ModelSettings::init,
+           "Start from these weights and centres: a safetensors file, a run, or a hub model's name "
+           "or folder"),
+       flag("pretrained", &ModelSettings::pretrained,
+            "Start from published weights, which are fetched once unless --init gives them"),
        named("freeze", &ModelSettings::freeze, "Train nothing up to and including this layer",
              "LAYER"),
        one_of("head", &ModelSettings::head,

@@ -1,6 +1,7 @@
 #include "workflows/settings/settings.h"
 
 #include "models/registry.h"
+#include "workflows/hub/pretrained.h"
 #include "workflows/settings/flags.h"
 
 namespace parsimony {
@@ -46,8 +47,9 @@ void check_settings(const Settings& s, int processes) {
 }
 
 Settings with_whole_paths(Settings settings) {
-  std::vector paths = {&settings.data.folder, &settings.model.init, &settings.data.unlabeled,
+  std::vector paths = {&settings.data.folder, &settings.data.unlabeled,
                        &settings.data.seen_classes};
+  if (!is_hub_name(settings.model.init)) paths.push_back(&settings.model.init);
   for (std::string& table : settings.data.labels) paths.push_back(&table);
   for (std::string* path : paths) {
     if (!path->empty() && !(path == &settings.data.seen_classes && *path == "paper"))

@@ -45,7 +45,8 @@ Json read_json(const std::filesystem::path& path) {
 std::filesystem::path keep_copy_of(const std::filesystem::path& file) {
   for (int number = 1;; ++number) {
     std::filesystem::path copy =
-        file.parent_path() / fmt::format("{}-{}.csv", file.stem().string(), number);
+        file.parent_path() /
+        fmt::format("{}-{}{}", file.stem().string(), number, file.extension().string());
     if (exists(symlink_status(copy))) continue;
     write_atomically(copy, read_bytes(file));
     return copy;

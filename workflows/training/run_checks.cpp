@@ -1,6 +1,8 @@
 #include "workflows/training/run_checks.h"
 
+#include "datasets/label_table.h"
 #include "kernels/host_memory.h"
+#include "workflows/hub/pretrained.h"
 #include "workflows/runs/weights_file.h"
 
 namespace parsimony {
@@ -40,20 +42,33 @@ void check_same_experiment(const RunFolder& folder, const Settings& settings) {
   }
 }
 
+// Guesses may be learnt from, but a score against them would only say how alike two guessers are.
+Settings without_scores_on_guesses(Settings settings) {
+  DataSettings& data = settings.data;
+  if (!holds_guesses(data.labels, data.encoding)) return settings;
+  note(
+      "--labels has guesses from names, so no image is held out for a score, and the training "
+      "accuracy only says how well the run copies them. `parsimony-inspect evaluate` scores it on "
+      "true labels");
+  data.test_share = data.validation = 0;
+  settings.output.evaluate_every = 0;
+  return settings;
+}
+
 }  // namespace
 
-Settings checked(const Settings& settings, bool is_dry_run, int processes) {
+Settings checked(Settings settings, bool is_dry_run, int processes) {
   check_settings(settings, processes);
-  if (is_dry_run) return with_whole_paths(settings);
-  if (settings.output.folder.empty())
+  if (settings.output.folder.empty() && !is_dry_run)
     throw UsageError("--out is required: give the folder for this run (see --help)");
-  if (settings.model.pretrained && settings.model.init.empty()) {
+  ModelSettings& model = settings.model;
+  if (model.pretrained && model.init.empty()) model.init = repository_of(model.name);
+  if (model.pretrained && model.init.empty() && !is_dry_run)
     throw UsageError(
-        "this recipe starts from pretrained weights: `datasets/download.sh {0}` fetches them, "
-        "and --init data/{0}.safetensors uses them. --no-pretrained starts from nothing",
-        settings.model.name);
-  }
-  return with_whole_paths(settings);
+        "this recipe starts from pretrained weights, and we know of none for {}: give yours with "
+        "--init. --no-pretrained starts from nothing",
+        model.name);
+  return without_scores_on_guesses(with_whole_paths(std::move(settings)));
 }
 
 void check_folder(const RunFolder& folder, const Settings& settings, bool resume) {

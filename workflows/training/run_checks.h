@@ -7,7 +7,7 @@
 namespace parsimony {
 
 // With whole paths, and without what no run can start from.
-Settings checked(const Settings& settings, bool is_dry_run, int processes);
+Settings checked(Settings settings, bool is_dry_run, int processes);
 
 // The folder must be free, or with `resume` hold this same experiment.
 void check_folder(const RunFolder& folder, const Settings& settings, bool resume);

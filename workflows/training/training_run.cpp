@@ -1,6 +1,8 @@
 #include "workflows/training/training_run.h"
 
 #include "datasets/files/input.h"
+#include "datasets/folder_tree.h"
+#include "datasets/formats.h"
 #include "engine/files/atomic_file.h"
 #include "engine/training/checkpoint.h"
 #include "engine/training/through_centers.h"
@@ -10,6 +12,7 @@
 #include "workflows/data/advice.h"
 #include "workflows/reports/run_report.h"
 #include "workflows/runs/data_identity.h"
+#include "workflows/runs/duration.h"
 #include "workflows/runs/precision.h"
 #include "workflows/settings/recipes.h"
 #include "workflows/training/best_checkpoint.h"
@@ -56,8 +59,23 @@ TrainingRun::TrainingRun(const Settings& settings, RunRequest request, Device& d
   }
 }
 
+static void note_time_on_photographs(const Settings& settings, Device& device) {
+  const DataSettings& data = settings.data;
+  if (!settings.model.pretrained || settings.optimizer.epochs == 0 ||
+      !std::filesystem::is_directory(data.folder) || holds_published_set(data.folder))
+    return;
+  const auto epochs = static_cast<double>(settings.optimizer.epochs);
+  const bool is_augmented = data.flip || data.crop > 0 || data.resized_crop < 1;
+  note_duration(settings, device, FolderTree::scan(data.folder).all_images(),
+                !trains_only_last_layer(settings) ? 3 * epochs
+                : is_augmented                    ? epochs
+                                                  : 1);
+}
+
 Data TrainingRun::checked_data() {
   check_devices(device_, world_);
+  if (!saved_ && !request_.in_sweep && world_.size() == 1)
+    note_time_on_photographs(settings_, device_);
   if (!saved_) inherited_ = learning_of(settings_.model.init, device_, settings_.data);
   Data data = saved_
                   ? read_and_migrate(*saved_, folder_, settings_, device_, request_.cache)

@@ -1,0 +1,31 @@
+// Guesses the classes of a folder's images from their names, by asking SigLIP about some of them.
+#pragma once
+
+#include "workflows/grouping/grouping.h"
+#include "workflows/naming/class_names.h"
+#include "workflows/naming/siglip_model.h"
+
+namespace parsimony {
+
+class NameGuesser {
+ public:
+  // It reads the names at once, so that a fault in them or in the weights is found early.
+  NameGuesser(std::vector<ClassName> names, const std::string& weights, Device& device,
+              const DeviceSettings& settings);
+
+  // Adds the names to the classes, and sets the guesses. `points` are the normalised features.
+  void guess(const Points& points, const std::vector<int>& skipped, std::uint64_t seed,
+             Grouping& found);
+
+ private:
+  Points logits_of(const std::vector<int>& images, const Grouping& found);
+
+  std::vector<ClassName> names_;
+  Device& device_;
+  SiglipModel model_;
+  Points words_{1};
+};
+
+double most_flops_for_names(Index images);
+
+}  // namespace parsimony
