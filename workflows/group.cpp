@@ -98,7 +98,7 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
   found.analyze(device, points, request);
   if (is_done) found.questions = skipped;
   if (guesser) {
-    guesser->guess(points, skipped, request.seed, found);
+    guesser->guess(skipped, request.seed, found);
   } else if (!found.classes.empty()) {
     spread_labels(device, skipped, found);
   }

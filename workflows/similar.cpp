@@ -25,17 +25,16 @@ Search by_image(const SimilarOptions& options, Device& device, std::vector<Image
   Settings settings = backbone_settings(options.backbone);
   settings.device = options.device;
   check_settings(settings);
-  const TrainedModel model = load_backbone(settings, device);
+  const FeatureReader reader(load_backbone(settings, device), settings.device.threads);
   const Decoding decoding = read_options(settings, device).decoding;
   const auto of_query = [&](const Decoding& how) {
     const MonitorScope silence({});
     std::vector<ImageFile> one = {{options.image}};
-    FileFeatures read = features_of_files(model, how, settings.device.threads, one);
+    FileFeatures read = reader.of(one, how);
     if (!read.unreadable.empty()) throw Error("{}", read.unreadable[0]);
     return unit_length(std::move(read.rows));
   };
-  Search search{of_query(decoding),
-                features_of_files(model, decoding, settings.device.threads, files)};
+  Search search{of_query(decoding), reader.of(files, decoding)};
   search.folder.rows = unit_length(std::move(search.folder.rows));
   // The folder decides how 16-bit files are scaled.
   if (search.folder.images.decoding.bit_depth > 0)

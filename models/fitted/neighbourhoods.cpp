@@ -1,5 +1,7 @@
 #include "models/fitted/neighbourhoods.h"
 
+#include "models/fitted/whitening.h"
+
 namespace parsimony {
 namespace {
 
@@ -30,6 +32,19 @@ Points smoothed(const Points& points, const Neighbours& neighbours, int groups) 
     for (int i = 0; i < points.count(); ++i) std::ranges::copy(part[i], sums[i].begin() + first);
   }
   return unit_length(std::move(sums));
+}
+
+Points whitened_by_neighbours(Device& device, const Points& points) {
+  const Neighbours neighbours = find_neighbours(device, points, 3);
+  Points differences{points.dim};
+  for (const int i : some_indices(points.count(), 10000, 0)) {
+    for (const Neighbour& other : neighbours[i]) {
+      differences.values.insert(differences.values.end(), points[i].begin(), points[i].end());
+      differences.add_to(differences.count() - 1, points[other.point], -1);
+    }
+  }
+  if (differences.count() == 0) return points;
+  return unit_length(products_of(device, points, whitening_of(device, differences, 0.5F)));
 }
 
 std::vector<int> outliers_among(const Neighbours& neighbours, int count) {

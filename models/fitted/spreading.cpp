@@ -3,7 +3,7 @@
 #include <set>
 
 #include "datasets/splits.h"
-#include "engine/clustering/neighbours.h"
+#include "models/fitted/neighbourhoods.h"
 #include "models/fitted/whitening.h"
 
 namespace parsimony {
@@ -14,20 +14,6 @@ float middle_of(std::vector<float> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::ranges::nth_element(values, middle);
   return *middle;
-}
-
-// Near neighbours are mostly of one class, so the ways in which they differ should count less.
-Points whitened_by_neighbours(Device& device, const Points& points) {
-  const Neighbours neighbours = find_neighbours(device, points, 3);
-  Points differences{points.dim};
-  for (const int i : some_indices(points.count(), 10000, 0)) {
-    for (const Neighbour& other : neighbours[i]) {
-      differences.values.insert(differences.values.end(), points[i].begin(), points[i].end());
-      differences.add_to(differences.count() - 1, points[other.point], -1);
-    }
-  }
-  if (differences.count() == 0) return points;
-  return unit_length(products_of(device, points, whitening_of(device, differences, 0.5F)));
 }
 
 }  // namespace

@@ -31,17 +31,22 @@ std::vector<std::string> give_hashes(std::vector<ImageFile>& files, int threads)
 
 FileFeatures features_of_files(const Settings& settings, Device& device,
                                std::vector<ImageFile>& files) {
-  return features_of_files(load_backbone(settings, device), read_options(settings, device).decoding,
-                           settings.device.threads, files);
+  return FeatureReader(load_backbone(settings, device), settings.device.threads)
+      .of(files, read_options(settings, device).decoding);
 }
 
-FileFeatures features_of_files(const TrainedModel& model, Decoding decoding, int threads,
-                               std::vector<ImageFile>& files) {
+FeatureReader::FeatureReader(TrainedModel model, int threads)
+    : model_(std::move(model)),
+      frozen_(model_.model(), feature_node(model_.network()), model_.preprocessing(),
+              {.threads = threads}),
+      threads_(threads) {}
+
+FileFeatures FeatureReader::of(std::vector<ImageFile>& files, Decoding decoding) const {
   if (int& bits = decoding.bit_depth; bits == 0) {
-    bits = bit_depth_in_use(files, threads);
+    bits = bit_depth_in_use(files, threads_);
     if (bits > 0 && bits < 16) note("the 16-bit files use {} bits, and are scaled by that", bits);
   }
-  const Shape& image = model.network().image();
+  const Shape& image = model_.network().image();
   const auto listed = [&] {
     return Images{.height = image.h,
                   .width = image.w,
@@ -50,12 +55,10 @@ FileFeatures features_of_files(const TrainedModel& model, Decoding decoding, int
                   .files = files,
                   .decoding = decoding};
   };
-  const FrozenFeatures frozen(model.model(), feature_node(model.network()), model.preprocessing(),
-                              {.threads = threads});
   FileFeatures read{};
-  if (frozen.may_know(listed())) read.unreadable = give_hashes(files, threads);
+  if (frozen_.may_know(listed())) read.unreadable = give_hashes(files, threads_);
   read.images = listed();
-  read.rows = frozen.of(read.images, read.unreadable);
+  read.rows = frozen_.of(read.images, read.unreadable);
   if (!files.empty() && !files[0].hash.is_known()) files = read.images.files;
   return read;
 }

@@ -16,11 +16,20 @@ struct FileFeatures {
   std::vector<std::string> unreadable = {};
 };
 
-// The network is gone again when this returns. `files` get their hashes.
+class FeatureReader {
+ public:
+  FeatureReader(TrainedModel model, int threads);
+  // `files` get their hashes.
+  FileFeatures of(std::vector<ImageFile>& files, Decoding decoding) const;
+
+ private:
+  TrainedModel model_;
+  FrozenFeatures frozen_;
+  int threads_;
+};
+
+// The same by a network that is gone again when this returns.
 FileFeatures features_of_files(const Settings& settings, Device& device,
-                               std::vector<ImageFile>& files);
-// The same by a network that is at hand.
-FileFeatures features_of_files(const TrainedModel& model, Decoding decoding, int threads,
                                std::vector<ImageFile>& files);
 
 }  // namespace parsimony

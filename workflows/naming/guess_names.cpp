@@ -1,10 +1,57 @@
 #include "workflows/naming/guess_names.h"
+
+#include "models/fitted/naming.h"
+#include "workflows/grouping/given_labels.h"
+
 namespace parsimony {
+
 NameGuesser::NameGuesser(std::vector<ClassName> names, const std::string& weights, Device& device,
                          const DeviceSettings& settings)
-    : names_(std::move(names)), device_(device), model_(weights, device, settings) {}
-void NameGuesser::guess(const Points&, const std::vector<int>&, std::uint64_t, Grouping&) {
-  throw Error("not yet");
+    : names_(std::move(names)), device_(device), model_(weights, device, settings) {
+  std::vector<std::string> captions;
+  for (const ClassName& name : names_) captions.push_back("a photo of a " + name.words);
+  words_ = model_.of_texts(captions);
 }
-double most_flops_for_names(Index) { return 0; }
+
+// A class that has several names takes the best of them, and one that has none is never the answer.
+Points NameGuesser::logits_of(const std::vector<int>& images, const Labels& class_of_name,
+                              const Grouping& found) {
+  const MonitorScope silence({});
+  const FileFeatures read =
+      model_.of_files(found.images.select(images).files, found.images.decoding);
+  if (!read.unreadable.empty()) throw Error("{}", read.unreadable[0]);
+  Points logits{static_cast<int>(found.classes.size()),
+                std::vector(images.size() * found.classes.size(), -INFINITY)};
+  for_each_product(device_, read.rows, words_, [&](int i, std::span<const float> cosines) {
+    for (std::size_t name = 0; name < cosines.size(); ++name) {
+      float& logit = logits[i][class_of_name[name]];
+      logit = std::max(logit, model_.odds()(cosines[name]));
+    }
+  });
+  return logits;
+}
+
+void NameGuesser::guess(const std::vector<int>& skipped, std::uint64_t seed, Grouping& found) {
+  Labels class_of_name;
+  for (const ClassName& name : names_)
+    class_of_name.push_back(class_called(name.label, found.classes));
+  const int count = found.images.count();
+  Stage stage("naming");
+  const Judge judge = [&](const std::vector<int>& images) {
+    const int before = std::exchange(asked_, asked_ + static_cast<int>(images.size()));
+    stage.reach(before, std::max(asked_, static_cast<int>(usual_share_asked * count)),
+                count > 2000);
+    return logits_of(images, class_of_name, found);
+  };
+  const Spread named = name_by_asking(device_, found.features, found.images.labels,
+                                      static_cast<int>(found.classes.size()), judge, seed);
+  for (int i = 0; i < count; ++i) found.guesses.push_back({named.labels[i], named.confidences[i]});
+  for (const int i : skipped) found.guesses[i] = {};
+  note("names:  SigLIP was asked about {} of {}", asked_, counted(count, "image"));
+}
+
+double most_flops_for_names(Index images) {
+  return usual_share_asked * static_cast<double>(images) * siglip::image_tower().forward_flops();
+}
+
 }  // namespace parsimony

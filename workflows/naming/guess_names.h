@@ -13,17 +13,18 @@ class NameGuesser {
   NameGuesser(std::vector<ClassName> names, const std::string& weights, Device& device,
               const DeviceSettings& settings);
 
-  // Adds the names to the classes, and sets the guesses. `points` are the normalised features.
-  void guess(const Points& points, const std::vector<int>& skipped, std::uint64_t seed,
-             Grouping& found);
+  // Adds the names to the classes, and sets the guesses.
+  void guess(const std::vector<int>& skipped, std::uint64_t seed, Grouping& found);
 
  private:
-  Points logits_of(const std::vector<int>& images, const Grouping& found);
+  Points logits_of(const std::vector<int>& images, const Labels& class_of_name,
+                   const Grouping& found);
 
   std::vector<ClassName> names_;
   Device& device_;
   SiglipModel model_;
   Points words_{1};
+  int asked_ = 0;
 };
 
 double most_flops_for_names(Index images);

@@ -90,12 +90,15 @@ FileFeatures SiglipModel::of_files(std::vector<ImageFile> files, Decoding decodi
   if (!image_tower_) {
     device_.trim();  // which gives back the text tower's memory
     std::unique_ptr<Model> tower = loaded(siglip::image_tower());
-    tower->use_bytes(settings_.precision == PrecisionChoice::int8 || std::getenv("XX_INT8"));
-    image_tower_.emplace(std::move(tower), Preprocessing{.mean = {127.5F}, .scale = {1 / 127.5F}});
+    tower->use_bytes(
+        settings_.precision == PrecisionChoice::int8 ||
+        (settings_.precision == PrecisionChoice::automatic && device_.backend().favours_bytes()));
+    image_tower_.emplace(TrainedModel(std::move(tower), {.mean = {127.5F}, .scale = {1 / 127.5F}}),
+                         settings_.threads);
   }
   decoding.bicubic = true;
   decoding.framing = Framing::stretch;
-  FileFeatures read = features_of_files(*image_tower_, decoding, settings_.threads, files);
+  FileFeatures read = image_tower_->of(files, decoding);
   read.rows = unit_length(std::move(read.rows));
   return read;
 }

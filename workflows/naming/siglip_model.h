@@ -34,7 +34,7 @@ class SiglipModel {
   TensorFile weights_;
   siglip::Odds odds_{};
   std::shared_ptr<sentencepiece::SentencePieceProcessor> pieces_;
-  std::optional<TrainedModel> image_tower_;
+  std::optional<FeatureReader> image_tower_;
 };
 
 }  // namespace parsimony
