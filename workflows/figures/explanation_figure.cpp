@@ -8,9 +8,6 @@ namespace {
 constexpr double edge_points = 6, text_pitch = 13, patch_points = 56, concept_pitch = 60,
                  photo_points = 296;
 constexpr std::size_t patches_shown = 5;
-// Okabe and Ito's, which most colour-blind readers can tell apart.
-constexpr std::array<Colour, 5> region_colours = {
-    {{240, 228, 66}, {213, 94, 0}, {86, 180, 233}, {0, 158, 115}, {204, 121, 167}}};
 
 double contribution_of(const Explanation::Sum& sum, int id) {
   return std::ranges::find(sum.parts, id, &Explanation::Part::id)->contribution;
@@ -22,11 +19,11 @@ std::vector<Explanation::Part> parts_to_show(const Explanation& why) {
   const auto lead = [&](const Explanation::Part& part) {
     return contribution_of(why.runner_up, part.id) - part.contribution;
   };
-  if (parts.size() <= region_colours.size()) return parts;
-  const auto last = parts.begin() + region_colours.size() - 1,
+  if (parts.size() <= distinct_colours.size()) return parts;
+  const auto last = parts.begin() + distinct_colours.size() - 1,
              contrast = std::ranges::max_element(last, parts.end(), {}, lead);
   if (lead(*contrast) > 0) *last = *contrast;
-  parts.resize(region_colours.size());
+  parts.resize(distinct_colours.size());
   return parts;
 }
 
@@ -43,7 +40,7 @@ Overlay regions_of(const Layer& layer, const std::vector<int>& ids,
     if (rank == shown.size()) return Colour{0.55F * pixel[0], 0.55F * pixel[1], 0.55F * pixel[2]};
     for (const double down : {-pen, pen}) {
       for (const double across : {-pen, pen}) {
-        if (id_at(row + down, column + across) != id) return region_colours[rank];
+        if (id_at(row + down, column + across) != id) return distinct_colours[rank];
       }
     }
     return pixel;
@@ -89,7 +86,7 @@ void draw_explanation(Concepts& concepts, const Images& images, int image, const
   for (std::size_t rank = 0; rank < shown.size(); ++rank) {
     const auto& [id, share, contribution] = shown[rank];
     const double y = top + rank * concept_pitch;
-    figure.pictures.push_back({{left, y, 7, patch_points}, strip_of({region_colours[rank]})});
+    figure.pictures.push_back({{left, y, 7, patch_points}, strip_of({distinct_colours[rank]})});
     write(text_left, y + 11, fmt::format("concept {}, {:.0f}% of the image", id, 100 * share),
           true);
     write(text_left, y + 11 + text_pitch, fmt::format("{:+.2f} for {}", contribution, name));

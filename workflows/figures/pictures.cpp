@@ -47,22 +47,36 @@ Overlay heat_map(const Layer& layer, const std::vector<float>& map) {
   };
 }
 
-}  // namespace
-
-Overlay outline(const View& box, double pen) {
-  return [=](Colour pixel, double row, double column) {
-    const double inside = std::min({row - box.top, box.top + box.height - row, column - box.left,
-                                    box.left + box.width - column});
-    return inside >= 0 && inside < pen ? Colour{255, 30, 30} : pixel;
-  };
+Overlay red_outline(const View& box, int pen) {
+  Overlay overlay;
+  overlay.outlines.push_back({box, {255, 30, 30}, pen});
+  return overlay;
 }
 
-Overlay box_round(const View& box, const Images& images, int side) {
-  const double pen = (side > 100 ? 2.0 : 1.0) * std::max(images.height, images.width) / side;
-  const double top = std::max(box.top, 0.0), left = std::max(box.left, 0.0),
-               bottom = std::min<double>(box.top + box.height, images.height),
-               right = std::min<double>(box.left + box.width, images.width);
-  return outline({top, left, bottom - top, right - left}, pen);
+// The cell's pixels from `first` up to `end`, along one axis.
+struct PixelRange {
+  int first, end;
+
+  int depth_of(int pixel) const { return std::min(pixel - first, end - 1 - pixel); }
+};
+
+void draw_outline(const Outline& outline, PixelRange rows, PixelRange columns, Images& cell) {
+  const int rim = outline.has_rim ? 1 : 0;
+  for (int i = std::max(rows.first - rim, 0); i < std::min(rows.end + rim, cell.height); ++i) {
+    for (int j = std::max(columns.first - rim, 0); j < std::min(columns.end + rim, cell.width);
+         ++j) {
+      const int depth = std::min(rows.depth_of(i), columns.depth_of(j));
+      if (depth >= outline.pen + rim) continue;
+      std::ranges::copy(depth >= 0 && depth < outline.pen ? outline.colour : Colour{},
+                        &cell.pixels[std::size_t{3} * (i * cell.width + j)]);
+    }
+  }
+}
+
+}  // namespace
+
+Overlay box_round(const View& box, const Images&, int side) {
+  return red_outline(box, side > 100 ? 2 : 1);
 }
 
 Images strip_of(const std::vector<Colour>& colours) {
@@ -135,11 +149,24 @@ Images draw_view(const Images& images, int image, std::optional<View> view, int 
       }
     }
     for (float& sum : colour) sum /= static_cast<float>((bottom - top) * (right - left));
-    if (overlay)
-      colour =
-          overlay(colour, part.top + (y + step / 2) / down, part.left + (x + step / 2) / across);
+    if (overlay.tint)
+      colour = overlay.tint(colour, part.top + (y + step / 2) / down,
+                            part.left + (x + step / 2) / across);
     for (int c = 0; c < 3; ++c)
       cell.pixels[3 * at + c] = static_cast<std::uint8_t>(std::min(colour[c] + 0.5F, 255.0F));
+  }
+  for (const Outline& outline : overlay.outlines) {
+    const auto in_cell = [&](double start, double length, int size, double middle, double scale) {
+      const auto pixel = [&](double place) {
+        return static_cast<int>(
+            std::lround((std::clamp<double>(place, 0, size) - middle) * scale / step + side / 2.0));
+      };
+      return PixelRange{pixel(start), std::max(pixel(start + length), pixel(start) + 1)};
+    };
+    const View& box = outline.box;
+    draw_outline(
+        outline, in_cell(box.top, box.height, images.height, part.top + part.height / 2, down),
+        in_cell(box.left, box.width, images.width, part.left + part.width / 2, across), cell);
   }
   return cell;
 }
@@ -155,7 +182,7 @@ Images draw_member(const Layer& layer, ClusterMode mode, const Member& member, c
                  margin = (room - patch.height) / 2;
     const View context{std::clamp(patch.top - margin, 0.0, images.height - room),
                        std::clamp(patch.left - margin, 0.0, images.width - room), room, room};
-    return draw_view(images, member.image, context, side, outline(patch, 1.5 * room / side));
+    return draw_view(images, member.image, context, side, box_round(patch, images, side));
   }
   if (mode == ClusterMode::spatial)
     return draw_view(images, member.image, field_of(layer, member.row), side);

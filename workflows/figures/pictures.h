@@ -6,12 +6,32 @@
 namespace parsimony {
 
 using Colour = std::array<float, 3>;
-// Changes the colour at a place (row, column) of the network's input.
-using Overlay = std::function<Colour(Colour, double row, double column)>;
+// Okabe and Ito's, which most colour-blind readers can tell apart.
+inline constexpr std::array<Colour, 5> distinct_colours = {
+    {{240, 228, 66}, {213, 94, 0}, {86, 180, 233}, {0, 158, 115}, {204, 121, 167}}};
 
 // A part of the network's input. It may reach outside, and that part is left blank.
 struct View {
   double top, left, height, width;
+};
+
+// A line just inside a box, or inside the part of it that the image covers.
+struct Outline {
+  View box;
+  Colour colour;
+  int pen;               // in the picture's pixels, so that no proportions can thin it away
+  bool has_rim = false;  // of black, to stand out from its own colour
+};
+
+// What is drawn over an image.
+struct Overlay {
+  // Changes the colour at a place (row, column) of the network's input.
+  std::function<Colour(Colour, double row, double column)> tint = {};
+  std::vector<Outline> outlines = {};
+
+  Overlay() = default;
+  Overlay(std::invocable<Colour, double, double> auto change) : tint(std::move(change)) {}
+  explicit operator bool() const { return tint || !outlines.empty(); }
 };
 
 // Drawn from the image's own file, in its own proportions, if that has more detail to give.
@@ -27,9 +47,7 @@ View field_of(const Layer& layer, int position);
 double position_at(const Layer& layer, double pixel, int outputs);
 // A value for each of the layer's positions, blended at a place of the input.
 float map_at(const Layer& layer, const std::vector<float>& map, double row, double column);
-// A red line just inside the box.
-Overlay outline(const View& box, double pen);
-// The same for the part of the box that is inside an image, when that is drawn `side` pixels wide.
+// A red line round the part of the box that is inside an image, which is drawn `side` pixels wide.
 Overlay box_round(const View& box, const Images& images, int side);
 // A pixel of each.
 Images strip_of(const std::vector<Colour>& colours);
