@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "workflows/explaining/nearest_figure.h"
 #include "workflows/runs/scores.h"
 
 namespace parsimony {
@@ -200,8 +201,60 @@ static std::string parts_in_words(const Explanation::Sum& sum) {
                             in_hundredths(sum.remainder));
 }
 
+static Json nearest_to_json(const NearestImages& why, const std::vector<std::string>& classes) {
+  const auto of_class = [&](const NearestImages::Class& one) {
+    return Json{{"class", classes[one.label]}, {"probability", one.probability}};
+  };
+  const auto of_image = [&](const TrainingImage& one) {
+    return Json{{"image", one.path}, {"class", classes[one.label]}, {"guessed", one.is_guessed}};
+  };
+  const auto place = [&](int patch) { return Json{patch / why.columns, patch % why.columns}; };
+  Json json = of_class(why.top[0]), copies = Json::array(), nearest = Json::array();
+  if (why.top.size() > 1) json["runner_up"] = of_class(why.top[1]);
+  if (why.novelty) json.update({{"novelty", *why.novelty}, {"unknown", why.is_unknown}});
+  for (const TrainingImage& copy : why.copies) copies.push_back(of_image(copy));
+  for (const NearestImages::Near& near : why.nearest) {
+    Json matches = Json::array();
+    for (const auto& [patch, its_patch, similarity] : near.matches)
+      matches.push_back(
+          {{"patch", place(patch)}, {"its_patch", place(its_patch)}, {"similarity", similarity}});
+    nearest.emplace_back(of_image(near.image))
+        .update({{"rank", near.rank}, {"similarity", near.similarity}, {"matches", matches}});
+  }
+  json.update({{"copies", copies}, {"grid", {why.rows, why.columns}}, {"nearest", nearest}});
+  return json;
+}
+
+static std::string nearest_in_words(const NearestImages& why,
+                                    const std::vector<std::string>& classes) {
+  const auto label_of = [&](const TrainingImage& one) {
+    return printable(label_in_words(one, classes));
+  };
+  std::string text = printable(verdict_in_words(why, classes));
+  for (const TrainingImage& copy : why.copies)
+    text += fmt::format("\n  the run was trained on it as {}: {}", label_of(copy),
+                        printable(copy.path));
+  std::size_t width = std::string_view("class").size();
+  for (const NearestImages::Near& near : why.nearest)
+    width = std::max(width, label_of(near.image).size());
+  const auto add_row = [&](const auto& rank, const std::string& similarity,
+                           const std::string& label, const std::string& path) {
+    text += fmt::format("\n  {:>5}  {:>10}  {:<{}}  {}", rank, similarity, label, width, path);
+  };
+  add_row("rank", "similarity", "class", "training image");
+  for (const NearestImages::Near& near : why.nearest)
+    add_row(near.rank, fmt::format("{:.2f}", near.similarity), label_of(near.image),
+            printable(near.image.path));
+  return text;
+}
+
 Printout printout(const ExplainResult& result) {
   Printout all{Json::array(), "", result.unreadable};
+  for (const auto& [image, why] : result.nearest_images) {
+    all.json.emplace_back(Json{{"image", image}}).update(nearest_to_json(why, result.classes));
+    all.text += (all.text.empty() ? "" : "\n") + printable(image) + ": " +
+                nearest_in_words(why, result.classes);
+  }
   for (const auto& [image, why] : result.explanations) {
     Json& one = all.json.emplace_back(Json{{"image", image}});
     one.update(sum_to_json(why.best, result.classes));

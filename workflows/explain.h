@@ -1,7 +1,8 @@
-// Why a run predicts what it does. docs/concepts.md has the method.
+// Why a run predicts what it does. docs/explain.md and docs/concepts.md have the two methods.
 #pragma once
 
 #include "models/fitted/explanation.h"
+#include "workflows/explaining/nearest_images.h"
 #include "workflows/inspect/open_run.h"
 #include "workflows/reports/concept_page.h"
 
@@ -17,7 +18,9 @@ struct ExplainOptions {
 
 struct ExplainResult {
   std::vector<std::string> classes;
-  std::vector<std::pair<std::string, Explanation>> explanations = {};  // with each image's path
+  // With each image's path. A network that has concepts fills the first, and any other the second.
+  std::vector<std::pair<std::string, Explanation>> explanations = {};
+  std::vector<std::pair<std::string, NearestImages>> nearest_images = {};
   std::vector<std::string> unreadable = {};  // a line about each file that was left out
 };
 

@@ -49,6 +49,13 @@ std::vector<ClusterSurvey> survey_from_json(const Json& all) {
 
 }  // namespace
 
+bool has_concepts(const SavedRun& run) try {
+  mean_head_of(run.network());
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 Index affordable_for_concepts(const SavedRun& run) {
   return std::max(std::min<Index>(static_cast<Index>(5e12 / run.network().forward_flops()), 20000),
                   10 * std::ssize(run.record().classes));

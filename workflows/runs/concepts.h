@@ -49,6 +49,9 @@ class Concepts {
   std::vector<ClusterSurvey> survey_;
 };
 
+// Whether its last layer reads a mean over positions.
+bool has_concepts(const SavedRun& run);
+
 // As many as can be seen in about a minute on a CPU, and at least ten a class.
 Index affordable_for_concepts(const SavedRun& run);
 
