@@ -172,7 +172,9 @@ def test_a_run_through_centres_resumes_to_the_bit(tmp_path, data, runs):
 
 
 def test_other_networks_say_why_not(tmp_path, data, trained):
-    assert "a mean over positions" in refusal("explain", trained, data, name="inspect")
+    assert "a mean over positions" in refusal(
+        "concepts", trained, "--out", tmp_path / "page.html", name="inspect"
+    )
     assert "a mean over positions" in refusal(
         "--preset concepts --data", data, "--out", tmp_path / "a"
     )
@@ -187,7 +189,7 @@ def test_a_transformer_needs_its_head_on_the_mean(tmp_path, data):
         weights_of("dinov2-small"),
     ]
     classify("--preset photos", *flags, "--out", tmp_path / "token")
-    assert "--head mean" in refusal("explain", tmp_path / "token", data, name="inspect")
+    assert "--head mean" in refusal("predict --without 1", tmp_path / "token", data, name="inspect")
     classify("--preset photos,concepts", *flags, "--out", tmp_path / "mean")
     explained = inspect("explain", tmp_path / "mean", data / "c", "--out", tmp_path / "why.png")
     assert all(one["class"] == "c" and abs(one["remainder"]) < 1e-3 for one in explained)
@@ -202,18 +204,17 @@ def test_a_transformer_needs_its_head_on_the_mean(tmp_path, data):
 
 
 def test_the_onnx_example_goes_through_the_centres_too(tmp_path, data):
-    for module in ("torchvision", "onnx", "safetensors"):
-        pytest.importorskip(module)
+    pytest.importorskip("onnx")
     session = pytest.importorskip("onnxruntime").InferenceSession
     flags = "--model resnet18 --image-size 64 --steps 0 --preset concepts --clusters 6 --data"
     classify(flags, data, "--out", tmp_path / "run")
     execute([sys.executable, ROOT / "examples/to_onnx.py", tmp_path / "run", tmp_path / "x.onnx"])
     image = Image.open(data / "c/0.png").resize((64, 64))
     image.save(tmp_path / "image.png")
-    (exported,) = session(tmp_path / "x.onnx").run(None, {"pixels": np.float32(image)[None]})
+    exported = session(tmp_path / "x.onnx").run(None, {"pixels": np.float32(image)[None]})[0]
     ours = inspect("predict", tmp_path / "run", tmp_path / "image.png")[0]["top"]
     assert [exported[0, one["label"]] for one in ours] == pytest.approx(
-        [one["probability"] for one in ours], rel=1e-2
+        [one["probability"] for one in ours], abs=1e-4
     )
 
 
