@@ -25,9 +25,10 @@ def table_written_by(*arguments: str) -> np.ndarray:
 
 def draw_tape() -> Figure:
     steps = np.loadtxt(run("tape").splitlines(), skiprows=1)
-    x, y = np.arange(4), 2 * np.arange(4) + 1
+    x: np.ndarray = np.arange(4)
+    y = 2 * x + 1
     figure, (lines, bowl) = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
-    ws, bs = np.meshgrid(np.linspace(0.7, 2.7, 200), np.linspace(-0.3, 1.6, 200))
+    ws, bs = np.mgrid[0.7:2.7:0.01, -0.3:1.6:0.01]
     loss = ((ws[..., None] * x + bs[..., None] - y) ** 2).mean(-1)
     bowl.clabel(bowl.contour(ws, bs, loss, [0.03, 0.3, 1, 2.5, 5, 7.5], colors="0.7"), fmt="%g")
     bowl.plot(steps[:, 1], steps[:, 2], ":", color="0.3")
