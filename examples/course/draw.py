@@ -25,15 +25,14 @@ def table_written_by(*arguments: str) -> np.ndarray:
 
 def draw_tape() -> Figure:
     steps = np.loadtxt(run("tape").splitlines(), skiprows=1)
-    x: np.ndarray = np.arange(4)
-    y = 2 * x + 1
+    x, y = [0, 1, 2, 3], [1, 3, 5, 7]
     figure, (lines, bowl) = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
-    ws, bs = np.mgrid[0.7:2.7:0.01, -0.3:1.6:0.01]
-    loss = ((ws[..., None] * x + bs[..., None] - y) ** 2).mean(-1)
+    ws, bs = np.linspace(0.7, 2.7, 200), np.linspace(-0.3, 1.6, 200)
+    loss = ((ws[:, None] * x + bs[:, None, None] - y) ** 2).mean(-1)
     bowl.clabel(bowl.contour(ws, bs, loss, [0.03, 0.3, 1, 2.5, 5, 7.5], colors="0.7"), fmt="%g")
     bowl.plot(steps[:, 1], steps[:, 2], ":", color="0.3")
     for step, w, b in steps[:, :3]:
-        lines.plot(x, w * x + b, label=f"step {step:.0f}")
+        lines.plot(x, w * np.array(x) + b, label=f"step {step:.0f}")
         bowl.plot(w, b, "o")
     lines.plot(x, y, "ko")
     lines.legend(frameon=False)
