@@ -1,5 +1,4 @@
 import csv
-import functools
 import json
 import os
 import pickle
@@ -65,19 +64,30 @@ def refusal(*arguments, status=1, name="classify", **options):
     return messages[0]
 
 
-@functools.cache
-def weights_of(model):
-    """The published file, which the programs fetch into the tests' own cache of the hub."""
+def fetch_with(name, flags):
+    """The programs fetch published files into the tests' own cache of the hub."""
     with tempfile.TemporaryDirectory() as folder:
-        flags = f"--dry-run --device cpu --pretrained --model {model} --data"
+        words = command(name, flags, "--device cpu --data", write_classes(Path(folder), count=1))
         fetch = subprocess.run(
-            command("classify", flags, write_classes(Path(folder))), capture_output=True, text=True
+            words, capture_output=True, text=True, env=os.environ | {"HF_HUB_CACHE": str(HUB)}
         )
     if "cannot download" in fetch.stderr:
         pytest.skip("the weights cannot be downloaded here")
     assert fetch.returncode == 0, fetch.stderr
-    (file,) = HUB.glob(f"models--*--{model}*/snapshots/*/model.safetensors")
-    return file
+
+
+def weights_of(model):
+    pattern = f"models--*--{model}*/snapshots/*/model.safetensors"
+    if not any(HUB.glob(pattern)):
+        fetch_with("classify", f"--dry-run --test-share 0 --pretrained --model {model}")
+    return next(HUB.glob(pattern))
+
+
+def siglip_folder():
+    pattern = "models--google--siglip*/snapshots/*/spiece.model"
+    if not any(HUB.glob(pattern)):
+        fetch_with("inspect", "similar anything")
+    return next(HUB.glob(pattern)).parent
 
 
 def limited(kind, amount):

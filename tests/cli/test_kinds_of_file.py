@@ -291,9 +291,8 @@ def test_center_keeps_seven_eighths_unless_the_size_is_right(read):
 
 @pytest.mark.parametrize("flags", ["--fit crop", "--fit pad", "--fit center", "--bit-depth 12"])
 def test_later_commands_and_the_onnx_example_read_as_the_run_did(tmp_path, flags):
-    torch = pytest.importorskip("torch")
-    pytest.importorskip("torchvision")
-    from examples.to_onnx import Classifier, pixels_of
+    onnxruntime = pytest.importorskip("onnxruntime")
+    from examples.to_onnx import model_of, pixels_of, read_run
 
     deep = Image.fromarray(DEEP[:23, :, 0] >> (4 if "12" in flags else 0))
     for name, contents in (("a", saved(deep, "PNG")), ("b", with_xmp(SMOOTH.crop((0, 0, 40, 27))))):
@@ -301,8 +300,10 @@ def test_later_commands_and_the_onnx_example_read_as_the_run_did(tmp_path, flags
         (tmp_path / "data" / name / "x.png").write_bytes(contents)
     words = "--model resnet18 --image-size 32 --steps 0 --batch 2 --test-share 0 --data"
     classify(flags, words, tmp_path / "data", "--out", tmp_path / "run")
-    model = Classifier(tmp_path / "run").eval()
+    saved_run = read_run(tmp_path / "run")
+    session = onnxruntime.InferenceSession(model_of(saved_run).SerializeToString())
     for result in inspect("predict", tmp_path / "run", tmp_path / "data"):
-        theirs = model(torch.tensor(pixels_of(result["image"], **model.reading))[None])[0]
+        pixels = pixels_of(result["image"], **saved_run.reading)
+        theirs = session.run(None, {"pixels": pixels[None]})[0][0]
         best = result["top"][1]
         assert 1e-20 < best["probability"] == pytest.approx(theirs[best["label"]].item(), rel=1e-3)

@@ -109,6 +109,7 @@ def strengthen(path):
     ("model", "side", "flags"),
     [
         ("dinov2-small", 42, "--steps 0 --head mean --fit pad"),
+        ("dinov2-base", 28, "--steps 0"),
         ("vit-base", 32, "--steps 0 --fit crop"),
         ("resnet20", 15, "--steps 30 --lr 0.001"),
         ("resnet50", 36, "--steps 0"),
@@ -119,7 +120,11 @@ def strengthen(path):
 )
 def test_every_other_classifier(tmp_path, data, model, side, flags):
     folder = tmp_path / "run"
-    init = ("--init", weights_of(model)) if model in ("dinov2-small", "resnet50") else ()
+    init = (
+        ("--init", weights_of(model))
+        if model in ("dinov2-small", "resnet50")
+        else ("--no-pretrained",)
+    )
     classify(
         f"--model {model} --image-size {side} --batch 4",
         flags,

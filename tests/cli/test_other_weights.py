@@ -62,9 +62,12 @@ def test_dinov2_under_other_names(tmp_path):
         tmp_path,
         "a",
         flags,
-        untrained(tmp_path / "start", flags, "--batch 2 --data", write_classes(tmp_path / "data"))[
-            1
-        ],
+        untrained(
+            tmp_path / "start",
+            flags,
+            "--no-pretrained --batch 2 --data",
+            write_classes(tmp_path / "data"),
+        )[1],
     )
     head = {
         "classifier.weight": np.ones((2, 768), np.float32),

@@ -90,14 +90,14 @@ def test_onnx_gives_the_same_probabilities(tmp_path, photos):
     execute([sys.executable, ROOT / "examples/to_onnx.py", tmp_path, tmp_path / "model.onnx"])
     image = photos / "bee" / "0.png"
     ((theirs,),) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
-        None, {"pixels": pixels_of(image, 32)[None]}
+        ["probabilities"], {"pixels": pixels_of(image, 32)[None]}
     )
     for entry in inspect("predict", tmp_path, image)[0]["top"]:
         assert 0.001 < entry["probability"] == pytest.approx(theirs[entry["label"]], abs=1e-5)
 
 
-def test_photos_says_where_to_get_weights(tmp_path):
-    assert "download.sh resnet18" in refusal("--preset photos --out", tmp_path / "run", status=2)
+def test_a_model_without_published_weights_asks_for_them(tmp_path):
+    assert "--init" in refusal("--preset photos --model resnet20 --out", tmp_path / "run", status=2)
 
 
 def test_named_layers_and_the_best_checkpoint(tuned):

@@ -27,10 +27,10 @@ SMALL = "--model dinov2-small --image-size 28 --batch 4"
 def their_model(model, run, folder):
     """Loads a run's checkpoint as a user of `transformers` would."""
     transformers = pytest.importorskip("transformers")
-    if model == "dinov2-small":
-        kind = transformers.Dinov2Model
+    if model.startswith("dinov2"):
+        kind, heads = transformers.Dinov2Model, 6 if model == "dinov2-small" else 12
         config = transformers.Dinov2Config(
-            hidden_size=384, num_attention_heads=6, patch_size=14, image_size=518
+            hidden_size=64 * heads, num_attention_heads=heads, patch_size=14, image_size=518
         )
     else:
         kind, config = transformers.ViTForImageClassification, transformers.ViTConfig(num_labels=2)
@@ -50,7 +50,8 @@ def input_of(run, files):
 
 
 @pytest.mark.parametrize(
-    ("model", "side"), [("dinov2-small", 224), ("dinov2-small", 70), ("vit-base", 48)]
+    ("model", "side"),
+    [("dinov2-small", 224), ("dinov2-small", 70), ("dinov2-base", 28), ("vit-base", 48)],
 )
 def test_features_agree_with_transformers(tmp_path, model, side):
     data, run = write_classes(tmp_path / "data", count=1, side=side), tmp_path / "run"
@@ -109,7 +110,7 @@ def test_frozen_features_are_computed_once_and_change_nothing(tmp_path):
     data = write_classes(tmp_path / "data", count=6, side=28)
 
     init = ("--init", weights_of("dinov2-small"))
-    other = untrained(tmp_path / "random", SMALL, "--data", data)
+    other = untrained(tmp_path / "random", SMALL, "--no-pretrained --data", data)
 
     def train(name, *flags, cache="cache"):
         environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / cache)}

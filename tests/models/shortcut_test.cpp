@@ -1,4 +1,5 @@
 // A transformer's fused blocks, against its plain nodes.
+#include "engine/network/model.h"
 #include "kernels/transformer/attention.h"
 #include "kernels/transformer/linear.h"
 #include "models/networks.h"

@@ -33,6 +33,8 @@ if(PARSIMONY_APPS)
   endforeach()
   add_executable(emulated-package package_main.cpp)
   target_link_libraries(emulated-package PRIVATE parsimony_emulator parsimony_cases parsimony_core)
+  add_executable(emulated-layer_norm ${PROJECT_SOURCE_DIR}/examples/course/layer_norm.cpp)
+  target_link_libraries(emulated-layer_norm PRIVATE parsimony_emulator parsimony_core)
 endif()
 
 set(emulated "${on_cuda};${quiet_threads};PARSIMONY_WARP_ORDER")

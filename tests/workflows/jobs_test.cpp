@@ -100,7 +100,8 @@ TEST_CASE("equal requests get equal recipes") {
 
 TEST_CASE("a recipe freezes only what has weights to start from") {
   CHECK(resolve_settings({"vit-base", "photos"}).settings.model.name == "vit-base");
-  CHECK(resolve_settings({"vit-base"}).settings.model.freeze.empty());
+  CHECK(resolve_settings({.model = "vit-base", .flags = {{"pretrained", "false"}}})
+            .settings.model.freeze.empty());
   CHECK(resolve_settings({.model = "vit-base", .flags = {{"init", "x"}}}).settings.model.freeze ==
         "features");
   Settings settings = small_run("never-made");

@@ -79,7 +79,7 @@ Figure cluster_figure(const SavedRun& run, const LayerClusters& layer,
     for (std::size_t column = 0; column < cluster.nearest.size(); ++column) {
       const Member& member = cluster.nearest[column];
       const Overlay overlay = show == MemberView::box
-                                  ? box_round(field_of(of, member.row), images, cell_pixels)
+                                  ? box_round(field_of(of, member.row), cell_pixels)
                               : show == MemberView::map
                                   ? map_of(run, layer, clusters, images.select({&member.image, 1}))
                                   : Overlay();

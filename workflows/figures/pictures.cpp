@@ -75,9 +75,7 @@ void draw_outline(const Outline& outline, PixelRange rows, PixelRange columns, I
 
 }  // namespace
 
-Overlay box_round(const View& box, const Images&, int side) {
-  return red_outline(box, side > 100 ? 2 : 1);
-}
+Overlay box_round(const View& box, int side) { return red_outline(box, side > 100 ? 2 : 1); }
 
 Images strip_of(const std::vector<Colour>& colours) {
   Images strip{1, static_cast<int>(colours.size()), 3, {}, {0}};
@@ -182,7 +180,7 @@ Images draw_member(const Layer& layer, ClusterMode mode, const Member& member, c
                  margin = (room - patch.height) / 2;
     const View context{std::clamp(patch.top - margin, 0.0, images.height - room),
                        std::clamp(patch.left - margin, 0.0, images.width - room), room, room};
-    return draw_view(images, member.image, context, side, box_round(patch, images, side));
+    return draw_view(images, member.image, context, side, box_round(patch, side));
   }
   if (mode == ClusterMode::spatial)
     return draw_view(images, member.image, field_of(layer, member.row), side);

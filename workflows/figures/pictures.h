@@ -48,7 +48,7 @@ double position_at(const Layer& layer, double pixel, int outputs);
 // A value for each of the layer's positions, blended at a place of the input.
 float map_at(const Layer& layer, const std::vector<float>& map, double row, double column);
 // A red line round the part of the box that is inside an image, which is drawn `side` pixels wide.
-Overlay box_round(const View& box, const Images& images, int side);
+Overlay box_round(const View& box, int side);
 // A pixel of each.
 Images strip_of(const std::vector<Colour>& colours);
 // From 0 to 1.

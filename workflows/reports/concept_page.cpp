@@ -59,7 +59,7 @@ Json members_picture(Concepts& concepts, const ClusterSurvey& cluster) {
   for (const Member& member : cluster.nearest) {
     patches.push_back(draw_member(concepts.layer(), ClusterMode::spatial, member, images, side));
     wholes.push_back(draw_view(images, member.image, std::nullopt, side,
-                               box_round(field_of(concepts.layer(), member.row), images, side)));
+                               box_round(field_of(concepts.layer(), member.row), side)));
   }
   Images both = in_a_row(patches, columns);
   std::ranges::copy(in_a_row(wholes, columns).pixels, std::back_inserter(both.pixels));
