@@ -1,11 +1,12 @@
-"""Chromium, driven from its keyboard through the DevTools protocol on a pair of pipes."""
+"""Chromium, driven by keyboard and mouse through the DevTools protocol on a pair of pipes."""
 
+import base64
 import json
 import os
 import subprocess
 import time
 
-MODIFIERS = {"ctrl": 2, "shift": 8}
+MODIFIERS = {None: 0, "ctrl": 2, "shift": 8, "ctrl+shift": 10}
 
 
 class Browser:
@@ -63,15 +64,75 @@ class Browser:
             self.receive()
 
     def value(self, script):
-        return self.call("Runtime.evaluate", expression=script, returnByValue=True)["result"][
-            "value"
-        ]
+        reply = self.call(
+            "Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True
+        )
+        assert "exceptionDetails" not in reply, reply["result"]
+        return reply["result"].get("value")
+
+    def wait_for(self, script):
+        deadline = time.monotonic() + 60
+        while not self.value(script):
+            assert time.monotonic() < deadline, f"never true: {script}"
+            time.sleep(0.02)
+
+    def drawn(self):
+        """Waits until the page has drawn what the last event did."""
+        self.value("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+
+    def resize(self, width, height):
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            width=width,
+            height=height,
+            deviceScaleFactor=1,
+            mobile=False,
+        )
+
+    def screenshot(self, path):
+        self.drawn()
+        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
     def press(self, key, modifier=None):
-        for kind in ("keyDown", "keyUp"):
-            self.call(
-                "Input.dispatchKeyEvent", type=kind, key=key, modifiers=MODIFIERS.get(modifier, 0)
-            )
+        text = key if len(key) == 1 and "ctrl" not in (modifier or "") else ""
+        event = {"key": key, "modifiers": MODIFIERS[modifier]}
+        self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
+        self.call("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def place_of(self, selector):
+        """The middle of an element, which is scrolled to unless the mouse can reach it."""
+        place = self.value(f"""(() => {{
+            const target = document.querySelector({json.dumps(selector)});
+            const middle = () => {{
+                const box = target.getBoundingClientRect();
+                return [box.x + box.width / 2, box.y + box.height / 2];
+            }};
+            const isReached = () => target.contains(document.elementFromPoint(...middle()));
+            if (!isReached()) target.scrollIntoView({{block: "center"}});
+            return isReached() && middle();
+        }})()""")
+        assert place, f"{selector} is hidden or covered"
+        self.drawn()
+        return place
+
+    def mouse(self, kind, place, modifier=None, **more):
+        x, y = place
+        self.call(
+            "Input.dispatchMouseEvent", type=kind, x=x, y=y, modifiers=MODIFIERS[modifier], **more
+        )
+
+    def drag(self, start, end, modifier=None):
+        self.mouse("mouseMoved", start)
+        self.mouse("mousePressed", start, modifier, button="left", clickCount=1)
+        if end != start:
+            self.mouse("mouseMoved", end, modifier, button="left")
+        self.mouse("mouseReleased", end, modifier, button="left", clickCount=1)
+        self.drawn()
+
+    def click(self, target, modifier=None):
+        """`target` is a selector or a place."""
+        place = self.place_of(target) if isinstance(target, str) else target
+        self.drag(place, place, modifier)
 
     def type(self, text):
         self.call("Input.insertText", text=text)

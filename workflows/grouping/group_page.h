@@ -1,4 +1,5 @@
-// index.html: the groups, and the form that makes labels.csv. labelling.js is its script.
+// index.html, on which the groups are reviewed and labels.csv is made. It is groups.html with the
+// data that its scripts need. docs/review.md describes it.
 #pragma once
 
 #include "workflows/grouping/grouping.h"

@@ -31,6 +31,8 @@ void Grouping::analyze(Device& device, const Points& points, const Request& requ
   const int k = chosen_count ? chosen_count->k : request.groups;
   group_of = find_groups(device, smoothed(points, neighbours, k), k, seed);
   order_members(device, points);
+  short_features = shortened(device, points, 64);
+  map = map_of_groups(short_features, neighbours, group_of);
 
   stage.reach(3, 4);
   const int wanted = request.questions >= 0 ? request.questions : std::clamp(2 * k, 20, max_groups);

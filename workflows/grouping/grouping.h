@@ -5,6 +5,7 @@
 
 #include "datasets/dataset.h"
 #include "models/fitted/few_labels.h"
+#include "models/fitted/group_map.h"
 #include "models/fitted/groups.h"
 
 namespace parsimony {
@@ -30,7 +31,8 @@ struct Grouping {
   Images images;  // with the labels so far
   std::vector<std::string> classes = {};
   std::map<int, std::string> rival_labels =
-      {};  // where two tables disagree, the label that is not used
+      {};                         // where two tables disagree, the label that is not used
+  std::vector<int> skipped = {};  // the images that a table marks as junk
 
   Points features{1};  // as the network gives them
   // Once there are labels or names, each image's class. A labelled image has its own.
@@ -44,6 +46,8 @@ struct Grouping {
   std::vector<int> drawn_at_random = {};  // the last of the questions
   std::vector<std::vector<Copy>> duplicates = {};
   std::vector<Contradiction> contradictions = {};
+  std::vector<MapCell> map = {};
+  Points short_features{1};  // enough for the page to split a group by
 
   // Fills in the rest from the first three. The images are files with their sketches.
   void analyze(Device& device, const Points& points, const Request& request);
