@@ -71,8 +71,8 @@ class Browser:
         return reply["result"].get("value")
 
     def wait_for(self, script):
-        deadline = time.monotonic() + 60
-        while not self.value(script):
+        deadline = time.monotonic() + 30
+        while not self.value(f"Boolean(({script}))"):
             assert time.monotonic() < deadline, f"never true: {script}"
             time.sleep(0.02)
 

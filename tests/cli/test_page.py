@@ -36,8 +36,8 @@ def group(tmp_path_factory):
     classify("--steps 0 --conv-std 0.1 --data", few, "--out", folder / "weights")
     photos = write_colours(folder / "photos", SIZES)
 
-    def into(out, *flags, data=photos):
-        flags = ("--groups 3 --ask 3 --threads 1", *flags)
+    def into(out, *flags, data=photos, groups=3):
+        flags = (f"--groups {groups} --ask 3 --threads 1", *flags)
         run("group", "--init", folder / "weights", "--data", data, "--out", out, *flags)
         return out / "index.html"
 
@@ -161,7 +161,7 @@ def test_a_review_by_mouse_is_saved_kept_and_undone(group, browser, page, tmp_pa
     assert sizes(browser) == [62, 11, 8, 1] and saved(browser) == labels
 
     table = shutil.copy(browser.save(), tmp_path / "labels.csv")
-    browser.open(group(page.parent, "--groups 5 --labels", table))
+    browser.open(group(page.parent, "--labels", table, groups=5))
     assert saved(browser) == labels
 
 
@@ -238,6 +238,21 @@ def test_a_move_outranks_a_tables_label_and_a_groups_name_does_not(group, browse
     assert tally(saved(browser)) == {("green", "lime"): 13, ("green", "blue"): 1} | {
         ("blue", "blue"): 8
     }
+
+
+def test_work_since_the_last_save_outlasts_that_table(group, browser, page, tmp_path):
+    show_groups(browser)
+    name(browser, 1, "green")
+    name(browser, 2, "blue")
+    table = shutil.copy(browser.save(), tmp_path / "labels.csv")
+    browser.click(tile("green_0.png"))
+    browser.click(f"{section(2)} [data-does=receive]")
+    browser.click(tile("green_1.png"))
+    browser.press("x")
+    browser.open(group(page.parent, "--labels", table))
+    for _ in range(2):
+        rows = {row["path"]: (row["label"], row["other_label"]) for row in rows_of(browser.save())}
+        assert (rows["green_0.png"], rows["green_1.png"]) == (("blue", "green"), ("", ""))
 
 
 def test_the_map_and_every_member(browser, page):

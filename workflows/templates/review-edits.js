@@ -84,12 +84,14 @@ function splitInTwo(group) {
 }
 
 function markJunk(which) {
-  edit(`Marked ${counted(which.length, "image")} as junk.`, () => setLabels(which, { name: "", skipped: true }));
+  edit(`Marked ${counted(which.length, "image")} as junk.`, () => {
+    for (const [before, part] of byKey(which.filter((image) => !isJunk(image)), ownLabel)) setLabels(part, { name: "", skipped: true, before });
+  });
 }
 
 function takeBack(which) {
   edit(`Took ${counted(which.length, "image")} back from the junk.`, () => {
-    for (const [name, part] of byKey(which, given)) setLabels(part, { name });
+    for (const [name, part] of byKey(which, (image) => typed.labels.of(image)?.before || given(image))) setLabels(part, { name });
   });
 }
 

@@ -14,6 +14,16 @@ function labelTable() {
   return [["path", "label", "fingerprint", "other_label", "asked"], ...rows].map(line).join("");
 }
 
+// From now on a table that disagrees is the later word. Junk has already outranked this page's table.
+function markSaved() {
+  const entryOf = (image) => typed.labels.of(image);
+  const agreed = images.filter((image) => entryOf(image) && !entryOf(image).saved && !ownLabels(image)[1]);
+  for (const [entry, part] of byKey(agreed, entryOf)) {
+    const baseOf = (image) => (isJunk(image) ? given(image) : entry.given);
+    for (const [base, some] of byKey(part, baseOf)) steps.assign(typed.labels, some, { ...entry, given: base, saved: true });
+  }
+}
+
 function save() {
   finishTyping();
   const text = labelTable();
@@ -21,9 +31,7 @@ function save() {
   link.href = URL.createObjectURL(new Blob([/[^\0-\x7f]/.test(text) ? "\ufeff" : "", text], { type: "text/csv" }));
   link.download = "labels.csv";
   link.click();
-  const entryOf = (image) => typed.labels.of(image);
-  const agreed = images.filter((image) => entryOf(image) && !entryOf(image).saved && !ownLabels(image)[1]);
-  steps.makeUnseen(() => byKey(agreed, entryOf).forEach((part, entry) => steps.assign(typed.labels, part, { ...entry, saved: true })));
+  steps.makeUnseen(markSaved);
   steps.unsaved = false;
   const without = images.filter((image) => !state.labels[image] && !isJunk(image)).length;
   say(`labels.csv is among your downloads.${without ? ` It leaves out the ${counted(without, "image")} that you have not labelled.` : ""}`);

@@ -17,13 +17,15 @@ function remembering(compute) {
 const folded = remembering((name) => name.normalize("NFKC").replace(/\s/g, "").replace(/[^ı]/gu, (c) => c.toUpperCase().toLowerCase()));
 
 // An image's own label, and any other that disagrees with it. A table's label is the later of the two
-// if what was typed here had been saved.
+// if what was done here had been saved.
 function ownLabels(image) {
   const entry = typed.labels.of(image);
   if (!entry) return [given(image), rivals.get(image)];
   if (!given(image) || entry.given === given(image)) return [entry.name];
-  if (!entry.name.trim() || folded(entry.name) === folded(given(image))) return [given(image), rivals.get(image)];
-  return entry.saved ? [given(image), entry.name] : [entry.name, given(image)];
+  if (entry.skipped && entry.bulk && !entry.saved) return [""];
+  const name = entry.name || (entry.moved && !entry.saved && typed.groups.of(image)?.name) || "";
+  if (!name.trim() || folded(name) === folded(given(image))) return [given(image), rivals.get(image)];
+  return entry.saved ? [given(image), name] : [name, given(image)];
 }
 
 function isJunk(image) {

@@ -77,8 +77,8 @@ function shortHash(text) {
 
 const typed = {
   prefix: `parsimony ${data.id} `,
-  // An image's own name, the label that a table gave it then, and the time. It may have been `skipped`, drawn at
-  // `random`, `moved`, named in `bulk` and not on a card, or `saved`.
+  // An image's own name, the label that a table gave it then, and the time. It may have been `skipped` (with its
+  // name `before`), drawn at `random`, `moved`, named in `bulk` and not on a card, or `saved`.
   labels: new Layer("labels"),
   // A group's name, number, place in the list and time, and whether the user has `arranged` its members.
   groups: new Layer("groups"),
