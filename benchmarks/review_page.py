@@ -58,12 +58,20 @@ def enlarged(page: Path, folder: Path, count: int, groups: int) -> Path:
 
 
 def review(browser: Any, page: Path) -> None:
+    def busy() -> float:
+        metrics = browser.call("Performance.getMetrics")["metrics"]
+        return next(one["value"] for one in metrics if one["name"] == "ThreadTime")
+
     def timed(what: str, action: Callable[..., object], *arguments: object) -> None:
-        began = time.monotonic()
+        began, before = time.monotonic(), busy()
         action(*arguments)
         browser.drawn()
-        print(f"{what:32}{1000 * (time.monotonic() - began):6.0f} ms")
+        waited, worked = time.monotonic() - began, busy() - before
+        # A page that is opened may get a new process, with a new clock.
+        share = "" if action == browser.open else f", of which the page worked {1000 * worked:.0f}"
+        print(f"{what:32}{1000 * waited:6.0f} ms{share}")
 
+    browser.call("Performance.enable")
     timed(f"open ({page.stat().st_size / 1e6:.1f} MB)", browser.open, page)
     timed("type a name", browser.type, "first")
     timed("label an image", browser.press, "Enter")

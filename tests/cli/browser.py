@@ -7,6 +7,7 @@ import subprocess
 import time
 
 MODIFIERS = {None: 0, "ctrl": 2, "shift": 8, "ctrl+shift": 10}
+NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
 class Browser:
@@ -26,6 +27,11 @@ class Browser:
         )
         self.unread, self.events, self.calls, self.session = b"", [], 0, {}
         self.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(self.downloads))
+        self.new_tab()
+
+    def new_tab(self):
+        """To go back to a tab, give `session` the value that it had."""
+        self.session = {}
         page = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", **page, flatten=True)
         for domain in ("Page", "Runtime", "Network"):
@@ -78,7 +84,7 @@ class Browser:
 
     def drawn(self):
         """Waits until the page has drawn what the last event did."""
-        self.value("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        self.value(NEXT_FRAME)
 
     def resize(self, width, height):
         self.call(
@@ -101,18 +107,17 @@ class Browser:
 
     def place_of(self, selector):
         """The middle of an element, which is scrolled to unless the mouse can reach it."""
-        place = self.value(f"""(() => {{
+        place = self.value(f"""(async () => {{
             const target = document.querySelector({json.dumps(selector)});
-            const middle = () => {{
+            for (let tries = 0; tries < 5; ++tries) {{
+                await {NEXT_FRAME};
                 const box = target.getBoundingClientRect();
-                return [box.x + box.width / 2, box.y + box.height / 2];
-            }};
-            const isReached = () => target.contains(document.elementFromPoint(...middle()));
-            if (!isReached()) target.scrollIntoView({{block: "center"}});
-            return isReached() && middle();
+                const middle = [box.x + box.width / 2, box.y + box.height / 2];
+                if (target.contains(document.elementFromPoint(...middle))) return middle;
+                target.scrollIntoView({{block: "center"}});
+            }}
         }})()""")
         assert place, f"{selector} is hidden or covered"
-        self.drawn()
         return place
 
     def mouse(self, kind, place, modifier=None, **more):

@@ -206,7 +206,7 @@ def test_groups_without_names_are_merged_split_and_not_lost_in_silence(browser, 
     browser.click(tile("blue_0.png"))
     browser.click("#merge")
     browser.open(page)
-    assert sizes(browser) == [60, 22] and "Name the group that" in text_of(browser, "#unnamed")
+    assert sizes(browser) == [60, 22] and "Name group 1," in text_of(browser, "#unnamed")
     browser.click(f"{section(1)} [data-does=split]")
     assert sizes(browser) == [60, 14, 8] and not saved(browser)
     browser.click("#unnamed button")
@@ -338,6 +338,21 @@ def test_what_the_last_release_kept_is_read(browser, page):
     browser.enter(" ")
     browser.open(page)
     assert Counter(saved(browser).values()) == {"older": 6, "own": 1}
+
+
+def test_two_tabs_add_up(browser, page):
+    first = browser.session
+    browser.enter("red", "ctrl")
+    browser.new_tab()
+    browser.open(page)
+    browser.enter("green", "ctrl")
+    browser.call("Page.navigate", url="about:blank")
+    browser.session = first
+    browser.call("Page.bringToFront")
+    browser.wait_for("document.getElementById('status').innerText.includes('Classes: 2')")
+    name(browser, 2, "blue")
+    browser.open(page)
+    assert Counter(saved(browser).values()) == SIZES
 
 
 def test_a_full_store_is_reported_and_loses_nothing(browser, page):

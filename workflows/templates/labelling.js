@@ -9,7 +9,6 @@ const isAnswered = (card) => Boolean(state.labels[imageOf(card)]) || isJunk(imag
 function nameField(kind, image) {
   const field = element("input", { autocomplete: "off" });
   field.dataset[kind] = image;
-  field.setAttribute("list", "names");
   return field;
 }
 
@@ -130,4 +129,11 @@ function acceptIn(field) {
 }
 
 document.addEventListener("input", ({ target }) => isNameField(target) && remember((typingIn = target)));
-document.addEventListener("focusout", ({ target }) => target === typingIn && document.hasFocus() && finishTyping());
+
+// Only the field in use has the list of names, since each field that has it slows every change to it.
+document.addEventListener("focusin", ({ target }) => isNameField(target) && target.setAttribute("list", "names"));
+document.addEventListener("focusout", ({ target }) => {
+  if (!isNameField(target) || !document.hasFocus()) return;
+  target.removeAttribute("list");
+  if (target === typingIn) finishTyping();
+});

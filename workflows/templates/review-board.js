@@ -1,12 +1,12 @@
 // The list of groups. Every group has its heading and its full height, but only the tiles near the window exist.
 const MORE = -1; // the tile that stands for the middle of a long group
-const board = { sections: new Map(), near: new Set(), columns: 1, pitch: 0 };
+const board = { sections: new Map(), near: new Set(), width: 0, columns: 1, pitch: 0 };
 const cursor = { section: null, index: 0 };
 const looseTiles = []; // of outliers and duplicates
 
 const sectionOf = (inside) => inside.closest(".group");
 const cursorImage = () => cursor.section?.shown[cursor.index];
-const isLong = (group) => group.members.length > 5 * board.columns;
+const isLong = (group) => group.members.length > 8 * board.columns;
 
 const nearWindow = new IntersectionObserver(
   (changes) => {
@@ -44,7 +44,7 @@ function showHeading({ group, field, count, buttons }) {
   const others = group.guessed.length - guesses;
   update(field, { value: group.name, placeholder: group.usual ? `mostly ${group.usual}` : "name them all" });
   update(count, { textContent: counted(group.members.length, "image") });
-  update(buttons.accept, { hidden: !guesses, textContent: `Accept ${guesses} “${group.guess}”${others ? ` and ${counted(others, "other")}` : ""}` });
+  update(buttons.accept, { hidden: !guesses, textContent: `Accept ${withCommas(guesses)} “${group.guess}”${others ? ` and ${counted(others, "other")}` : ""}` });
   update(buttons.overrule, { hidden: !group.differing.length, textContent: `Relabel ${counted(group.differing.length, "other")}` });
   update(buttons.split, { hidden: Boolean(group.isJunk) || group.members.length < 2 });
 }
@@ -75,6 +75,8 @@ function showBoard() {
 
 function measureBoard() {
   const width = byId("board").clientWidth;
+  if (width === board.width) return;
+  board.width = width;
   board.columns = Math.max(Math.round(width / (width < 500 ? 88 : 112)), 2);
   board.pitch = Math.floor(width / board.columns);
   byId("board").style.setProperty("--pitch", `${board.pitch}px`);
@@ -110,7 +112,7 @@ function paintTiles(section) {
     const tile = Object.assign(tiles.get(image), { index });
     tile.style.cssText = `--row: ${Math.floor(index / board.columns)}; --column: ${index % board.columns}`;
     tile.classList.toggle("cursor", section === cursor.section && index === cursor.index);
-    if (image === MORE) tile.firstElementChild.textContent = `${(group.members.length - shown.length + 1).toLocaleString("en")} more`;
+    if (image === MORE) tile.firstElementChild.textContent = `${withCommas(group.members.length - shown.length + 1)} more`;
     else showTile(tile, group.name);
   }
   if (isNear) section.box.checked = group.members.every((image) => selection.has(image));

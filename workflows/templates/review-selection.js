@@ -12,7 +12,7 @@ function showSelection() {
   const groups = groupsOf(chosen).length;
   const guesses = chosen.filter((image) => state.guesses[image]).length;
   byId("selection").hidden = !chosen.length;
-  byId("selection").firstElementChild.textContent = `${chosen.length.toLocaleString("en")} selected`;
+  byId("selection").firstElementChild.textContent = `${withCommas(chosen.length)} selected`;
   update(byId("merge"), { hidden: groups < 2, textContent: `Merge their ${groups} groups` });
   update(byId("junk"), { textContent: groups ? "Junk" : "Not junk" });
   update(byId("accept"), { hidden: !guesses, textContent: `Accept ${counted(guesses, "guess", "guesses")}` });

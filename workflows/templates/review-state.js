@@ -4,7 +4,8 @@ const rivals = new Map(data.rivals);
 const skippedInTable = new Set(data.skipped);
 const foundGroups = data.groups[data.order.at(-1)] + 1;
 
-const counted = (count, noun, plural = noun + "s") => `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
+const withCommas = new Intl.NumberFormat("en").format;
+const counted = (count, noun, plural = noun + "s") => `${withCommas(count)} ${count === 1 ? noun : plural}`;
 const given = (image) => data.classes[data.labels[image]] ?? "";
 
 function remembering(compute) {

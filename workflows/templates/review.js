@@ -7,7 +7,6 @@ function say(text) {
   silence = setTimeout(() => (byId("said").textContent = ""), 7000);
 }
 
-// Every field is told of a change to the list, so it is left alone if it is right.
 function showNames(used) {
   const names = [...new Set([...used, ...data.classes])].sort();
   const { options } = byId("names");
@@ -33,9 +32,10 @@ function showStatus() {
   ].filter(Boolean).join(" ");
   showNames(names);
 
-  const unnamed = state.groups.filter((group) => group.arranged && needsName(group)).length;
-  byId("unnamed").hidden = !unnamed;
-  byId("unnamed").firstElementChild.textContent = `Name the ${unnamed === 1 ? "group" : `${unnamed} groups`} that you changed, since labels.csv holds only names.`;
+  const unnamed = state.groups.filter((group) => group.arranged && needsName(group)).map((group) => group.number);
+  const which = unnamed.length > 1 ? `groups ${unnamed.slice(0, 5).join(", ")}${unnamed.length > 5 ? " and more" : ""}` : `group ${unnamed}`;
+  byId("unnamed").hidden = !unnamed.length;
+  byId("unnamed").firstElementChild.textContent = `Name ${which}, since labels.csv holds only names.`;
   update(byId("undo"), { disabled: !steps.done.length });
   update(byId("redo"), { disabled: !steps.undone.length });
 }
