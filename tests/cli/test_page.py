@@ -320,6 +320,17 @@ def test_a_guess_is_saved_only_once_it_is_accepted(browser, page):
     assert tally(labels)["green", "green"] == 13 and tally(labels)["blue", "blue"] == 6
 
 
+def test_junk_from_a_table_stays_junk_until_it_is_taken_back(browser, page):
+    patch(page, lambda data: data.update(skipped=[data["paths"].index("blue_0.png")]))
+    browser.open(page)
+    show_groups(browser)
+    name(browser, 2, "blue")
+    assert tally(saved(browser)) == {("blue", "blue"): 7, ("blue", ""): 1}
+    browser.click(tile("blue_0.png"))
+    browser.click("#junk")
+    assert tally(saved(browser)) == {("blue", "blue"): 8}
+
+
 def test_what_the_last_release_kept_is_read(browser, page):
     data = patch(page, lambda data: None)
     fingerprint = dict(zip(data["paths"], data["fingerprints"], strict=True))
