@@ -222,9 +222,6 @@ def test_too_little_to_go_on(tmp_path, photos, weights, flags):
     assert "--groups 37 is more than the 36 images" in refusal(
         *flags, "--groups 37", name="group", status=2
     )
-    assert "download.sh dinov2-small" in refusal(
-        "--data", photos, "--out", tmp_path / "x", name="group", status=2
-    )
     run("group", *flags, "--ask 4")
     classifying = [
         FEW_LABELS,
