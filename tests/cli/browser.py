@@ -1,11 +1,13 @@
-"""Chromium, driven from its keyboard through the DevTools protocol on a pair of pipes."""
+"""Chromium, driven by keyboard and mouse through the DevTools protocol on a pair of pipes."""
 
+import base64
 import json
 import os
 import subprocess
 import time
 
-MODIFIERS = {"ctrl": 2, "shift": 8}
+MODIFIERS = {None: 0, "ctrl": 2, "shift": 8, "ctrl+shift": 10}
+NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
 class Browser:
@@ -25,6 +27,11 @@ class Browser:
         )
         self.unread, self.events, self.calls, self.session = b"", [], 0, {}
         self.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(self.downloads))
+        self.new_tab()
+
+    def new_tab(self):
+        """To go back to a tab, give `session` the value that it had."""
+        self.session = {}
         page = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", **page, flatten=True)
         for domain in ("Page", "Runtime", "Network"):
@@ -63,15 +70,74 @@ class Browser:
             self.receive()
 
     def value(self, script):
-        return self.call("Runtime.evaluate", expression=script, returnByValue=True)["result"][
-            "value"
-        ]
+        reply = self.call(
+            "Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True
+        )
+        assert "exceptionDetails" not in reply, reply["result"]
+        return reply["result"].get("value")
+
+    def wait_for(self, script):
+        deadline = time.monotonic() + 30
+        while not self.value(f"Boolean(({script}))"):
+            assert time.monotonic() < deadline, f"never true: {script}"
+            time.sleep(0.02)
+
+    def drawn(self):
+        """Waits until the page has drawn what the last event did."""
+        self.value(NEXT_FRAME)
+
+    def resize(self, width, height):
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            width=width,
+            height=height,
+            deviceScaleFactor=1,
+            mobile=False,
+        )
+
+    def screenshot(self, path):
+        self.drawn()
+        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
     def press(self, key, modifier=None):
-        for kind in ("keyDown", "keyUp"):
-            self.call(
-                "Input.dispatchKeyEvent", type=kind, key=key, modifiers=MODIFIERS.get(modifier, 0)
-            )
+        text = key if len(key) == 1 and "ctrl" not in (modifier or "") else ""
+        event = {"key": key, "modifiers": MODIFIERS[modifier]}
+        self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
+        self.call("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def place_of(self, selector):
+        """The middle of an element, which is scrolled to unless the mouse can reach it."""
+        place = self.value(f"""(async () => {{
+            const target = document.querySelector({json.dumps(selector)});
+            for (let tries = 0; tries < 5; ++tries) {{
+                await {NEXT_FRAME};
+                const box = target.getBoundingClientRect();
+                const middle = [box.x + box.width / 2, box.y + box.height / 2];
+                if (target.contains(document.elementFromPoint(...middle))) return middle;
+                target.scrollIntoView({{block: "center"}});
+            }}
+        }})()""")
+        assert place, f"{selector} is hidden or covered"
+        return place
+
+    def mouse(self, kind, place, modifier=None, **more):
+        x, y = place
+        self.call(
+            "Input.dispatchMouseEvent", type=kind, x=x, y=y, modifiers=MODIFIERS[modifier], **more
+        )
+
+    def drag(self, start, end, modifier=None):
+        self.mouse("mouseMoved", start)
+        self.mouse("mousePressed", start, modifier, button="left", clickCount=1)
+        if end != start:
+            self.mouse("mouseMoved", end, modifier, button="left")
+        self.mouse("mouseReleased", end, modifier, button="left", clickCount=1)
+        self.drawn()
+
+    def click(self, target, modifier=None):
+        """`target` is a selector or a place."""
+        place = self.place_of(target) if isinstance(target, str) else target
+        self.drag(place, place, modifier)
 
     def type(self, text):
         self.call("Input.insertText", text=text)
