@@ -26,9 +26,9 @@ void check_group_count(int groups, Index images) {
     throw UsageError("--groups {} is more than the {}", groups, counted(images, "image"));
 }
 
-void spread_labels(Device& device, const std::vector<int>& skipped, Grouping& found) {
+void spread_labels(Device& device, Grouping& found) {
   const Spread spread =
-      Spreading(device, found.features).with_confidences(found.images.labels, skipped);
+      Spreading(device, found.features).with_confidences(found.images.labels, found.skipped);
   for (int i = 0; i < found.images.count(); ++i)
     found.guesses.push_back({spread.labels[i], spread.confidences[i]});
 }
@@ -90,17 +90,17 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
   const Points points = normalize(found.features);
   check_group_count(request.groups, points.count());
   given.apply(answers(), found);
-  const std::vector<int> skipped = given.skipped_in(found);
+  found.skipped = given.skipped_in(found);
   // Whoever sorts by labels has done with answering. The skipped rows stay, or the same command
   // would sort otherwise the next time.
   const bool is_done = sorts && !found.classes.empty() && request.questions < 0;
   if (is_done) request.questions = 0;
   found.analyze(device, points, request);
-  if (is_done) found.questions = skipped;
+  if (is_done) found.questions = found.skipped;
   if (guesser) {
-    guesser->guess(skipped, request.seed, found);
+    guesser->guess(request.seed, found);
   } else if (!found.classes.empty()) {
-    spread_labels(device, skipped, found);
+    spread_labels(device, found);
   }
   given.apply_guesses(found);
   if (std::ssize(found.groups) < request.groups)

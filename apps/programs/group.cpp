@@ -76,7 +76,7 @@ int main(int argc, char** argv) {
   app.add_option("--groups", a.request.groups, "How many; by default the silhouette decides")
       ->check(CLI::Range(1, max_groups));
   app.add_option("--ask", a.request.questions,
-                 "How many images to label; by default two a group, and at least 20")
+                 "How many images to label; by default two a group, and at least 20 to 60")
       ->check(CLI::Range(0, max_groups));
   app.add_option("--labels", a.labels, "The labels so far: check them, and ask about the rest")
       ->type_name("FILE.csv")

@@ -35,7 +35,9 @@ void Grouping::analyze(Device& device, const Points& points, const Request& requ
   map = map_of_groups(short_features, neighbours, group_of);
 
   stage.reach(3, 4);
-  const int wanted = request.questions >= 0 ? request.questions : std::clamp(2 * k, 20, max_groups);
+  // A group may hold two classes that look alike, so even a few groups get a good many questions.
+  const int usual = std::clamp(2 * k, std::clamp(points.count() / 5, 20, 60), max_groups);
+  const int wanted = request.questions >= 0 ? request.questions : usual;
   choose(device, points, neighbours, wanted, seed);
   contradictions = contradicted_labels(device, points, neighbours, images.labels, seed);
   outliers = outliers_among(neighbours, std::min(24, points.count() / 10));

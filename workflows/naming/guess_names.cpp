@@ -31,7 +31,7 @@ Points NameGuesser::logits_of(const std::vector<int>& images, const Labels& clas
   return logits;
 }
 
-void NameGuesser::guess(const std::vector<int>& skipped, std::uint64_t seed, Grouping& found) {
+void NameGuesser::guess(std::uint64_t seed, Grouping& found) {
   Labels class_of_name;
   for (const ClassName& name : names_)
     class_of_name.push_back(class_called(name.label, found.classes));
@@ -46,7 +46,7 @@ void NameGuesser::guess(const std::vector<int>& skipped, std::uint64_t seed, Gro
   const Spread named = name_by_asking(device_, found.features, found.images.labels,
                                       static_cast<int>(found.classes.size()), judge, seed);
   for (int i = 0; i < count; ++i) found.guesses.push_back({named.labels[i], named.confidences[i]});
-  for (const int i : skipped) found.guesses[i] = {};
+  for (const int i : found.skipped) found.guesses[i] = {};
   note("names:  SigLIP was asked about {} of {}", asked_, counted(count, "image"));
 }
 

@@ -14,7 +14,7 @@ class NameGuesser {
               const DeviceSettings& settings);
 
   // Adds the names to the classes, and sets the guesses.
-  void guess(const std::vector<int>& skipped, std::uint64_t seed, Grouping& found);
+  void guess(std::uint64_t seed, Grouping& found);
 
  private:
   Points logits_of(const std::vector<int>& images, const Labels& class_of_name,
