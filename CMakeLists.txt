@@ -1,8 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
+if(SKBUILD)  # pip is building the wheel
+  include(cmake/wheel.cmake)
+endif()
 project(parsimony VERSION 0.1.0 LANGUAGES CXX
   DESCRIPTION "A deep learning engine with a k-means regulariser on activations")
 
 option(PARSIMONY_CUDA "Use the CUDA toolkit, if there is one" ON)
+option(PARSIMONY_CUDNN "Use cuDNN, if it is there" ON)
 option(PARSIMONY_MPI "Use MPI, and NCCL, if they are there" ON)
 option(PARSIMONY_APPS "Build the workflows and the binaries" ${PROJECT_IS_TOP_LEVEL})
 option(PARSIMONY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -60,6 +64,8 @@ endif()
 if(PARSIMONY_FUZZERS)
   add_subdirectory(tests/fuzz)
 endif()
-if(PROJECT_IS_TOP_LEVEL)
+if(SKBUILD)
+  add_subdirectory(python)
+elseif(PROJECT_IS_TOP_LEVEL)
   include(cmake/install.cmake)
 endif()

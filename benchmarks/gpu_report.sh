@@ -109,7 +109,12 @@ on_gpu() {
     part package-tests 30 "$python" -m pytest -q "$here/../tests/package/test_loss.py" -m gpu
     part package 20 "$python" "$here/package.py" --device cuda --seconds 0.02
   else
-    record package "skipped: pip install . first" 0
+    record package "skipped: pip install '.[torch]' first" 0
+  fi
+  if "$python" -c 'import parsimony' 2>/dev/null; then
+    part python 20 "$python" -m pytest -q "$here/../tests/package/test_gpu_kmeans.py"
+  else
+    record python "skipped: pip install . first" 0
   fi
   peers peers 170 --device cuda --filter 'step/cifarnet|cifarnet.*conv1' --autotune 'step/cifarnet/sample'
   peers resnet-peers 150 --device cuda --filter 'resnet(20|18)' --compile resnet

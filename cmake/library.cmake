@@ -55,8 +55,10 @@ else()
 endif()
 
 if(parsimony_has_cudnn)
-  target_sources(parsimony PRIVATE kernels/cuda/runtime/cudnn.cpp kernels/cuda/runtime/cudnn_plans.cpp)
-  target_include_directories(parsimony SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+  set(cudnn_sources kernels/cuda/runtime/cudnn.cpp kernels/cuda/runtime/cudnn_plans.cpp)
+  target_sources(parsimony PRIVATE ${cudnn_sources})
+  # Only these get cuDNN's folder, so that the kernels compile alike with and without it.
+  set_source_files_properties(${cudnn_sources} PROPERTIES COMPILE_OPTIONS "-isystem;${CUDNN_INCLUDE_DIR}")
   target_link_libraries(parsimony PRIVATE ${CUDNN_LIBRARY})
 else()
   target_sources(parsimony PRIVATE kernels/absent/cudnn.cpp)

@@ -1,8 +1,12 @@
 #!/usr/bin/env bash
 # Installs the missing Debian or Ubuntu packages of the named groups.
 #
-# usage: scripts/install_packages.sh demo|build|test|mpi|checks...
+# usage: scripts/install_packages.sh [--print] demo|python|build|test|mpi|checks...
+#
+# With --print it installs nothing, and prints the command that would, if any is needed.
 set -euo pipefail
+only_prints=false
+[[ ${1:-} == --print ]] && only_prints=true && shift
 demo="g++ cmake ninja-build pkg-config curl ca-certificates libhwy-dev libcli11-dev nlohmann-json3-dev libfmt-dev
       libtomlplusplus-dev zlib1g-dev libstb-dev libjpeg-dev libexif-dev libwebp-dev libtiff-dev libcairo2-dev
       libheif-dev liblcms2-dev libpango1.0-dev libcsv-dev libxxhash-dev libkainjow-mustache-dev libcurl4-openssl-dev
@@ -11,6 +15,7 @@ declare -A groups=(
   [demo]="$demo"
   [build]="$demo catch2 libbenchmark-dev libboost-context-dev"
   [test]="python3-pytest python3-numpy python3-pil git dpkg-dev file"
+  [python]="$demo python3-dev python3-venv"
   [mpi]="libopenmpi-dev openmpi-bin"
   [checks]="clang-format clang-tidy libomp-dev chromium python3-venv"
 )
@@ -27,12 +32,20 @@ for package in "${wanted[@]}"; do
 done
 ((${#missing[@]})) || exit 0
 
+# Ubuntu ships libheif's decoders as packages of their own.
+add_decoders() {
+  [[ ${missing[*]} == *libheif* ]] || return 0
+  mapfile -t -O "${#missing[@]}" missing < <(apt-cache pkgnames libheif-plugin | grep -E -- '-(libde265|dav1d)$')
+}
+if $only_prints; then
+  add_decoders
+  echo "sudo apt-get update && sudo apt-get install ${missing[*]}"
+  exit
+fi
+
 echo "Installing with apt-get: ${missing[*]}"
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
 "${as_root[@]}" apt-get update -qq
-# Ubuntu ships libheif's decoders as packages of their own.
-if [[ ${missing[*]} == *libheif* ]]; then
-  mapfile -t -O "${#missing[@]}" missing < <(apt-cache pkgnames libheif-plugin | grep -E -- '-(libde265|dav1d)$')
-fi
+add_decoders
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null

@@ -1,8 +1,7 @@
-"""The PyTorch package: a wheel, installed outside the checkout."""
+"""The PyTorch package, as the wheel installs it."""
 
 import os
 import re
-import shutil
 import socket
 import subprocess
 import sys
@@ -19,23 +18,14 @@ from helpers import (
     relative_error,
     write_classes,
 )
+from wheel import installed_wheel
 
 torch = pytest.importorskip("torch")
-pytest.importorskip("pip")
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    pip = [sys.executable, "-m", "pip"]
-    # Without a card no kernel runs, and the main build checks their optimised code.
-    quickly = {} if torch.cuda.is_available() else {"NVCC_APPEND_FLAGS": "-Xcicc -O0 -Xptxas -O0"}
-    options = ["--no-deps", "-w", folder, "-C", f"build-dir={BIN.parent}/package"]
-    execute([*pip, "wheel", *options, ROOT], env=os.environ | quickly)
-    execute(
-        [*pip, "install", "--no-deps", "--target", folder, *folder.glob("parsimony_torch-*.whl")]
-    )
-    return folder
+def site():
+    return installed_wheel()
 
 
 def python(site, *words):
@@ -44,16 +34,12 @@ def python(site, *words):
     ).stdout
 
 
-def test_the_wheel_needs_only_the_compilers_libraries(site):
-    (module,) = site.glob("parsimony_torch/_kernels*.so")
-    outside = [
-        name
-        for name, path in re.findall(r"(\S+) => (\S+)", execute(["ldd", module]).stdout)
-        if not path.startswith(str(site))
-    ]
-    assert outside and all(
-        re.match(r"lib(c|m|dl|rt|pthread|gomp|gcc_s|stdc\+\+)\.so", name) for name in outside
-    )
+def test_it_shares_no_names_with_pytorch(site):
+    modules = list(site.glob("parsimony*/_*.so"))
+    assert len(modules) == 2
+    for module in modules:
+        names = execute(["nm", "--dynamic", "--defined-only", module]).stdout
+        assert "PyInit_" in names and not re.search(r" (cuda|cublas|_ZN9parsimony3cpu)", names)
 
 
 def test_the_packages_own_tests(site):
@@ -66,9 +52,17 @@ def test_the_packages_tests_on_a_gpu(site):
     assert " passed" in python(site, "-m", "pytest", "-q", ROOT / "tests/package", "-m", "gpu")
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
-def test_the_checker_starts_and_answers(site):
-    script = "import parsimony_torch._ops as o; print(*o._checker.command(o._kernels.__file__))"
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import parsimony_torch._ops as o; print(*o._checker.command(o._kernels.__file__))",
+        "import parsimony_programs as p; print(p.EXECUTABLE, '--parsimony-checker')",
+    ],
+    ids=["parsimony_torch", "parsimony"],
+)
+def test_the_checker_starts_and_answers(site, script):
+    if "absent/cuda.cpp" in (BIN.parent / "build.ninja").read_text():
+        pytest.skip("needs a build with CUDA")
     words = python(site, "-c", script).split()
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with ours, theirs, subprocess.Popen(words, stdin=theirs) as checker:

@@ -59,3 +59,16 @@ def test_a_card_gets_its_own_code_if_the_toolkit_has_it(tmp_path, cards, codes, 
     path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     said = execute(["cmake", *options, "-P", tmp_path / "ask.cmake"], env=os.environ | path)
     assert said.stdout == f"-- {expected}\n"
+
+
+def test_a_wheels_build_names_the_packages_that_it_lacks(tmp_path):
+    query = tmp_path / "dpkg-query"
+    query.write_text(
+        '#!/bin/sh\ncase "$*" in *libhwy-dev | *libcsv-dev) exit 1;; esac\necho installed\n'
+    )
+    (tmp_path / "apt-get").write_text("#!/bin/sh\nexit 1\n")
+    for program in tmp_path.iterdir():
+        program.chmod(0o755)
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    said = execute(["cmake", "-P", ROOT / "cmake/wheel.cmake"], env=os.environ | path)
+    assert "sudo apt-get install libhwy-dev libcsv-dev\n" in said.stderr
