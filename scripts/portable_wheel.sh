@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes a wheel that needs no compiler and none of the build's packages, in dist/. It is for the
+# Makes a wheel that needs no compiler and none of the build's packages, in build/dist/. It is for the
 # Python that $PYTHON names, or else python3. docs/install.md says what licences it comes under.
 #
 # usage: scripts/portable_wheel.sh [WHEEL]     WHEEL: one that `pip wheel` has built already
@@ -16,4 +16,4 @@ if (($# == 0)); then
   pip wheel --no-deps --wheel-dir "$work" "$root"
   set -- "$work"/parsimony-*.whl
 fi
-python "$root/scripts/repair_wheel.py" "$1" "$root/dist"
+python "$root/scripts/repair_wheel.py" "$1" "$root/build/dist"

@@ -95,6 +95,20 @@ nb::dict group_folder(Watch& watch, const Path& folder, int groups, int ask, con
   return fields;
 }
 
+nb::list similar_images(Watch& watch, const Path& folder, const Path& image,
+                        const std::string& words, int top, const Path& names_init,
+                        const TypedFlags& flags) {
+  const std::vector<Match> matches = watch.run([&](const Monitor& monitor) {
+    return similar({folder, image, words, top, backbone_of(assignments_of(flags)), names_init,
+                    settings_of(flags).device},
+                   monitor);
+  });
+  nb::list pairs;
+  for (const Match& one : matches)
+    pairs.append(nb::make_tuple(file_name(one.image), one.similarity));
+  return pairs;
+}
+
 bool is_defect_run(const Path& run) {
   const RunFolder folder{run};
   if (exists(folder.defects())) return true;
@@ -134,6 +148,7 @@ void bind_jobs(nb::module_& module) {
   module.def("image_paths", image_paths);
   module.def("embed", embed_files);
   module.def("group", group_folder);
+  module.def("similar", similar_images);
   module.def("is_defect_run", is_defect_run);
   module.def("predict", predict_files, "watch"_a, "run"_a, "best"_a, "paths"_a, "top"_a,
              "without"_a, "rate"_a.none(), "out"_a, "sort_into"_a, "flags"_a);

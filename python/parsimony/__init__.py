@@ -4,7 +4,7 @@ import parsimony_programs
 
 from . import _core
 from ._core import Error
-from ._images import Groups, Run, UnreadableImages, embed, group, image_paths, load
+from ._images import Groups, Run, UnreadableImages, embed, group, image_paths, load, similar
 from ._kmeans import KMeans
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "group",
     "image_paths",
     "load",
+    "similar",
 ]
 __version__: str = _core.version
 

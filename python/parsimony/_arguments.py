@@ -55,6 +55,14 @@ def path_text(path: Path | None) -> str:
     return text
 
 
+def weights_text(weights: Path | None) -> str | None:
+    """What cannot be a name on the hub must be on the disk."""
+    text = path_text(weights)
+    if text.startswith(("/", ".")) or text.endswith(".safetensors"):
+        os.stat(text)
+    return text or None
+
+
 def existing(paths: Paths) -> list[str]:
     several = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
     texts = [os.fsdecode(path) for path in several]

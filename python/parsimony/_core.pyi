@@ -39,6 +39,16 @@ def group(
     flags: dict[str, str],
     /,
 ) -> dict[str, Any]: ...
+def similar(
+    watch: Watch,
+    folder: str,
+    image: str,
+    words: str,
+    top: int,
+    names_init: str,
+    flags: dict[str, str],
+    /,
+) -> list[tuple[str, float]]: ...
 def is_defect_run(run: str, /) -> bool: ...
 def predict(
     watch: Watch,

@@ -21,6 +21,7 @@ from ._arguments import (
     existing_folder,
     flags_of,
     path_text,
+    weights_text,
     whole_number,
 )
 from ._job import run
@@ -58,7 +59,7 @@ def embed(
     `init` is a file of weights, a hub name or a run's folder. By default, dinov2-small's published
     weights are fetched once. If a file cannot be read, this raises `UnreadableImages`.
     """
-    flags = flags_of(options, NetworkOptions, init=path_text(init) or None)
+    flags = flags_of(options, NetworkOptions, init=weights_text(init))
     files = existing(paths)
     if not files:
         raise ValueError("there are no paths to embed")
@@ -144,16 +145,44 @@ def group(
         path_text(out),
         [] if labels is None else existing(labels),
         [str(name) for name in class_names],
-        path_text(names_init),
+        weights_text(names_init) or "",
         path_text(sort_into),
-        flags_of(
-            options, NetworkOptions, init=path_text(init) or None, encoding=encoding, seed=seed
-        ),
+        flags_of(options, NetworkOptions, init=weights_text(init), encoding=encoding, seed=seed),
         verbose=verbose,
         writes=out is not None or sort_into is not None,
         notes=notes,
     )
     return Groups(**fields, notes=notes)
+
+
+def similar(
+    folder: Path,
+    image: Path | None = None,
+    *,
+    words: str | None = None,
+    top: int = 10,
+    init: Path | None = None,
+    names_init: Path | None = None,
+    verbose: bool = True,
+    **options: Unpack[NetworkOptions],
+) -> list[dict[str, Any]]:
+    """The images under `folder` that are most like `image`, or that best fit the English `words`.
+
+    Each is a dictionary of its path, "image", and its "similarity". The best comes first.
+    """
+    if not isinstance(words, str | None):
+        raise TypeError(f"words must be a string, not {words!r}")
+    matches = run(
+        _core.similar,
+        existing_folder(folder),
+        "" if image is None else existing([image])[0],
+        words or "",
+        whole_number("top", top, 1),
+        weights_text(names_init) or "",
+        flags_of(options, NetworkOptions, init=weights_text(init)),
+        verbose=verbose,
+    )
+    return [{"image": path, "similarity": similarity} for path, similarity in matches]
 
 
 class Run:

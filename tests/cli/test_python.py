@@ -60,6 +60,7 @@ def test_group_and_embed_equal_the_program(parsimony, photos, mine, tmp_path):
     assert len({os.path.dirname(path) for path in found.members(0)}) == 1
 
     features = parsimony.embed(found.paths, mine)
+    assert (features == np.load(theirs / "features.npy")).all()
     assert features.dtype == np.float32 and (features == found.features).all()
     assert (parsimony.embed([found.paths[i] for i in (7, 2, 7)], mine) == features[[7, 2, 7]]).all()
     order = [found.paths.index(path) for path in parsimony.image_paths(photos)]
@@ -85,6 +86,13 @@ def test_predict_equals_the_program(parsimony, photos, mine, tmp_path):
     ours = model.predict(photos.glob("cat/1.png"), top=2, rate=0.5, out=tmp_path / "one.csv")
     assert ours == inspect("predict", mine, photos / "cat/1.png", "--top 2 --rate 0.5")
     assert len(rows_of(tmp_path / "one.csv")) == 1 and model.predict([]) == []
+
+
+def test_similar_equals_the_program(parsimony, photos, mine):
+    query = photos / "dog/3.png"
+    matches = parsimony.similar(photos, query, top=4, init=mine)
+    assert matches == inspect("similar", query, "--top 4 --data", photos, "--init", mine)
+    assert len(matches) == 4 and matches[0]["image"] == str(query)
 
 
 def test_defects_equal_the_program(parsimony, photos, tmp_path):
@@ -115,6 +123,8 @@ def test_errors_have_fitting_types(parsimony, photos, mine, tmp_path):
     for kind, message, job in [
         (FileNotFoundError, "gone", lambda: parsimony.embed([tmp_path / "gone.png"], mine)),
         (FileNotFoundError, "gone", lambda: parsimony.load(tmp_path / "gone")),
+        (FileNotFoundError, "gone", lambda: parsimony.embed(photos, tmp_path / "gone")),
+        (ValueError, "image or some words", lambda: parsimony.similar(photos)),
         (NotADirectoryError, "0.png", lambda: parsimony.group(photos / "cat/0.png")),
         (ValueError, "not a run", lambda: parsimony.load(photos)),
         (ValueError, "more than the 36", lambda: parsimony.group(photos, 99, init=mine)),
