@@ -1,6 +1,6 @@
 """Runs a job on a thread of its own, while the caller's shows its progress and hears Ctrl-C.
 
-OpenMP's threads end with the thread that started them, so a process may also fork after a job.
+GNU OpenMP's threads end with the one that started them, so a process may also fork after a job.
 """
 
 import sys

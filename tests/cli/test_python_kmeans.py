@@ -144,7 +144,9 @@ def test_from_several_threads(KMeans):
         assert list(pool.map(fit, range(8))) == list(map(fit, range(8)))
 
 
-def test_it_needs_only_numpy_and_survives_a_fork():
+def test_it_needs_only_numpy_and_survives_a_fork(monkeypatch):
+    # Importing scikit-learn sets this, and LLVM's OpenMP then hangs in any forked child.
+    monkeypatch.delenv("KMP_INIT_AT_FORK", raising=False)
     assert (
         script("""
 import multiprocessing, sys, numpy, parsimony
