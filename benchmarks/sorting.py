@@ -63,7 +63,8 @@ def compare_with_programs(programs: Path, classes: Path, rows: int, rounds: int)
     means = noise.standard_normal((2000, 128), np.float32)
     matrix = means[noise.integers(2000, size=rows)] + noise.standard_normal((rows, 128), np.float32)
     np.save("rows.npy", matrix)
-    run([programs / "parsimony-classify", "--data", classes, "--steps", 20, "--out", "run"])
+    recipe = ["--preset", "photos", "--model", "dinov2-small", "--no-report"]
+    run([programs / "parsimony-classify", *recipe, "--data", classes, "--out", "run"])
     kmeans = [programs / "parsimony-kmeans", "rows.npy", "-k", 1000, "--iterations", 20]
     group = [programs / "parsimony-group", "--data", "photos", "--out", "out"]
     predict = [programs / "parsimony-inspect", "predict", "run", "photos", "--json"]
