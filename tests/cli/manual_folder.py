@@ -1,0 +1,111 @@
+"""The working folder in which the manual's commands run, with made-up data and quick programs."""
+
+import gzip
+import shlex
+import shutil
+import sys
+
+import numpy as np
+from helpers import BIN, ROOT, idx_bytes, scene, write_cifar, write_cub, write_rows
+from PIL import Image, ImageDraw
+
+SHAPES = {"heron": ("ellipse", "navy"), "stork": ("rectangle", "red"), "egret": ("chord", "white")}
+CHECKOUT = ["benchmarks", "datasets", "examples", "experiments", "models/recipes", "scripts"]
+# These would change the machine or take minutes, so a block that needs one must say "not run".
+REFUSED = ["sudo", "apt", "apt-get", "pip", "pip3", "make", "git", "wget", "curl", "srun", "sbatch"]
+
+# Of two values for a flag, the programs take the last. 112 suits patches of 14 and of 16.
+SMALL_IMAGES = """case " $* " in
+  *" --image-size"* | *" --data data/"*) ;;
+  *" --data "*) set -- "$@" --image-size 112 ;;
+esac"""
+FEW_STEPS = """case " $* " in
+  *" --steps 0 "* | *" --sweep steps "* | *" --sweep epochs "*) ;;
+  *) set -- "$@" --steps 2 --batch 8 ;;
+esac"""
+SHORTENED = {
+    "parsimony-classify": [SMALL_IMAGES, FEW_STEPS],
+    "parsimony-autoencoder": [FEW_STEPS],
+    "parsimony-group": [SMALL_IMAGES],
+    "parsimony-defects": [SMALL_IMAGES],
+}
+
+
+def save(image, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.save(path)
+
+
+def photograph(name, number):
+    """Its class's shape on a background of its own, so that no two are copies."""
+    image, (shape, colour) = scene(number, 64), SHAPES[name]
+    x, y = np.random.default_rng(number).integers(4, 28, 2).tolist()
+    angles = (0, 180) if shape == "chord" else ()
+    getattr(ImageDraw.Draw(image), shape)((x, y, x + 32, y + 32), *angles, fill=colour)
+    return image
+
+
+def tile(number, cracked=False):
+    grain = np.random.default_rng(number).integers(100, 160, (16, 16), np.uint8)
+    image = Image.fromarray(grain).resize((64, 64), Image.BICUBIC)
+    if cracked:
+        ImageDraw.Draw(image).line((5, 10, 50, 60), fill=0, width=3)
+    return image
+
+
+def write_users_files(folder):
+    labels = []
+    for number in range(30):
+        name = list(SHAPES)[number % 3]
+        save(photograph(name, number), folder / f"photos/{name}/{number}.jpg")
+        labels.append({"path": f"{name}/{number}.jpg", "label": name})
+    write_rows(folder / "labels.csv", labels[:12])
+    for number, name in enumerate(SHAPES, 100):
+        save(photograph(name, number), folder / f"new-photos/{name}/{number}.jpg")
+    save(scene(200, 64), folder / "new-photos/other/200.jpg")
+    save(photograph("heron", 300), folder / "bird.jpg")
+    for number in range(8):
+        save(tile(number), folder / f"good-tiles/{number}.png")
+    save(tile(10), folder / "new-tiles/good/10.png")
+    save(tile(11, cracked=True), folder / "new-tiles/cracked/11.png")
+    np.save(folder / "rows.npy", np.random.default_rng(0).normal(size=(2000, 16)).astype("f4"))
+
+
+def write_public_sets(data):
+    """datasets/download.sh finds these, and so fetches nothing."""
+    random = np.random.default_rng(0)
+    write_cifar(data / "cifar-10-batches-bin")
+    write_cub(data / "CUB_200_2011", classes=8)
+    (data / "cifar-100-binary").mkdir()
+    (data / "mnist").mkdir()
+    for split, digits in (("train", "train"), ("test", "t10k")):
+        records = random.integers(0, 256, (100, 3074), np.uint8)
+        records[:, 0], records[:, 1] = 0, np.arange(100)
+        records.tofile(data / f"cifar-100-binary/{split}.bin")
+        images, labels = random.integers(0, 256, (100, 28, 28)), np.arange(100) % 10
+        for name, array in (("images-idx3", images), ("labels-idx1", labels)):
+            (data / f"mnist/{digits}-{name}-ubyte.gz").write_bytes(gzip.compress(idx_bytes(array)))
+
+
+def write_script(path, *lines):
+    path.write_text("\n".join(["#!/bin/sh", *lines, ""]))
+    path.chmod(0o755)
+
+
+def write_programs(folder):
+    folder.mkdir(parents=True)
+    real = {path.name: path for path in BIN.resolve().iterdir()}
+    for name, path in (real | {"python": sys.executable, "python3": sys.executable}).items():
+        write_script(folder / name, *SHORTENED.get(name, []), f'exec {shlex.quote(str(path))} "$@"')
+    for name in REFUSED:
+        write_script(folder / name, f"echo 'a block with {name} must say \"not run\"' >&2; exit 1")
+
+
+def write_working_folder(folder):
+    """Its programs are in build/release/bin. The checkout's parts are copies, which may be spoilt."""
+    write_users_files(folder)
+    write_public_sets(folder / "data")
+    write_programs(folder / "build/release/bin")
+    for part in CHECKOUT:
+        shutil.copytree(ROOT / part, folder / part)
+    return folder
