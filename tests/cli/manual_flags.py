@@ -10,6 +10,7 @@ from manual import SPAN, blocks_of, prose_of
 
 FLAG = re.compile(r"(?<![\w-])--?[a-zA-Z][\w-]*")
 SCRIPT = re.compile(r"(benchmarks|datasets|examples|experiments|scripts)/[\w/]+\.(py|sh)")
+PROGRAMS = {f"parsimony-{source.stem}" for source in (ROOT / "apps/programs").glob("*.cpp")}
 # The prose also names these flags of mpirun and Slurm, and the one by which `ps` shows the checker.
 OTHERS_FLAGS = {"--bind-to", "--gpus-per-task", "--parsimony-checker"}
 
@@ -23,26 +24,23 @@ def subcommands_of(program):
     return re.findall(r"^  (\w[\w-]*)  ", help_of(program).partition("Subcommands:")[2], re.M)
 
 
-def programs():
-    return {path.name for path in BIN.glob("parsimony-*") if not path.name.endswith("tests")}
-
-
 def flags_of(program, *subcommand):
-    text = help_of(program, *subcommand).partition("Examples:")[0]
-    if program == "parsimony-bench":
-        return set(FLAG.findall(text))
-    # A description may name a flag of another program, so only the first column counts.
-    columns = re.findall(r"^  (-\S+)", text, re.MULTILINE)
+    """A description may name a flag of another program, so only the first column counts."""
+    columns = re.findall(r"^  (-\S+)", help_of(program, *subcommand), re.MULTILINE)
     return set(FLAG.findall(" ".join(columns)))
+
+
+def flags_in(source):
+    return set(FLAG.findall(source.read_text()))
 
 
 @functools.cache
 def every_flag():
-    known = set(OTHERS_FLAGS)
-    for program in programs():
+    known = OTHERS_FLAGS | flags_in(ROOT / "benchmarks/main.cpp")
+    for program in PROGRAMS:
         known |= flags_of(program).union(*(flags_of(program, s) for s in subcommands_of(program)))
     for script in ROOT.glob("*/*.[ps][yh]"):
-        known |= set(FLAG.findall(script.read_text()))
+        known |= flags_in(script)
     return known
 
 
@@ -69,13 +67,17 @@ def faults_of(words):
         if SCRIPT.fullmatch(word):
             if not (ROOT / word).exists():
                 return [f"there is no {word}"]
-            known = set(FLAG.findall((ROOT / word).read_text()))
+            known = flags_in(ROOT / word)
             rest = rest[: rest.index("--")] if "--" in rest else rest
-        elif name in programs():
+        elif name == "parsimony-bench":  # which a build may leave out
+            known = every_flag()
+        elif name in PROGRAMS:
             subcommand = rest[:1] if subcommands_of(name) and rest and rest[0][0] != "-" else []
             if not set(subcommand) <= set(subcommands_of(name)):
                 return [f"{name} has no command {subcommand[0]}"]
             known = flags_of(name, *subcommand)
+        elif at == 0 and re.fullmatch(r"parsimony-[a-z]+", word):
+            return [f"there is no {word}"]
         else:
             continue
         given = [found[0] for found in map(FLAG.match, rest) if found]

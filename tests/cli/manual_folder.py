@@ -1,16 +1,15 @@
 """The working folder in which the manual's commands run, with made-up data and quick programs."""
 
-import gzip
 import shlex
 import shutil
 import sys
 
 import numpy as np
-from helpers import BIN, ROOT, idx_bytes, scene, write_cifar, write_cub, write_rows
+from helpers import BIN, ROOT, idx_bytes, scene, write_cifar, write_rows
 from PIL import Image, ImageDraw
 
 SHAPES = {"heron": ("ellipse", "navy"), "stork": ("rectangle", "red"), "egret": ("chord", "white")}
-CHECKOUT = ["benchmarks", "datasets", "examples", "experiments", "models/recipes", "scripts"]
+CHECKOUT = ["benchmarks", "datasets", "examples", "experiments", "scripts"]
 # These would change the machine or take minutes, so a block that needs one must say "not run".
 REFUSED = ["sudo", "apt", "apt-get", "pip", "pip3", "make", "git", "wget", "curl", "srun", "sbatch"]
 
@@ -19,13 +18,17 @@ SMALL_IMAGES = """case " $* " in
   *" --image-size"* | *" --data data/"*) ;;
   *" --data "*) set -- "$@" --image-size 112 ;;
 esac"""
+SMALL_SAMPLE = """case " $* " in
+  *" --data"* | *" --labels"* | *" --config"* | *" --resume"*) ;;
+  *) set -- "$@" --data "$(dirname "$0")/../../../data/mnist" ;;
+esac"""
 FEW_STEPS = """case " $* " in
   *" --steps 0 "* | *" --sweep steps "* | *" --sweep epochs "*) ;;
   *) set -- "$@" --steps 2 --batch 8 ;;
 esac"""
 SHORTENED = {
-    "parsimony-classify": [SMALL_IMAGES, FEW_STEPS],
-    "parsimony-autoencoder": [FEW_STEPS],
+    "parsimony-classify": [SMALL_IMAGES, SMALL_SAMPLE, FEW_STEPS],
+    "parsimony-autoencoder": [SMALL_SAMPLE, FEW_STEPS],
     "parsimony-group": [SMALL_IMAGES],
     "parsimony-defects": [SMALL_IMAGES],
 }
@@ -71,20 +74,14 @@ def write_users_files(folder):
     np.save(folder / "rows.npy", np.random.default_rng(0).normal(size=(2000, 16)).astype("f4"))
 
 
-def write_public_sets(data):
-    """datasets/download.sh finds these, and so fetches nothing."""
+def write_digits(folder):
+    """These also stand in for the built-in sample, so there are enough for 100 clusters."""
+    folder.mkdir()
     random = np.random.default_rng(0)
-    write_cifar(data / "cifar-10-batches-bin")
-    write_cub(data / "CUB_200_2011", classes=8)
-    (data / "cifar-100-binary").mkdir()
-    (data / "mnist").mkdir()
-    for split, digits in (("train", "train"), ("test", "t10k")):
-        records = random.integers(0, 256, (100, 3074), np.uint8)
-        records[:, 0], records[:, 1] = 0, np.arange(100)
-        records.tofile(data / f"cifar-100-binary/{split}.bin")
-        images, labels = random.integers(0, 256, (100, 28, 28)), np.arange(100) % 10
-        for name, array in (("images-idx3", images), ("labels-idx1", labels)):
-            (data / f"mnist/{digits}-{name}-ubyte.gz").write_bytes(gzip.compress(idx_bytes(array)))
+    for split in ("train", "t10k"):
+        images, labels = random.integers(0, 256, (150, 12, 12)), np.arange(150) % 10
+        (folder / f"{split}-images-idx3-ubyte").write_bytes(idx_bytes(images))
+        (folder / f"{split}-labels-idx1-ubyte").write_bytes(idx_bytes(labels))
 
 
 def write_script(path, *lines):
@@ -104,7 +101,8 @@ def write_programs(folder):
 def write_working_folder(folder):
     """Its programs are in build/release/bin. The checkout's parts are copies, which may be spoilt."""
     write_users_files(folder)
-    write_public_sets(folder / "data")
+    write_cifar(folder / "data/cifar-10-batches-bin")  # so that download.sh fetches nothing
+    write_digits(folder / "data/mnist")
     write_programs(folder / "build/release/bin")
     for part in CHECKOUT:
         shutil.copytree(ROOT / part, folder / part)

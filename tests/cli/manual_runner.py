@@ -11,6 +11,7 @@ from pathlib import Path
 from manual import blocks_of
 
 page, names = Path(sys.argv[1]), {"__name__": "__main__"}
+sys.path.insert(0, "")  # as at Python's prompt
 with tempfile.NamedTemporaryFile() as state:
     restore = f"source {state.name}; set -aeuo pipefail"
     keep = f"""trap '{{ export -p; printf "cd %q" "$PWD"; }} >{state.name}' EXIT"""

@@ -15,7 +15,7 @@ def name_of(page):
 
 
 def found_by(check, pages=PAGES):
-    return {name_of(page): found for page in pages if (found := check(page))}
+    return "\n".join(f"{name_of(page)}: {fault}" for page in pages for fault in check(page))
 
 
 def hidden_commands(page):
@@ -29,7 +29,7 @@ def hidden_commands(page):
 
 
 def test_no_link_is_dead():
-    assert not found_by(dead_links)
+    assert not (dead := found_by(dead_links)), dead
 
 
 def test_every_page_and_picture_can_be_reached_from_the_readme():
@@ -40,11 +40,12 @@ def test_every_page_and_picture_can_be_reached_from_the_readme():
 
 def test_every_flag_exists():
     # The changelog may name flags that are gone.
-    assert not found_by(wrong_flags, [page for page in PAGES if page.name != "CHANGELOG.md"])
+    pages = [page for page in PAGES if page.name != "CHANGELOG.md"]
+    assert not (wrong := found_by(wrong_flags, pages)), wrong
 
 
 def test_commands_are_in_blocks_that_are_run():
-    assert not found_by(hidden_commands)
+    assert not (lines := found_by(hidden_commands)), f"use ```sh or ```python at\n{lines}"
 
 
 def test_dead_links_and_lost_pages_are_noticed(tmp_path):
@@ -67,6 +68,7 @@ def test_dead_links_and_lost_pages_are_noticed(tmp_path):
         ("mpirun -np 2 parsimony-kmeans \\\n --epochs 3", "parsimony-kmeans has no --epochs"),
         ("true && parsimony-inspect predict run --layer a", "parsimony-inspect has no --layer"),
         ("parsimony-inspect guess run", "parsimony-inspect has no command guess"),
+        ("parsimony-sort photos", "there is no parsimony-sort"),
         ("experiments/table.sh 2 --brief -- --steps 1", "table.sh has no --brief"),
         ("experiments/tables.sh 2", "there is no experiments/tables.sh"),
     ],

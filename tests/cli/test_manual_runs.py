@@ -9,14 +9,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import wheel
 from helpers import BIN, ROOT
 from manual import blocks_of, pages_of
 from manual_flags import SCRIPT
 from manual_folder import write_working_folder
 
 PAGES = [page for page in pages_of(ROOT) if any(block.runs for block in blocks_of(page))]
-IMPORT = re.compile(r"^(?:import (\w+)|from (\w+)[\w.]* import)", re.MULTILINE)
-OUR_PACKAGES = {"parsimony", "parsimony_torch"}
+IMPORT = re.compile(r"^ *(?:import|from) (\w+)", re.MULTILINE)
+# A page waits for a Python that has these. Any other module that is missing is a mistake.
+OPTIONAL = {"matplotlib", "onnx", "onnxruntime", "safetensors", "sklearn", "torch", "torchvision"}
 
 
 @pytest.fixture(scope="module")
@@ -29,20 +31,16 @@ def modules_of(page):
     code = "\n".join(block.code for block in blocks_of(page) if block.runs)
     scripts = [ROOT / found[0] for found in SCRIPT.finditer(code)]
     code += "\n".join(script.read_text() for script in scripts if script.exists())
-    ours = {path.stem for script in scripts for path in script.parent.glob("*.py")}
-    return set(map("".join, IMPORT.findall(code))) - ours
+    return set(IMPORT.findall(code))
 
 
 def environment_for(page):
     modules = modules_of(page)
-    needed = modules - OUR_PACKAGES | ({"torch"} if "parsimony_torch" in modules else set())
-    if missing := sorted(name for name in needed if not find_spec(name)):
+    if missing := sorted(name for name in modules & OPTIONAL if not find_spec(name)):
         pytest.skip(f"needs {', '.join(missing)}")
     environment = os.environ | {"HF_HOME": str(BIN.resolve().parent / "weights/hub")}
-    if modules & OUR_PACKAGES:
-        from wheel import installed_wheel
-
-        environment["PYTHONPATH"] = str(installed_wheel().resolve())
+    if modules & {"parsimony", "parsimony_torch"}:
+        environment["PYTHONPATH"] = str(wheel.installed_wheel().resolve())
     return environment
 
 
