@@ -13,10 +13,13 @@ CHECKOUT = ["benchmarks", "datasets", "examples", "experiments", "scripts"]
 # These would change the machine or take minutes, so a block that needs one must say "not run".
 REFUSED = ["sudo", "apt", "apt-get", "pip", "pip3", "make", "git", "wget", "curl", "srun", "sbatch"]
 
-# Of two values for a flag, the programs take the last. 112 suits patches of 14 and of 16.
+# Lines of shell that shorten a command. Of two values for a flag, the programs take the last.
+# A command that leaves the recipe to the program must still do so, which --epochs allows and
+# --steps and --image-size do not. 112 suits patches of 14 and of 16.
 SMALL_IMAGES = """case " $* " in
   *" --image-size"* | *" --data data/"*) ;;
-  *" --data "*) set -- "$@" --image-size 112 ;;
+  *" --preset photos"* | *" --model "*" --data "* | *" --data "*" --model "*)
+    set -- "$@" --image-size 112 ;;
 esac"""
 SMALL_SAMPLE = """case " $* " in
   *" --data"* | *" --labels"* | *" --config"* | *" --resume"*) ;;
@@ -24,13 +27,13 @@ SMALL_SAMPLE = """case " $* " in
 esac"""
 FEW_STEPS = """case " $* " in
   *" --steps 0 "* | *" --sweep steps "* | *" --sweep epochs "*) ;;
-  *) set -- "$@" --steps 2 --batch 8 ;;
+  *" --steps "*) set -- "$@" --steps 3 ;;
+  *) set -- "$@" --epochs 1 ;;
 esac"""
 SHORTENED = {
     "parsimony-classify": [SMALL_IMAGES, SMALL_SAMPLE, FEW_STEPS],
     "parsimony-autoencoder": [SMALL_SAMPLE, FEW_STEPS],
-    "parsimony-group": [SMALL_IMAGES],
-    "parsimony-defects": [SMALL_IMAGES],
+    "parsimony-defects": ['set -- "$@" --image-size 112'],
 }
 
 
@@ -41,10 +44,10 @@ def save(image, path):
 
 def photograph(name, number):
     """Its class's shape on a background of its own, so that no two are copies."""
-    image, (shape, colour) = scene(number, 64), SHAPES[name]
-    x, y = np.random.default_rng(number).integers(4, 28, 2).tolist()
+    image, (shape, colour) = scene(number, 96), SHAPES[name]
+    x, y = np.random.default_rng(number).integers(4, 44, 2).tolist()
     angles = (0, 180) if shape == "chord" else ()
-    getattr(ImageDraw.Draw(image), shape)((x, y, x + 32, y + 32), *angles, fill=colour)
+    getattr(ImageDraw.Draw(image), shape)((x, y, x + 48, y + 48), *angles, fill=colour)
     return image
 
 
@@ -65,7 +68,7 @@ def write_users_files(folder):
     write_rows(folder / "labels.csv", labels[:12])
     for number, name in enumerate(SHAPES, 100):
         save(photograph(name, number), folder / f"new-photos/{name}/{number}.jpg")
-    save(scene(200, 64), folder / "new-photos/other/200.jpg")
+    save(scene(200, 96), folder / "new-photos/other/200.jpg")
     save(photograph("heron", 300), folder / "bird.jpg")
     for number in range(8):
         save(tile(number), folder / f"good-tiles/{number}.png")
