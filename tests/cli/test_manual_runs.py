@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import wheel
-from helpers import BIN, ROOT
+from helpers import ROOT
 from manual import blocks_of, pages_of
 from manual_flags import SCRIPT
 from manual_folder import write_working_folder
@@ -38,7 +38,7 @@ def environment_for(page):
     modules = modules_of(page)
     if missing := sorted(name for name in modules & OPTIONAL if not find_spec(name)):
         pytest.skip(f"needs {', '.join(missing)}")
-    environment = os.environ | {"HF_HOME": str(BIN.resolve().parent / "weights/hub")}
+    environment = dict(os.environ)
     if modules & {"parsimony", "parsimony_torch"}:
         environment["PYTHONPATH"] = str(wheel.installed_wheel().resolve())
     return environment
