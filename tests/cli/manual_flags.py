@@ -12,7 +12,7 @@ FLAG = re.compile(r"(?<![\w-])--?[a-zA-Z][\w-]*")
 SCRIPT = re.compile(r"(benchmarks|datasets|examples|experiments|scripts)/[\w/]+\.(py|sh)")
 PROGRAMS = {f"parsimony-{source.stem}" for source in (ROOT / "apps/programs").glob("*.cpp")}
 # The prose also names these flags of mpirun and Slurm, and the one by which `ps` shows the checker.
-OTHERS_FLAGS = {"--bind-to", "--gpus-per-task", "--parsimony-checker"}
+OTHERS_FLAGS = {"--bind-to", "--gpus-per-node", "--gpus-per-task", "--parsimony-checker"}
 
 
 @functools.cache
