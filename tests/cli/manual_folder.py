@@ -102,7 +102,7 @@ def write_programs(folder):
 
 
 def write_working_folder(folder):
-    """Its programs are in build/release/bin. The checkout's parts are copies, which may be spoilt."""
+    """Its programs are in build/release/bin. It has copies of the checkout's scripts."""
     write_users_files(folder)
     write_cifar(folder / "data/cifar-10-batches-bin")  # so that download.sh fetches nothing
     write_digits(folder / "data/mnist")
