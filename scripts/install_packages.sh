@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the missing Debian or Ubuntu packages of the named groups.
 #
-# usage: scripts/install_packages.sh [--print] demo|python|build|test|mpi|checks...
+# usage: scripts/install_packages.sh [--print] demo|python|build|test|mpi|checks|cache...
 #
 # With --print it installs nothing, and prints the command that would, if any is needed.
 set -euo pipefail
@@ -16,6 +16,7 @@ declare -A groups=(
   [build]="$demo catch2 libbenchmark-dev libboost-context-dev"
   [test]="python3-pytest python3-numpy python3-pil git dpkg-dev file"
   [python]="$demo python3-dev python3-venv"
+  [cache]="ccache"
   [mpi]="libopenmpi-dev openmpi-bin"
   [checks]="clang-format clang-tidy libomp-dev chromium python3-venv"
 )

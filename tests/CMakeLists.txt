@@ -101,6 +101,6 @@ if(PARSIMONY_APPS)
     parsimony_test(${name} cli "${for_cli}" ${CMAKE_CURRENT_SOURCE_DIR}/cli/pytest.sh ${file})
   endforeach()
   # The tests that compile start first, so that none of them runs alone at the end.
-  set_tests_properties(cli-package cli-install PROPERTIES COST 100)
+  set_tests_properties(cli-package cli-install cli-course PROPERTIES COST 100)
   set_property(TEST cli-install APPEND PROPERTY LABELS slow)
 endif()
