@@ -1,4 +1,4 @@
-"""The working folder in which the manual's commands run, with made-up data and quick programs."""
+"""The working folder in which the manual's commands run, with small data and quick programs."""
 
 import shlex
 import shutil
@@ -6,9 +6,9 @@ import sys
 
 import numpy as np
 from helpers import BIN, ROOT, idx_bytes, scene, write_cifar, write_rows
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
-SHAPES = {"heron": ("ellipse", "navy"), "stork": ("rectangle", "red"), "egret": ("chord", "white")}
+BIRDS = {"gull": 1, "hummingbird": 2, "puffin": 3}  # their rows in docs/images/names.jpg
 CHECKOUT = ["benchmarks", "datasets", "examples", "experiments", "scripts"]
 # These would change the machine or take minutes, so a block that needs one must say "not run".
 REFUSED = ["sudo", "apt", "apt-get", "pip", "pip3", "make", "git", "wget", "curl", "srun", "sbatch"]
@@ -42,13 +42,13 @@ def save(image, path):
     image.save(path)
 
 
-def photograph(name, number):
-    """Its class's shape on a background of its own, so that no two are copies."""
-    image, (shape, colour) = scene(number, 96), SHAPES[name]
-    x, y = np.random.default_rng(number).integers(4, 44, 2).tolist()
-    angles = (0, 180) if shape == "chord" else ()
-    getattr(ImageDraw.Draw(image), shape)((x, y, x + 48, y + 48), *angles, fill=colour)
-    return image
+def photograph(name, column, mirrored=False):
+    """Cut from a picture in the manual, since --names finds nothing to name in made-up ones."""
+    with Image.open(ROOT / "docs/images/names.jpg") as sheet:
+        assert sheet.size == (946, 552), "the picture was redrawn, so measure its cells again"
+        x, y = 190 + 108 * column, 4 + 110 * BIRDS[name]
+        image = sheet.crop((x, y, x + 104, y + 104))
+    return ImageOps.mirror(image) if mirrored else image
 
 
 def tile(number, cracked=False):
@@ -62,14 +62,16 @@ def tile(number, cracked=False):
 def write_users_files(folder):
     labels = []
     for number in range(30):
-        name = list(SHAPES)[number % 3]
-        save(photograph(name, number), folder / f"photos/{name}/{number}.jpg")
+        name = list(BIRDS)[number % 3]
+        save(
+            photograph(name, number // 3 % 6, number >= 18), folder / f"photos/{name}/{number}.jpg"
+        )
         labels.append({"path": f"{name}/{number}.jpg", "label": name})
     write_rows(folder / "labels.csv", labels[:12])
-    for number, name in enumerate(SHAPES, 100):
-        save(photograph(name, number), folder / f"new-photos/{name}/{number}.jpg")
+    for number, name in enumerate(BIRDS, 100):
+        save(photograph(name, 6), folder / f"new-photos/{name}/{number}.jpg")
     save(scene(200, 96), folder / "new-photos/other/200.jpg")
-    save(photograph("heron", 300), folder / "bird.jpg")
+    save(photograph("puffin", 6, mirrored=True), folder / "bird.jpg")
     for number in range(8):
         save(tile(number), folder / f"good-tiles/{number}.png")
     save(tile(10), folder / "new-tiles/good/10.png")

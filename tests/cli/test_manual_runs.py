@@ -1,4 +1,4 @@
-"""Every `sh` and `python` block of the manual runs, on small made-up data."""
+"""Every `sh` and `python` block of the manual runs, on small data."""
 
 import os
 import re
