@@ -25,6 +25,9 @@ static bool names_a_file(const std::string& query) {
 }
 
 Printout SimilarCommand::run(const Assignments& flags) {
+  if (std::error_code unusable; std::filesystem::is_directory(query_, unusable))
+    throw UsageError("{0} is a folder; give one image, or for the word write \"a photo of {0}\"",
+                     query_);
   (names_a_file(query_) ? options_.image : options_.words) = query_;
   options_.backbone = backbone_of(flags);
   options_.device = with_assignments({}, flags).device;

@@ -18,12 +18,14 @@ struct TableRow : LabelledFile {
   const std::string* table;
 };
 
-// In named.csv, what a person has said has a confidence of 1, or none.
+// Of a named.csv that has lost its column `source`, nothing says that any row was checked.
 bool is_guess_from_names(const std::vector<std::string>& headings, const LabelRow& row) {
-  const std::size_t column = find_name(headings, "confidence");
-  return find_name(headings, "unknown") < headings.size() && column < row.others.size() &&
-         !row.label.empty() &&
-         (row.others[column].starts_with('0') || row.others[column].starts_with('.'));
+  const auto has = [&](const char* heading) {
+    return find_name(headings, heading) < headings.size();
+  };
+  if (!has("source")) return has("confidence") && has("unknown");
+  const std::size_t column = find_name(headings, "source");
+  return column < row.others.size() && folded(row.others[column]) == "guessed";
 }
 
 class TableLayout {
@@ -91,24 +93,19 @@ class TableLayout {
     has_guesses_ = has_guesses_ || std::ranges::any_of(found.rows, is_named);
     if (options_.without_guesses) {
       const std::size_t guesses = std::erase_if(found.rows, is_named);
-      if (guesses > 0 && whole_ && std::ranges::all_of(found.rows, [](const LabelledFile& one) {
-            return one.row.label.empty();
-          }))
-        fail(
-            "{}: has only guesses, and no score counts those as truth; set the confidence of the "
-            "rows that you have checked to 1",
-            table);
+      constexpr const char* remedy = "once you have checked a row, set its source to 'given'";
+      if (guesses > 0 && whole_ && found.rows.empty())
+        fail("{}: has only guesses, and no score counts those as truth; {}", table, remedy);
       if (guesses > 0)
         layout_.notes.push_back(
-            fmt::format("only guesses, and so not taken as true: {} of the rows of {}; once you "
-                        "have checked one, set its confidence to 1",
-                        guesses, table));
+            fmt::format("only guesses, and so not taken as true: {} of the rows of {}; {}", guesses,
+                        table, remedy));
     }
     int unknown = 0;
     for (LabelledFile& one : found.rows) {
       const bool is_flagged = has("novelty") && is_unknown(one);
       if (is_flagged) one.row.label.clear(), ++unknown;
-      const bool is_unnamed = was_unknown(one) || (is_unknown(one) && !options_.without_guesses);
+      const bool is_unnamed = was_unknown(one) || is_named(one);
       if (!whole_ && (is_flagged || (is_unnamed && one.row.label.empty())))
         layout_.skipped.insert(one.file.path);
     }
@@ -314,6 +311,20 @@ bool holds_guesses(const std::vector<std::string>& tables, const std::string& en
   });
 } catch (const std::runtime_error&) {
   return false;
+}
+
+std::set<fs::path> guessed_files(const fs::path& folder, const std::vector<std::string>& tables,
+                                 const std::string& encoding) {
+  std::set<fs::path> guessed;
+  if (!is_directory(folder) || !holds_guesses(tables, encoding)) return guessed;
+  TableReader reader(canonical(folder), FolderTree::scan(canonical(folder)).all_images(), encoding);
+  for (const std::string& table : tables) {
+    const LabelledFiles found = reader.read(table, tables.size() > 1);
+    for (const LabelledFile& one : found.rows) {
+      if (is_guess_from_names(found.other_headings, one.row)) guessed.insert(one.file.path);
+    }
+  }
+  return guessed;
 }
 
 std::vector<std::string> tables_in(const fs::path& folder, const TableOptions& options) {

@@ -25,6 +25,10 @@ FolderLayout layout_by_tables(const std::filesystem::path& folder,
 
 // Whether any is a named.csv that still has guesses in it.
 bool holds_guesses(const std::vector<std::string>& tables, const std::string& encoding);
+// The files that those guesses are about.
+std::set<std::filesystem::path> guessed_files(const std::filesystem::path& folder,
+                                              const std::vector<std::string>& tables,
+                                              const std::string& encoding);
 
 // The tables that Hugging Face and Roboflow put in a set's folder, or in that of each split.
 std::vector<std::string> tables_in(const std::filesystem::path& folder,

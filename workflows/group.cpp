@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "datasets/label_table.h"
 #include "models/fitted/spreading.h"
 #include "workflows/grouping/file_features.h"
 #include "workflows/grouping/given_labels.h"
@@ -26,11 +27,18 @@ void check_group_count(int groups, Index images) {
     throw UsageError("--groups {} is more than the {}", groups, counted(images, "image"));
 }
 
-void spread_labels(Device& device, Grouping& found) {
-  const Spread spread =
-      Spreading(device, found.features).with_confidences(found.images.labels, found.skipped);
+void spread_labels(Device& device, const std::map<int, int>& from_table, Grouping& found) {
+  if (found.classes.size() == 1)
+    note("warning: only '{}' has labels, so whatever is at all like it gets that class",
+         found.classes[0]);
+  Labels known = found.images.labels;
+  std::vector<int> unknown = found.skipped;
+  for (const auto& [image, label] : from_table)
+    label < 0 ? unknown.push_back(image) : void(known[image] = label);
+  const Spread spread = Spreading(device, found.features).with_confidences(known, unknown);
   for (int i = 0; i < found.images.count(); ++i)
-    found.guesses.push_back({spread.labels[i], spread.confidences[i]});
+    found.guesses.push_back(
+        {spread.labels[i], from_table.contains(i) ? 0.5F : spread.confidences[i]});
 }
 
 // By class if there are any, and otherwise by group.
@@ -74,6 +82,13 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
   const auto answers = [&] { return Answers(out.path, found.folder, files, options.encoding); };
   answers().describe();
   const GivenLabels given(options.labels, found.folder, options.encoding);
+  if (sorts && writes && names.empty() && !given.has_guesses() && exists(out.named()) &&
+      holds_guesses({out.named()}, options.encoding))
+    throw UsageError(
+        "{} has guesses from names, which this would sort without. To use them, give --names "
+        "again, "
+        "or that file as --labels too; to do without them, give another --out",
+        out.named().string());
 
   Device device = open_device(settings.device);
   note_device(device);
@@ -97,12 +112,15 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
   if (is_done) request.questions = 0;
   found.analyze(device, points, request);
   if (is_done) found.questions = found.skipped;
+  const std::map<int, int> from_table = given.guesses_in(found);
   if (guesser) {
     guesser->guess(request.seed, found);
+    for (const auto& [image, label] : from_table) {
+      if (label != found.guesses[image].label) found.guesses[image] = {label, 0.5F};
+    }
   } else if (!found.classes.empty()) {
-    spread_labels(device, found);
+    spread_labels(device, from_table, found);
   }
-  given.apply_guesses(found);
   if (std::ssize(found.groups) < request.groups)
     note("warning: the images are too much alike for {} groups", request.groups);
   if (std::ssize(found.questions) < request.questions)

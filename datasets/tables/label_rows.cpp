@@ -256,7 +256,7 @@ LabelRows read_label_rows(const std::filesystem::path& table, const std::string&
   LabelRows found = label_rows(is_json ? csv_of_json_lines(text) : text, names_a_file);
   for (LabelRow& row : found.rows) row.line -= is_json ? 1 : 0;
   if (const auto list = table.parent_path() / fingerprints_file;
-      (table.filename() == "ask.csv" || table.filename() == "named.csv") && exists(list))
+      table.filename() == "ask.csv" && exists(list))
     restore_fingerprints(found.rows, list);
   return found;
 }

@@ -13,6 +13,7 @@ from helpers import (
     run,
     siglip_folder,
     summary,
+    swap,
     weights_of,
     write_rows,
 )
@@ -50,7 +51,7 @@ def named(tmp_path_factory):
 def test_the_whole_job(named):
     truth = {"red": "circle, red", "blue": "квадрат", "noise": ""}
     rows = rows_of(named / "photos-groups/named.csv")
-    assert list(rows[0]) == ["path", "label", "confidence", "unknown"] and len(rows) == 27
+    assert list(rows[0])[:4] == ["path", "label", "confidence", "unknown"] and len(rows) == 27
     for row in rows:
         assert row["label"] == truth[row["path"].split("_")[0]] and float(row["confidence"]) < 1
         assert row["unknown"] == ("false" if row["label"] else "true")
@@ -69,7 +70,14 @@ def test_guesses_train_but_are_never_scored(named, tmp_path):
 
     classify("--steps 0 --data", named / "sorted", "--out", tmp_path / "other")
     scoring = "evaluate", tmp_path / "other", *data
-    assert "only guesses" in refusal(*scoring, table, name="inspect")
+    rounded = [row | {"confidence": "1.0"} for row in rows_of(table)]
+    trimmed = [dict(list(row.items())[:4]) for row in rounded]
+    for rows in (rounded, trimmed):
+        edited = write_rows(tmp_path / "edited.csv", rows)
+        assert "only guesses" in refusal(*scoring, edited, name="inspect")
+
+    classify("--preset few-labels --image-size 56", *data, table, "--out", tmp_path / "few")
+    assert "given" not in {row["source"] for row in rows_of(tmp_path / "few/predictions.csv")}
 
 
 def test_a_typed_label_wins_and_a_correction_is_followed(named, tmp_path, monkeypatch):
@@ -84,13 +92,17 @@ def test_a_typed_label_wins_and_a_correction_is_followed(named, tmp_path, monkey
     )
     assert {row["label"] for row in rows.values()} == {"Blue Square", "red circle", ""}
 
-    rows["red_1.png"]["label"] = "mine"
-    run(
-        "group",
-        GROUP,
-        "--sort-into sorted --labels",
-        write_rows(Path("edited.csv"), list(rows.values())),
+    assert "give --names again" in refusal(
+        GROUP, "--sort-into sorted --labels", typed, name="group", status=2
     )
+
+    rows["red_1.png"]["label"], rows["red_2.png"]["label"] = "mine", ""
+    swap(Path("photos/red_3.png"), Path("photos/blue_3.png"))
+    edited = write_rows(
+        Path("edited.csv"), [row for row in rows.values() if row["path"] != "blue_4.png"]
+    )
+    rows["red_3.png"], rows["blue_3.png"] = rows["blue_3.png"], rows["red_3.png"]
+    run("group", GROUP, "--sort-into sorted --labels", edited)
     assert {path.name: path.parent.name for path in Path("sorted").glob("*/*")} == {
         path: row["label"] or "unknown" for path, row in rows.items()
     }
@@ -104,6 +116,7 @@ def test_a_typed_label_wins_and_a_correction_is_followed(named, tmp_path, monkey
         ("heron,?!", "no letters"),
         ("C++,C", "reads both"),
         ("heron,Unknown", "cannot be a label"),
+        ("heron;stork", "plain commas"),
         ("heron stork", "put commas"),
     ],
 )

@@ -298,11 +298,11 @@ def test_a_guess_is_saved_only_once_it_is_accepted(browser, page):
 
     patch(page, add_guesses)
     browser.open(page)
-    assert text_of(browser, ".card .guess") == f"{ODD_NAMES[0]}? 90%" and not saved(browser)
+    assert text_of(browser, ".card .guess") == f"{ODD_NAMES[0]}? 0.90" and not saved(browser)
     browser.press("ArrowRight")
     browser.enter("typed")
     browser.press("Enter")
-    labels = {"red_0.png": ODD_NAMES[0], "red_1.png": "typed", "red_2.png": ""}
+    labels = {"red_0.png": ODD_NAMES[0], "red_1.png": "typed"}
     assert saved(browser) == labels
 
     show_groups(browser)
@@ -316,7 +316,7 @@ def test_a_guess_is_saved_only_once_it_is_accepted(browser, page):
     name(browser, 0, "crimson")
     labels = saved(browser)
     assert (labels["green_0.png"], labels["blue_2.png"]) == ("blue", "green")
-    assert "blue_0.png" not in labels and tally(labels)["red", "crimson"] == 57
+    assert "blue_0.png" not in labels and tally(labels)["red", "crimson"] == 58
     assert tally(labels)["green", "green"] == 13 and tally(labels)["blue", "blue"] == 6
 
 

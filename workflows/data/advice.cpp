@@ -24,6 +24,9 @@ std::vector<std::string> advice_on(const Data& selected, const Settings& setting
                     fewest->second, selected.classes[fewest->first], most->second,
                     selected.classes[most->first]));
   }
+  if (std::ranges::count(selected.classes, "unknown") > 0)
+    lines.emplace_back(
+        "one class is called 'unknown'; if --sort-into made that folder, move it out first");
   for (const auto& [split, count] :
        {std::pair{"validation", selected.validation_left_out}, {"test", selected.test_left_out}}) {
     if (count > 0)

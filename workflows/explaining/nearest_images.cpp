@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "datasets/label_table.h"
 #include "engine/clustering/neighbours.h"
 #include "models/fitted/matching_patches.h"
 #include "workflows/inspect/open_run.h"
@@ -23,6 +24,8 @@ static std::vector<NearestImages::Class> likeliest_three(const SavedRun& run,
 
 ImageSearch::ImageSearch(const SavedRun& run, const Data& data, int threads)
     : run_(run), images_(data.train), given_(data.train.count()) {
+  const DataSettings& source = run.settings().data;
+  named_ = guessed_files(source.folder, source.labels, source.encoding);
   std::vector<int> guessed;
   for (int i = 0; i < data.unlabeled.count(); ++i) {
     if (data.unlabeled.labels[i] >= 0) guessed.push_back(i);
@@ -59,7 +62,8 @@ std::vector<NearestImages> ImageSearch::explain(const Images& asked) {
 }
 
 TrainingImage ImageSearch::describe(int number) const {
-  return {number, path_of(images_, number), images_.labels[number], number >= given_};
+  return {number, path_of(images_, number), images_.labels[number],
+          number >= given_ || (!named_.empty() && named_.contains(images_.files[number].path))};
 }
 
 void ImageSearch::find_nearest(std::span<const float> cosines, std::uint32_t checksum,

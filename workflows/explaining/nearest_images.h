@@ -10,7 +10,7 @@ struct TrainingImage {
   int number;  // in ImageSearch::images()
   std::string path;
   int label;
-  bool is_guessed;  // by --spread
+  bool is_guessed;  // by --spread, or from names
 };
 
 struct NearestImages {
@@ -62,7 +62,8 @@ class ImageSearch {
 
   const SavedRun& run_;
   Images images_;
-  int given_;  // the images with given labels come first
+  int given_;                              // the images with given labels come first
+  std::set<std::filesystem::path> named_;  // those of them whose labels are guesses from names
   const Layer* patch_layer_ = nullptr;
   Points features_{1};                   // of unit length
   std::map<int, Points> known_patches_;  // of training images, since many are shown again

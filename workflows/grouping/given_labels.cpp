@@ -92,15 +92,15 @@ std::vector<int> GivenLabels::skipped_in(const Grouping& found) const {
   return images;
 }
 
-void GivenLabels::apply_guesses(Grouping& found) const {
-  if (!guesses_.empty()) found.guesses.resize(found.images.count());
+std::map<int, int> GivenLabels::guesses_in(Grouping& found) const {
+  std::map<int, int> by_image;
   for (int i = 0; i < found.images.count(); ++i) {
     const ContentHash hash = found.images.files[i].hash;
     const auto guess = guesses_.find(hash);
     if (guess == guesses_.end() || found.images.labels[i] >= 0 || skipped_.contains(hash)) continue;
-    const int label = guess->second.empty() ? -1 : class_called(guess->second, found.classes);
-    if (label != found.guesses[i].label) found.guesses[i] = {label, 0.5F};
+    by_image[i] = guess->second.empty() ? -1 : class_called(guess->second, found.classes);
   }
+  return by_image;
 }
 
 int class_called(const std::string& name, std::vector<std::string>& classes) {

@@ -18,19 +18,19 @@ struct GroupTable {
 constexpr GroupTable groups_table{"groups.csv", "path,group,distance\n"},
     duplicates_table{"duplicates.csv", "path,duplicate_of,distance\n"},
     contradicted_table{"contradicted.csv", "path,label,neighbours_label\n"},
-    named_table{"named.csv", "path,label,confidence,unknown\n"};
+    named_table{"named.csv", "path,label,confidence,unknown,source,fingerprint\n"};
 
 double rounded(float distance) { return std::round(1e4 * distance) / 1e4; }
 
-// Only what a person has said has a confidence of 1.
 std::string named_lines(const Grouping& found) {
   std::string lines = named_table.heading;
   for (int i = 0; i < found.images.count(); ++i) {
     const auto [label, confidence] = found.guesses[i];
-    lines += csv_line(
-        {csv_path(found.path_of(i)), label < 0 ? "" : found.classes[label],
-         found.images.labels[i] >= 0 ? 1 : std::min(std::round(100 * confidence) / 100.0, 0.99),
-         label < 0});
+    const bool is_given = found.images.labels[i] >= 0;
+    lines +=
+        csv_line({csv_path(found.path_of(i)), label < 0 ? "" : found.classes[label],
+                  is_given ? 1 : std::min(std::round(100 * confidence) / 100.0, 0.99), label < 0,
+                  is_given ? "given" : "guessed", found.images.files[i].hash.fingerprint()});
   }
   return lines;
 }

@@ -14,6 +14,7 @@ struct GroupFolder {
     return {weakly_canonical(absolute(data / "x")).parent_path().filename().string() + "-groups"};
   }
 
+  std::filesystem::path named() const { return path / "named.csv"; }
   std::filesystem::path page() const { return path / "index.html"; }
 
   // Throws if it cannot be written, or if a file of the user's would be replaced.

@@ -25,7 +25,8 @@ std::vector<std::string> names_on_lines(const std::string& file, const std::stri
   for (std::string line; std::getline(lines, line);) {
     line = without_outer_spaces(line);
     const bool is_quoted = line.size() > 1 && line.starts_with('"') && line.ends_with('"');
-    if (!line.empty()) names.push_back(is_quoted ? line.substr(1, line.size() - 2) : line);
+    if (!line.empty() && !line.starts_with("# "))
+      names.push_back(is_quoted ? line.substr(1, line.size() - 2) : line);
   }
   if (names.size() == 1 && names[0].find(',') != std::string::npos)
     throw UsageError("{}: has one line, with commas; put each name on a line of its own", file);
@@ -70,6 +71,13 @@ std::vector<std::string> names_as_typed(const std::vector<std::string>& texts,
     } else {
       list += text;
     }
+  }
+  for (const char* separator : {";", "|", "，", "、"}) {
+    if (list.find(separator) != std::string::npos)
+      throw UsageError(
+          "--names: put plain commas between names, and not '{}'. A file of names may have any "
+          "sign in them",
+          separator);
   }
   for (CsvRow& row : naming("--names", [&] { return csv_rows(decode_text(list, encoding), ','); }))
     std::ranges::move(row.cells, std::back_inserter(names));

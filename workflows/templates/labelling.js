@@ -107,7 +107,9 @@ function fieldsLike(field) {
 function enter(field, { shiftKey, ctrlKey, metaKey } = {}) {
   const row = fieldsLike(field);
   let next = row.indexOf(field) + (shiftKey ? -1 : 1);
-  settle(field, row === cards && !field.value.trim() && (!shiftKey || isJunk(imageOf(field))));
+  // Enter beside a guess may mean yes or no, so it only moves on.
+  const skips = row === cards && !field.value.trim() && ((!shiftKey && !state.guesses[imageOf(field)]) || isJunk(imageOf(field)));
+  settle(field, skips);
   if (row === cards && (ctrlKey || metaKey) && field.value) {
     state.update();
     const group = state.groupOf[imageOf(field)];

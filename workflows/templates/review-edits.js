@@ -121,6 +121,6 @@ function overrule(group) {
 const needsName = (group) => !group.isJunk && group.members.some((image) => !state.labels[image]);
 
 function nameByNumbers() {
-  const groups = state.groups.filter(needsName);
+  const groups = state.groups.filter((group) => needsName(group) && (group.arranged || !group.guessed.length));
   edit(`Named ${counted(groups.length, "group")} by number.`, () => groups.forEach((group) => setGroup(group, { name: `group ${group.number}` })));
 }

@@ -113,6 +113,6 @@ const state = {
 const titleOf = (group) => (group.isJunk ? "the junk" : group.name ? `“${group.name}”` : `group ${group.number}`);
 
 function guessText(image) {
-  const confidence = typed.labels.of(image)?.moved ? "" : ` ${data.guesses[image][1]}%`;
+  const confidence = typed.labels.of(image)?.moved ? "" : ` ${(data.guesses[image][1] / 100).toFixed(2)}`;
   return `${state.guesses[image]}?${confidence}`;
 }

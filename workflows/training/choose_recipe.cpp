@@ -57,12 +57,18 @@ Assignments with_recipe_chosen(Assignments given, const std::string& default_mod
                           : "";
   if (!model.empty() && find_model(model).task != Task::classify) return given;
   const bool may_be_pretrained = init.empty() || !repository_of(model).empty();
-  if (may_be_pretrained && std::ranges::none_of(given, shapes_training) &&
-      holds_photographs(asked.data)) {
+  const auto own = std::ranges::find_if(given, shapes_training);
+  if (own == given.end() && may_be_pretrained && holds_photographs(asked.data)) {
     const Assignments photos = preset("photos");
     given.insert(given.begin(), photos.begin(), photos.end());
     if (init.empty()) model = "dinov2-small";
     note("recipe: --preset photos --model {}, since these are photographs", model);
+  } else if (own != given.end() && init.empty() && !assigns(given, "model") &&
+             holds_photographs(asked.data)) {
+    note(
+        "recipe: cifarnet from nothing, since you set {}; photographs do far better with --preset "
+        "photos --model dinov2-small",
+        own->name);
   }
   if (!model.empty())
     given.push_back({"model", model, init.empty() ? "the images" : "the weights", false});

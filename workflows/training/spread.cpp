@@ -92,9 +92,14 @@ std::string predictions_of(const SavedRun& run, const Data& data) {
             : images.files[i].path.lexically_proximate(run.settings().data.folder).string());
   };
   std::string table = csv_line({"path", "label", "confidence", "source"});
-  for (int i = 0; i < data.train.count(); ++i)
-    table +=
-        csv_line({path_cell(data.train, i, i), data.classes[data.train.labels[i]], 1.0, "given"});
+  const DataSettings& source = run.settings().data;
+  const std::set<std::filesystem::path> named =
+      guessed_files(source.folder, source.labels, source.encoding);
+  for (int i = 0; i < data.train.count(); ++i) {
+    const bool is_guess = !named.empty() && named.contains(data.train.files[i].path);
+    table += csv_line({path_cell(data.train, i, i), data.classes[data.train.labels[i]],
+                       is_guess ? Json() : Json(1.0), is_guess ? "guessed" : "given"});
+  }
   for (int i = 0, at = data.train.count(); i < data.unlabeled.count(); ++i) {
     std::vector<Json> cells = {path_cell(data.unlabeled, i, data.train.count() + i), nullptr,
                                nullptr, "unknown"};
