@@ -27,7 +27,7 @@ def peers_logits(files: list[Path], names: list[str]) -> dict[Path, dict[str, fl
     prepare = transformers.AutoProcessor.from_pretrained(MODEL)
     texts = ["a photo of a " + re.sub("[-_]", " ", name) for name in names]
     words = model.text_model(**prepare(text=texts, padding="max_length", return_tensors="pt"))
-    logits = {}
+    logits: dict[Path, dict[str, float]] = {}
     for start in range(0, len(files), 8):
         some = files[start : start + 8]
         pixels = prepare(images=[Image.open(f).convert("RGB") for f in some], return_tensors="pt")
@@ -88,7 +88,8 @@ def main(folder: Path, seeds: int) -> None:
             caught += [not label for file, label in pairs if file.parent.name not in names]
         unknown = f"; {mean(caught):.0%} of the unnamed are unknown" if caught else ""
         print(
-            f"{kind}: {mean(ours):.1%} right, for the peer's {mean(peers):.1%}; asked about {mean(asked):.1%}, at most {max(asked):.1%}{unknown}",
+            f"{kind}: {mean(ours):.1%} right, for the peer's {mean(peers):.1%}; "
+            f"asked about {mean(asked):.1%}, at most {max(asked):.1%}{unknown}",
             flush=True,
         )
 

@@ -11,6 +11,7 @@ add_link_options(LINKER:--exclude-libs,ALL,--as-needed,--gc-sections)
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
 nanobind_add_module(_core NOMINSIZE ${sources})
 parsimony_unite(_core ${sources})
+include(own_sentencepiece.cmake)
 target_link_libraries(_core PRIVATE parsimony_apps OpenMP::OpenMP_CXX)
 install(TARGETS _core DESTINATION parsimony)
 

@@ -3,7 +3,7 @@
 import errno
 import operator
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, Literal, TypedDict
 
 Path = str | os.PathLike[str]
@@ -58,12 +58,15 @@ def path_text(path: Path | None) -> str:
 def weights_text(weights: Path | None) -> str | None:
     """What cannot be a name on the hub must be on the disk."""
     text = path_text(weights)
-    if text.startswith(("/", ".")) or text.endswith(".safetensors"):
+    if text.startswith(("/", ".", "runs/", "data/")) or text.endswith(".safetensors"):
         os.stat(text)
     return text or None
 
 
 def existing(paths: Paths) -> list[str]:
+    # A table or a dictionary would give its keys, and a set has no order for the results to follow.
+    if isinstance(paths, Mapping | Set) or hasattr(paths, "columns"):
+        raise TypeError(f"give a path or a list of paths, and not a {type(paths).__name__}")
     several = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
     texts = [os.fsdecode(path) for path in several]
     for text in texts:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -100,7 +100,9 @@ class Groups:
 
     def members(self, group: int) -> list[str]:
         """The paths of a group's images, the nearest to its mean first."""
-        (images,) = np.nonzero(self.labels == group)
+        (images,) = np.nonzero(self.labels == whole_number("a group's number", group, 0))
+        if not len(images):
+            raise ValueError(f"the groups are numbered from 0 to {self.labels.max()}, not {group}")
         return [self.paths[i] for i in images[np.argsort(self.distances[images], kind="stable")]]
 
     def __repr__(self) -> str:
@@ -113,7 +115,7 @@ def group(
     *,
     ask: int | None = None,
     labels: Paths | None = None,
-    names: Iterable[str] | None = None,
+    names: Iterable[str] | Mapping[str, str] | None = None,
     sort_into: Path | None = None,
     out: Path | None = None,
     init: Path | None = None,
@@ -129,6 +131,8 @@ def group(
     either, each image also gets a class. `sort_into` is a folder for copies of the images, by class
     or else by group. The page and the tables are written only if `out` names a folder for them.
     """
+    if isinstance(names, Mapping):
+        names = [f"{label}={words}" for label, words in names.items()]
     if isinstance(names, str | os.PathLike):
         raise TypeError(f"names must be a list, such as ['heron', 'stork'], not {names!r}")
     class_names = [] if names is None else list(names)
@@ -172,6 +176,8 @@ def similar(
     """
     if not isinstance(words, str | None):
         raise TypeError(f"words must be a string, not {words!r}")
+    if isinstance(image, str) and " " in image and not os.path.exists(image):
+        raise FileNotFoundError(f"there is no file {image!r}; to search for words, give words=")
     matches = run(
         _core.similar,
         existing_folder(folder),

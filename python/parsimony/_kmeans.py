@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -73,6 +74,9 @@ class KMeans(Estimator):
             (self._lloyd(rows, k, iterations, start, seed=seed) for seed in seeds),
             key=lambda result: result[2],
         )
+        if empty := k - np.count_nonzero(np.bincount(self.labels_)):
+            advice = "the rows are too much alike, or init had centres far from them"
+            warnings.warn(f"{empty} of the {k} clusters have no rows: {advice}", stacklevel=2)
         self.cluster_centers_ = conversion.undone(centers)
         self.inertia_ = inertia / conversion.scale / conversion.scale
         self._conversion = conversion

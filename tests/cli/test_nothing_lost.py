@@ -20,6 +20,7 @@ from helpers import (
     run,
     save_tensors,
     summary,
+    weights_of,
     write_classes,
 )
 
@@ -107,10 +108,13 @@ def test_adamw_has_a_rate_of_its_own(tmp_path, data, flags, rate):
     assert f"\nlr = {rate}\n" in (tmp_path / "config.toml").read_text()
 
 
-def test_batch_norm_of_one_value():
+def test_batch_norm_of_one_value(data):
     flags = "--model resnet18 --image-size 32 --batch 1 --dry-run"
     assert "one value" in refusal(flags, status=2)
-    assert "layer4" in classify(flags, "--pretrained --freeze layer4").stdout
+    assert (
+        "layer4"
+        in classify(flags, "--freeze layer4 --data", data, "--init", weights_of("resnet18")).stdout
+    )
 
 
 def test_a_second_sweep_never_passes_off_the_firsts_results(tmp_path, data, small_run):

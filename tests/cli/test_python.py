@@ -18,10 +18,12 @@ from helpers import (
     inspect,
     rows_of,
     run,
+    siglip_folder,
     weights_of,
     write_classes,
     write_rows,
 )
+from PIL import Image, ImageDraw
 from wheel import SITE, WHEELS, environment_with_wheel, imported_wheel
 
 NAMES = ("cat", "dog", "élan")
@@ -205,3 +207,19 @@ def test_the_notebook_runs(parsimony, tmp_path):
     for shape in "ring", "cross", "stripes":
         names = os.listdir(tmp_path / "shapes-sorted" / shape)
         assert len(names) >= 14 and all(name.startswith(shape) for name in names)
+
+
+def test_names_beside_another_sentencepiece(parsimony, tmp_path):
+    pytest.importorskip("sentencepiece")
+    siglip_folder(), weights_of("dinov2-small")
+    for colour in ("red", "blue"):
+        image = Image.new("RGB", (99, 99), "white")
+        ImageDraw.Draw(image).ellipse([9, 9, 90, 90], colour)
+        image.save(tmp_path / f"{colour}.png")
+    found = parsimony.group(tmp_path, names={"R": "red circle", "B": "blue circle"}, image_size=28)
+    assert found.classes == ["B", "R"]
+    assert parsimony.similar(tmp_path, words="a red circle")[0]["image"] == found.paths[1]
+    with pytest.raises(TypeError, match="a set"):
+        parsimony.embed(set(found.paths))
+    with pytest.raises(ValueError, match="numbered"):
+        found.members(9)

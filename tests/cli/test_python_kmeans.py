@@ -203,3 +203,8 @@ print(outcomes[0][:7], hasattr(model, "labels_"), len(model.fit(rows[:1000]).lab
 """).stdout
         == "stopped False 1000\n"
     )
+
+
+def test_empty_clusters_are_not_passed_over(KMeans):
+    with pytest.warns(UserWarning, match="2 of the 3 clusters"):
+        KMeans(3).fit(np.ones((10, 2)))

@@ -132,6 +132,8 @@ def test_predictions_and_a_disk_that_fills_up(photos):
         expected.setdefault(folder, []).append(Path(one["image"]).read_bytes())
     assert by_folder("sorted") == {name: sorted(files) for name, files in expected.items()}
     assert len(expected) == 4
+    run("inspect", "predict ../../run photos/a/0.png photos/a/0.png --sort-into once")
+    assert len(tree("once")) == 1
 
 
 def test_targets_that_are_refused(photos):

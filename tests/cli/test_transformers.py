@@ -162,7 +162,9 @@ def test_training_from_cached_values_is_training_from_images(tmp_path, layer):
 def test_a_layer_that_the_weights_lack_is_never_frozen(tmp_path):
     arrays = load_tensors(weights_of("dinov2-small"))[0]
     save_tensors(tmp_path / "part", {k: v for k, v in arrays.items() if ".layer.3." not in k}, {})
-    assert "frozen at random" in refusal(SMALL, "--dry-run --init", tmp_path / "part")
+    flags = SMALL, "--dry-run --init", tmp_path / "part"
+    assert "frozen at random" in refusal(*flags, "--no-pretrained")
+    assert "lacks" in refusal(*flags)
 
 
 def test_patch_tokens_are_positions(tmp_path):

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "datasets/files/input.h"
+#include "datasets/folder_tree.h"
 #include "datasets/image_files.h"
 #include "engine/files/atomic_file.h"
 #include "workflows/text/text.h"
@@ -179,11 +180,11 @@ void Sorting::check() const {
   }
 }
 
-void Sorting::copy(const std::vector<ImageFile>& files,
-                   const std::vector<std::string>& classes) const {
+void Sorting::copy(std::vector<ImageFile> files, const std::vector<std::string>& classes) const {
   for (const ImageFile& file : files) {
     if (!exists(file.path)) throw Error("{} has gone since it was looked at", file.path.string());
   }
+  files = without_links(std::move(files));
   Copier copier(*this, classes);
   const std::vector<ImageFile> missing = copier.still_to_copy(files);
   copier.check_room(missing);

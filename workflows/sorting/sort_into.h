@@ -13,7 +13,7 @@ struct Sorting {
   void check() const;
   // Each file has its hash. Its label is one of `classes`, or -1 for unknown/. An image that has
   // its copy already is passed over, so the same call goes on after a failure.
-  void copy(const std::vector<ImageFile>& files, const std::vector<std::string>& classes) const;
+  void copy(std::vector<ImageFile> files, const std::vector<std::string>& classes) const;
 };
 
 // One plain name for each class, which differs from the others and from "unknown" on any disk.
