@@ -10,10 +10,10 @@ namespace parsimony {
 
 static std::vector<ImageFile> with_hashes(std::vector<ImageFile> files,
                                           std::vector<std::string>& problems) {
-  const auto unknown =
-      std::ranges::stable_partition(files, &ContentHash::is_known, &ImageFile::hash);
-  std::vector<ImageFile> others(unknown.begin(), unknown.end());
-  files.erase(unknown.begin(), unknown.end());
+  const auto lacks_hash = [](const ImageFile& file) { return !file.hash.is_known(); };
+  std::vector<ImageFile> others;
+  std::ranges::copy_if(files, std::back_inserter(others), lacks_hash);
+  std::erase_if(files, lacks_hash);
   hash_files(others, {}, problems);
   files.insert(files.end(), others.begin(), others.end());
   return files;
