@@ -167,7 +167,7 @@ def test_the_wheel_holds_the_programs_once(parsimony, photos, mine):
 
     with zipfile.ZipFile(*WHEELS.iterdir()) as wheel:
         compiled = [name for name in wheel.namelist() if wheel.read(name).startswith(b"\x7fELF")]
-        assert len(compiled) == 3
+        assert len(compiled) == 4  # two modules, the programs, and SentencePiece
         assert {"parsimony/py.typed", "parsimony/_core.pyi"} < set(wheel.namelist())
     needs = execute(["ldd", *(SITE / name for name in compiled)]).stdout
     assert not any(library in needs for library in ("libmpi", "libcudnn", "libnccl", "libcublas"))
