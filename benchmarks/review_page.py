@@ -4,7 +4,7 @@
     review_page.py GROUPS/index.html [--images N --groups K]
 
 With --images it times a made-up page of that size, which repeats the given page's pictures in packs
-of its own. Each time runs from the event to the next frame.
+of its own. The given page must have questions. A time runs from the event to the next frame.
 """
 
 import argparse
