@@ -82,7 +82,7 @@ def review(browser: Any, page: Path) -> None:
     browser.press("Escape")
     timed("show all of it", browser.press, "e")
     timed("go to its end", browser.press, "End")
-    timed("scroll a screen", browser.value, "scrollBy(0, -innerHeight)")
+    timed("scroll a screen", browser.evaluate, "scrollBy(0, -innerHeight)")
     timed("mark an image as junk", browser.press, "x")
     timed("split the group in two", browser.press, "s")
     browser.click("#boxing")

@@ -7,7 +7,12 @@ import subprocess
 import time
 
 MODIFIERS = {None: 0, "ctrl": 2, "shift": 8, "ctrl+shift": 10}
-NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+# The page makes its tiles when an IntersectionObserver is told of them, some time after a frame. A
+# new observer is told along with the page's own, however busy the machine is.
+DRAWN = """new Promise(done => new IntersectionObserver((_, observer) => {
+    observer.disconnect();
+    setTimeout(done);
+}).observe(document.documentElement))"""
 
 
 class Browser:
@@ -36,6 +41,7 @@ class Browser:
         self.session = self.call("Target.attachToTarget", **page, flatten=True)
         for domain in ("Page", "Runtime", "Network"):
             self.call(f"{domain}.enable")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
 
     def close(self):
         self.session = {}
@@ -64,17 +70,22 @@ class Browser:
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def open(self, path):
-        loads = len(self.seen("Page.loadEventFired"))
-        self.call("Page.navigate", url=path.as_uri())
-        while len(self.seen("Page.loadEventFired")) == loads:
+        load = (self.call("Page.navigate", url=path.as_uri())["loaderId"], "load")
+        while load not in [
+            (one["loaderId"], one["name"]) for one in self.seen("Page.lifecycleEvent")
+        ]:
             self.receive()
 
-    def value(self, script):
+    def evaluate(self, script):
         reply = self.call(
             "Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True
         )
-        assert "exceptionDetails" not in reply, reply["result"]
+        assert "exceptionDetails" not in reply, reply["exceptionDetails"]
         return reply["result"].get("value")
+
+    def value(self, script):
+        self.drawn()
+        return self.evaluate(script)
 
     def wait_for(self, script):
         deadline = time.monotonic() + 30
@@ -84,7 +95,7 @@ class Browser:
 
     def drawn(self):
         """Waits until the page has drawn what the last event did."""
-        self.value(NEXT_FRAME)
+        self.evaluate(DRAWN)
 
     def resize(self, width, height):
         self.call(
@@ -106,19 +117,19 @@ class Browser:
         self.call("Input.dispatchKeyEvent", type="keyUp", **event)
 
     def place_of(self, selector):
-        """The middle of an element, which is scrolled to unless the mouse can reach it."""
-        place = self.value(f"""(async () => {{
-            const target = document.querySelector({json.dumps(selector)});
-            for (let tries = 0; tries < 5; ++tries) {{
-                await {NEXT_FRAME};
-                const box = target.getBoundingClientRect();
-                const middle = [box.x + box.width / 2, box.y + box.height / 2];
-                if (target.contains(document.elementFromPoint(...middle))) return middle;
-                target.scrollIntoView({{block: "center"}});
-            }}
-        }})()""")
-        assert place, f"{selector} is hidden or covered"
-        return place
+        """The middle of an element once it is at rest, scrolled to if the mouse cannot reach it."""
+        middle = f"""(target => {{
+            const box = target.getBoundingClientRect();
+            const middle = [box.x + box.width / 2, box.y + box.height / 2];
+            if (target.contains(document.elementFromPoint(...middle))) return middle;
+            target.scrollIntoView({{block: "center"}});
+        }})(document.querySelector({json.dumps(selector)}))"""
+        place = None
+        for _ in range(10):
+            before, place = place, self.value(middle)
+            if place and place == before:
+                return place
+        raise AssertionError(f"{selector} is hidden, covered or moving")
 
     def mouse(self, kind, place, modifier=None, **more):
         x, y = place
