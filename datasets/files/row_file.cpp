@@ -9,16 +9,10 @@
 #include <cmath>
 
 #include "datasets/files/input.h"
+#include "datasets/median.h"
 
 namespace parsimony {
 namespace {
-
-double median_of(std::vector<double> values) {
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
 
 using Sample = std::vector<std::vector<double>>;
 
@@ -54,7 +48,7 @@ std::vector<double> far_medians(const Sample& sample) {
   std::vector<double> medians(sample[0].size()), column(sample.size());
   for (std::size_t d = 0; d < medians.size(); ++d) {
     for (std::size_t i = 0; i < sample.size(); ++i) column[i] = sample[i][d];
-    const double middle = median_of(column);
+    const double middle = median(column);
     const auto is_near = [&](double value) {
       return 256 * std::abs(value - middle) < std::abs(middle);
     };
@@ -158,8 +152,7 @@ void RowFile::choose_conversion() {
     }
   }
   // A few large values must not overflow for the sake of many that are nearly zero.
-  const double usual = median_of(magnitudes),
-               largest = usual > 0 ? std::ranges::max(magnitudes) : 1;
+  const double usual = median(magnitudes), largest = usual > 0 ? std::ranges::max(magnitudes) : 1;
   if (usual > 0x1p30) scale_ = std::ldexp(1, -std::ilogb(usual));
   if (largest < 0x1p-30) scale_ = std::ldexp(1, std::min(-std::ilogb(largest), 1000));
 }

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "datasets/median.h"
+
 namespace parsimony {
 namespace {
 
@@ -26,11 +28,8 @@ Plane in_tones_of(Plane a, const Plane& b) {
                                                                                a.levels[i]);
   }
   std::array<float, bands> moves{};
-  for (int k = 0; k < bands; ++k) {
-    const auto middle = differences[k].begin() + std::ssize(differences[k]) / 2;
-    std::ranges::nth_element(differences[k], middle);
-    moves[k] = differences[k].empty() ? NAN : std::clamp(*middle, -64.0F, 64.0F);
-  }
+  for (int k = 0; k < bands; ++k)
+    moves[k] = std::clamp(median(std::move(differences[k]), NAN), -64.0F, 64.0F);
   for (float& level : a.levels) {
     const int k = static_cast<int>(level / band);
     const float below = moves[k], above = moves[k + 1];

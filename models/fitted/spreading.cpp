@@ -2,21 +2,12 @@
 
 #include <set>
 
+#include "datasets/median.h"
 #include "datasets/splits.h"
 #include "models/fitted/neighbourhoods.h"
 #include "models/fitted/whitening.h"
 
 namespace parsimony {
-namespace {
-
-float middle_of(std::vector<float> values) {
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
-}  // namespace
 
 Spreading::Spreading(Device& device, const Points& features)
     : device_(device),
@@ -82,7 +73,7 @@ Spreading::Steps Spreading::steps_between(const std::vector<int>& labelled,
     if (std::isfinite(to_own)) within.push_back(to_own);
     if (std::isfinite(to_other)) across.push_back(to_other);
   });
-  return {middle_of(within), middle_of(across)};
+  return {median(within), median(across)};
 }
 
 Spread Spreading::with_confidences(const Labels& given, const std::vector<int>& skipped) const {
@@ -101,7 +92,7 @@ Spread Spreading::with_confidences(const Labels& given, const std::vector<int>& 
   // Most of the others may be junk, so the labels' own distances bound what is usual.
   const float without_pairs = across > 0 ? across : 1,
               by_labels = within > of_copies ? std::max(within, across / 6) : without_pairs,
-              usual = std::max(std::min(middle_of(of_others), by_labels), of_copies);
+              usual = std::max(std::min(median(of_others), by_labels), of_copies);
   const float near = across / 2;  // in any class, however loose
   const float limit = std::max({std::min(far * usual, std::lerp(usual, 1.0F, 0.7F)), within, near});
   std::vector<int> strangers = skipped;
