@@ -3,18 +3,12 @@
 #include <algorithm>
 #include <map>
 #include <regex>
-#include <set>
 
 namespace parsimony {
 
 bool stands_for_missing(const std::string& label) {
-  static const std::set<std::string> words = {"NaN", "nan",  "NAN", "NA",  "<NA>", "N/A",
-                                              "n/a", "#N/A", "#NA", "#NV", "NULL", "null"};
-  const bool is_excels_error =
-      label.size() > 3 && label.starts_with('#') &&
-      (label.ends_with('!') || label.ends_with('?')) &&
-      std::ranges::none_of(label, [](char c) { return c >= 'a' && c <= 'z'; });
-  return is_excels_error || words.contains(label);
+  static const std::regex missing(missing_label_pattern);
+  return std::regex_match(label, missing);
 }
 
 void unify_numbers(const std::vector<std::string*>& labels, const std::vector<std::string>& known) {

@@ -240,6 +240,17 @@ def test_a_move_outranks_a_tables_label_and_a_groups_name_does_not(group, browse
     }
 
 
+def test_names_that_a_table_would_change(browser, page):
+    show_groups(browser)
+    name(browser, 0, "1")
+    name(browser, 1, "1.0")
+    name(browser, 2, "NA")
+    assert "“NA” means that there is no label" in text_of(browser, ".bar")
+    name(browser, 2, "NAME")
+    assert "no label" not in text_of(browser, ".bar")
+    assert Counter(saved(browser).values()) == {"1": 74, "NAME": 8}
+
+
 def test_work_since_the_last_save_outlasts_that_table(group, browser, page, tmp_path):
     show_groups(browser)
     name(browser, 1, "green")

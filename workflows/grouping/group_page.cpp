@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "datasets/tables/label_text.h"
 #include "workflows/figures/html.h"
 #include "workflows/grouping/page_pictures.h"
 
@@ -98,6 +99,7 @@ Json page_data(const Grouping& found, const Json& notes) {
           {"paths", std::move(paths)},
           {"fingerprints", std::move(fingerprints)},
           {"classes", found.classes},
+          {"missing", missing_label_pattern},
           {"labels", found.images.labels},
           {"rivals", found.rival_labels},
           {"skipped", found.skipped},

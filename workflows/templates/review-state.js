@@ -14,8 +14,9 @@ function remembering(compute) {
 }
 
 // The engine refuses labels that differ only in this way, so they take the first spelling. The dotless
-// i of Turkish is a letter of its own, though its capital is I.
-const folded = remembering((name) => name.normalize("NFKC").replace(/\s/g, "").replace(/[^ı]/gu, (c) => c.toUpperCase().toLowerCase()));
+// i of Turkish is a letter of its own, though its capital is I. The engine reads 1.0 as 1.
+const folded = remembering((name) =>
+  name.normalize("NFKC").replace(/\s/g, "").replace(/[^ı]/gu, (c) => c.toUpperCase().toLowerCase()).replace(/^(-?\d+)[.,]0+$/, "$1"));
 
 // An image's own label, and any other that disagrees with it. A table's label is the later of the two
 // if what was done here had been saved.

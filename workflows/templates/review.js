@@ -1,4 +1,5 @@
 // Shows the state in every part of the page, and starts it.
+const meansMissing = new RegExp(data.missing);
 let silence = null;
 
 function say(text) {
@@ -31,6 +32,8 @@ function showStatus() {
     typed.failed && "This browser cannot keep it all: save before you leave.",
   ].filter(Boolean).join(" ");
   showNames(names);
+  const unusable = [...names].find((name) => meansMissing.test(name) && !data.classes.includes(name));
+  update(byId("unusable"), { hidden: !unusable, textContent: `In a table “${unusable}” means that there is no label. Give that class another name, or mark its images as junk.` });
 
   const unnamed = state.groups.filter((group) => group.arranged && needsName(group)).map((group) => group.number);
   const which = unnamed.length > 1 ? `groups ${unnamed.slice(0, 5).join(", ")}${unnamed.length > 5 ? " and more" : ""}` : `group ${unnamed}`;
