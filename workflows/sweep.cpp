@@ -126,8 +126,9 @@ std::string outcome_of(const Json& summary) {
   const std::string split = summary.contains("validation_count") ? "validation"
                             : summary.contains("test_count")     ? "test"
                                                                  : "train";
-  if (!summary.contains(split + "_accuracy"))
+  if (summary.contains(split + "_error"))
     return fmt::format("{} error {:.3f}", split, summary.value(split + "_error", 0.0));
+  if (!summary.contains(split + "_accuracy")) return "no score";
   const double plain = summary[split + "_accuracy"],
                balanced = summary.value(split + "_balanced_accuracy", plain);
   return fmt::format("{} accuracy {:.2f}%", split, plain) +

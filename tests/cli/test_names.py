@@ -64,9 +64,14 @@ def test_guesses_train_but_are_never_scored(named, tmp_path):
     data = "--data", named / "photos", "--labels"
     classify("--steps 2 --validation 0.2", *data, table, "--out", tmp_path / "run")
     scores = summary(tmp_path / "run")
-    assert scores["train_count"] == 24 and not {"test_accuracy", "validation_accuracy"} & set(
-        scores
-    )
+    assert scores["train_count"] == 24 and not [key for key in scores if "accuracy" in key]
+    assert "accuracy" not in (tmp_path / "run/metrics.jsonl").read_text()
+    run("inspect", "report", tmp_path / "run")
+    report = (tmp_path / "run/report.html").read_text()
+    assert "guesses from names" in report and "replaced by its nearest centre" not in report
+    for score in ("evaluate", "nmi"):
+        assert "all guesses" in refusal(score, tmp_path / "run", "--split train", name="inspect")
+    assert inspect("table", tmp_path / "run")["groups"][0]["train_mean"] is None
 
     classify("--steps 0 --data", named / "sorted", "--out", tmp_path / "other")
     scoring = "evaluate", tmp_path / "other", *data
@@ -78,6 +83,18 @@ def test_guesses_train_but_are_never_scored(named, tmp_path):
 
     classify("--preset few-labels --image-size 56", *data, table, "--out", tmp_path / "few")
     assert "given" not in {row["source"] for row in rows_of(tmp_path / "few/predictions.csv")}
+
+
+def test_only_checked_rows_have_a_training_score(named, tmp_path):
+    rows = rows_of(named / "photos-groups/named.csv")
+    for row in rows:
+        if row["path"] in ("red_0.png", "red_1.png", "blue_0.png"):
+            row["source"] = "given"
+    table, out = write_rows(tmp_path / "checked.csv", rows), tmp_path / "run"
+    classify("--steps 2 --data", named / "photos", "--labels", table, "--out", out)
+    scores, again = summary(out), inspect("evaluate", out, "--split train")
+    assert (scores["train_count"], scores["train_scored_on"], again["count"]) == (24, 3, 3)
+    assert scores["train_accuracy"] == pytest.approx(again["accuracy"])
 
 
 def test_a_typed_label_wins_and_a_correction_is_followed(named, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@
 #include "datasets/cub.h"
 #include "datasets/folder_tree.h"
 #include "datasets/image_files.h"
+#include "datasets/label_table.h"
 #include "datasets/splits.h"
 #include "kernels/host_memory.h"
 #include "workflows/settings/recipes.h"
@@ -200,6 +201,26 @@ static void note_reading(Data& data, const Settings& settings) {
                              "is a copy of another, or was learnt from by --init");
 }
 
+Images Data::train_without_guesses() const {
+  std::vector<int> given;
+  for (int i = 0; i < train.count(); ++i) {
+    if (guessed.empty() || !guessed.contains(train.files[i].path)) given.push_back(i);
+  }
+  return train.select(given);
+}
+
+Images Data::train_to_score() const {
+  Images given = train_without_guesses();
+  if (given.count() == 0)
+    throw Error(
+        "the run's labels are all guesses from names, and no score counts those as truth; give "
+        "true ones with --data or --labels");
+  if (given.count() < train.count())
+    note("only guesses, and so not taken as true: the labels of {}",
+         counted(train.count() - given.count(), "training image"));
+  return given;
+}
+
 Data read_data(const Settings& settings, const Device& device, const Precedent& precedent,
                DataCache* cache) {
   Dataset set =
@@ -212,16 +233,18 @@ Data read_data(const Settings& settings, const Device& device, const Precedent& 
     images->from_fixed_camera = division.from_fixed_camera;
     if (!precedent.draws_by_family) images->families = {};
   }
-  Data data{.format = std::move(set.format),
-            .classes = std::move(set.classes),
-            .train = std::move(set.train),
-            .test = std::move(set.test),
-            .validation = std::move(set.validation),
-            .notes = std::move(set.notes),
-            .has_splits = !set.test_is_drawn,
-            .listing = precedent.listing,
-            .division = division,
-            .is_divided = stored.has_value()};
+  Data data{
+      .format = std::move(set.format),
+      .classes = std::move(set.classes),
+      .train = std::move(set.train),
+      .test = std::move(set.test),
+      .validation = std::move(set.validation),
+      .notes = std::move(set.notes),
+      .has_splits = !set.test_is_drawn,
+      .listing = precedent.listing,
+      .division = division,
+      .is_divided = stored.has_value(),
+      .guessed = guessed_files(settings.data.folder, settings.data.labels, settings.data.encoding)};
   if (!data.has_splits) {
     check_can_draw(data.train, settings.data.test_share, settings.data.folder);
     data.division.passed_for_test += hold_out(data, data.test, settings.data.test_share,

@@ -33,6 +33,8 @@ struct Data {
   Listing listing = {};
   Division division = {};
   bool is_divided = false;  // the division was stored, so nothing is drawn
+  // The files whose labels are guesses from names. They train, but no score counts them.
+  std::set<std::filesystem::path> guessed = {};
 
   // These three are set by leave_out_learnt. A published test set keeps its copies.
   int test_left_out = 0, validation_left_out = 0;
@@ -42,6 +44,9 @@ struct Data {
   bool is_of_folders() const { return format == "class folders" || format == "table of labels"; }
   // The format, or "MNIST" for those very labels, since many sets share its files' names.
   std::string name() const;
+  Images train_without_guesses() const;
+  // The same, but it throws if none are left.
+  Images train_to_score() const;
 };
 
 // Leaves room on the device, and on the host, for the model beside the images.

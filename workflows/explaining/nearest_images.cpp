@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "datasets/label_table.h"
 #include "engine/clustering/neighbours.h"
 #include "models/fitted/matching_patches.h"
 #include "workflows/inspect/open_run.h"
@@ -23,9 +22,7 @@ static std::vector<NearestImages::Class> likeliest_three(const SavedRun& run,
 }
 
 ImageSearch::ImageSearch(const SavedRun& run, const Data& data, int threads)
-    : run_(run), images_(data.train), given_(data.train.count()) {
-  const DataSettings& source = run.settings().data;
-  named_ = guessed_files(source.folder, source.labels, source.encoding);
+    : run_(run), images_(data.train), given_(data.train.count()), named_(data.guessed) {
   std::vector<int> guessed;
   for (int i = 0; i < data.unlabeled.count(); ++i) {
     if (data.unlabeled.labels[i] >= 0) guessed.push_back(i);

@@ -73,13 +73,14 @@ Labelled read_folder(const OpenRun& open, const ImageSource& source, Split split
   return {std::move(images), std::move(layout.classes), layout.has_splits};
 }
 
-Labelled read_own_images(const OpenRun& open, ImageSource source, Split split,
-                         bool all_without_splits) {
+Labelled read_own_images(const OpenRun& open, ImageSource source, Split split, bool needs_labels) {
   const Settings& selection = open.run.settings();
   Data data = open.run.selected_data(source.moved(), false);
   source.data = selection.data.folder;
   source.labels = selection.data.labels;
-  if (all_without_splits && !data.has_splits) return read_folder(open, source, split, false);
+  if (!needs_labels && !source.split && !data.has_splits)
+    return read_folder(open, source, split, false);
+  if (needs_labels && split == Split::train) data.train = data.train_to_score();
   return split_of(std::move(data), split);
 }
 
@@ -154,7 +155,7 @@ Labelled read_any_images(const OpenRun& open, const ImageSource& source, Split u
   const SavedRun& run = open.run;
   const Split split = source.split.value_or(usual_split);
   if (source.data.empty() && source.labels.empty())
-    return read_own_images(open, source, split, !needs_labels && !source.split);
+    return read_own_images(open, source, split, needs_labels);
   ImageSource whole = source;
   if (source.data.empty()) whole.data = folder_of_table(run, source);
   if (!std::filesystem::is_directory(whole.data)) throw Error("{}: no such folder", whole.data);

@@ -87,9 +87,8 @@ class Report {
     const Images sample = random_subset(data_.train, affordable_images());
     const std::vector<LayerClusters> layers = clusters_of_layers(sample);
     Json values = {{"result", result()}};
-    if (!layers.empty())
-      values.update({{"parsimony", parsimony(layers)},
-                     {"clusters", cluster_section(run_, layers, sample, cell_side())}});
+    if (!layers.empty()) values["clusters"] = cluster_section(run_, layers, sample, cell_side());
+    if (!layers.empty() && data_.guessed.empty()) values["parsimony"] = parsimony(layers);
     values.update(classifies_ ? class_sections(run_, data_, test_) : reconstructions());
     if (classifies_ && test_.count > 0)
       values["confidence"] = confidence_section(run_, data_.test.labels, test_);
@@ -167,6 +166,9 @@ class Report {
           "training score says little about them{}.",
           std::ssize(guesses.labels) - guesses.unknown(), guesses.unknown(),
           summary_ ? ", and " + estimate_in_words(*summary_) : ""));
+    if (!data_.guessed.empty())
+      lines.push_back(
+          "Some or all of this run's labels are guesses from names, which no score counts.");
     if (const std::string key = "test_" + measure() + "_without_copies";
         data_.test_copies.count() > 0 && summary_ && summary_->contains(key))
       lines.push_back(

@@ -31,7 +31,7 @@ void add_scores(RunGroup& group, const RunFolder& folder, const Json& summary) {
   group.measure = summary.contains("train_error") ? "error" : "accuracy";
   for (const std::string split : {"train", "validation", "test"}) {
     const std::string key = split + "_" + group.measure;
-    if (split == "train" || summary.contains(key)) group.scores[split].push_back(summary.at(key));
+    if (summary.contains(key)) group.scores[split].push_back(summary.at(key));
   }
   if (summary.contains("balanced_accuracy"))
     group.scores["balanced"].push_back(summary["balanced_accuracy"]);

@@ -47,9 +47,8 @@ Settings without_scores_on_guesses(Settings settings) {
   DataSettings& data = settings.data;
   if (!holds_guesses(data.labels, data.encoding)) return settings;
   note(
-      "--labels has guesses from names, so no image is held out for a score, and the training "
-      "accuracy only says how well the run copies them. `parsimony-inspect evaluate` scores it on "
-      "true labels");
+      "--labels has guesses from names, which no score counts, so no image is held out. "
+      "`parsimony-inspect evaluate` scores the run on true labels");
   data.test_share = data.validation = 0;
   settings.output.evaluate_every = 0;
   return settings;

@@ -92,11 +92,8 @@ std::string predictions_of(const SavedRun& run, const Data& data) {
             : images.files[i].path.lexically_proximate(run.settings().data.folder).string());
   };
   std::string table = csv_line({"path", "label", "confidence", "source"});
-  const DataSettings& source = run.settings().data;
-  const std::set<std::filesystem::path> named =
-      guessed_files(source.folder, source.labels, source.encoding);
   for (int i = 0; i < data.train.count(); ++i) {
-    const bool is_guess = !named.empty() && named.contains(data.train.files[i].path);
+    const bool is_guess = !data.guessed.empty() && data.guessed.contains(data.train.files[i].path);
     table += csv_line({path_cell(data.train, i, i), data.classes[data.train.labels[i]],
                        is_guess ? Json() : Json(1.0), is_guess ? "guessed" : "given"});
   }

@@ -1,5 +1,6 @@
 #include "workflows/training/training_loop.h"
 
+#include "datasets/median.h"
 #include "engine/training/checkpoint.h"
 #include "engine/training/evaluate.h"
 #include "workflows/runs/metrics_log.h"
@@ -9,11 +10,10 @@
 namespace parsimony {
 namespace {
 
-Json line_of(const Metrics& metrics, const Settings& settings, Task task) {
+Json line_of(const Metrics& metrics, const Loop& loop, Task task) {
   Json line = {{"step", metrics.step}, {"loss", metrics.loss}, {"task_loss", metrics.task_loss}};
-  // Agreement with guessed labels is no accuracy.
-  if (task == Task::classify && !settings.data.spread) line["accuracy"] = metrics.accuracy;
-  if (settings.regularizers.decov > 0) line["decov"] = metrics.decov;
+  if (task == Task::classify && !loop.has_guesses) line["accuracy"] = metrics.accuracy;
+  if (loop.settings.regularizers.decov > 0) line["decov"] = metrics.decov;
   line["learning_rate"] = metrics.learning_rate;
   for (const Metrics::OfLayer& layer : metrics.layers)
     line["layers"][layer.name] = {{"penalty", layer.penalty},
@@ -23,8 +23,8 @@ Json line_of(const Metrics& metrics, const Settings& settings, Task task) {
   return line;
 }
 
-std::string status_of(const Metrics& metrics, const Settings& settings, Task task) {
-  if (settings.data.spread) return fmt::format("loss {:.4f}", metrics.loss);
+std::string status_of(const Metrics& metrics, const Loop& loop, Task task) {
+  if (loop.has_guesses) return fmt::format("loss {:.4f}", metrics.loss);
   if (task == Task::reconstruct)
     return fmt::format("loss {:.4f}  error {:.3f}", metrics.loss, 2 * metrics.task_loss);
   return fmt::format("loss {:.4f}  accuracy {:.1f}%", metrics.loss, metrics.accuracy);
@@ -36,13 +36,6 @@ std::string status_of_score(const Json& score, const std::string& split) {
   const double plain = score[split + "_accuracy"], balanced = score[split + "_balanced_accuracy"];
   return fmt::format("{:.1f}%", plain) +
          (differ_much(plain, balanced) ? fmt::format(", balanced {:.1f}%", balanced) : "");
-}
-
-double median(std::vector<double> values) {
-  if (values.empty()) return NAN;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
 }
 
 // The host waits for a GPU only once in a while, and never runs past a step that it must see.
@@ -92,7 +85,7 @@ class StepRunner {
     }
     goes_on();
     save_checkpoint();
-    return {median(step_ms_), seconds_};
+    return {median<double>(step_ms_, NAN), seconds_};
   }
 
  private:
@@ -122,11 +115,11 @@ class StepRunner {
                         : Json::object();
     const Metrics metrics = trainer_.take_metrics();
     if (!log_) return;
-    Json line = line_of(metrics, settings_, task_);
+    Json line = line_of(metrics, loop_, task_);
     line.update(score);
     log_->append(line);
     if (scored) held_out_status_ = "  " + split + " " + status_of_score(score, split);
-    const std::string status = status_of(metrics, settings_, task_);
+    const std::string status = status_of(metrics, loop_, task_);
     status_ = status + held_out_status_;
     log_line_ = fmt::format("step {}/{}  {}", metrics.step, settings_.optimizer.steps,
                             scored ? status_ : status);

@@ -13,6 +13,7 @@ struct Loop {
   Index evaluate_every;
   const ImageSet* held_out;  // what is scored that often, if anything
   bool is_validation;        // only then is the best checkpoint kept
+  bool has_guesses;          // agreement with which is no accuracy
 };
 
 // Of this process's steps. The median is NaN if there were none.

@@ -139,6 +139,15 @@ KernelPlan TrainingRun::choose_kernels() {
   return *plan_;
 }
 
+// Of the training images, unless all of them are scored. Scoring all of a streamed set could take
+// longer than the training did.
+static std::optional<Images> part_to_score(const Data& data, bool starts_frozen) {
+  constexpr int most = 2000;
+  const bool too_many = data.train.streamed() && !starts_frozen && data.train.count() > most;
+  if (too_many) return random_subset(data.train_without_guesses(), most);
+  return data.guessed.empty() ? std::nullopt : std::optional(data.train_without_guesses());
+}
+
 // Everything that can be refused is refused before the folder is touched.
 Json TrainingRun::train() {
   std::optional<InitFile> init;
@@ -198,12 +207,13 @@ Json TrainingRun::train() {
   const Index evaluate_every = settings_.output.evaluate_every < 0
                                    ? steps_per_epoch(settings_, data_)
                                    : settings_.output.evaluate_every;
-  Json summary = describe_run(run_steps(trainer, {settings_, record, evaluate_every,
-                                                  validation ? &*validation
-                                                  : test     ? &*test
-                                                             : nullptr,
-                                                  validation.has_value()}),
-                              library_seconds);
+  Json summary = describe_run(
+      run_steps(trainer, {settings_, record, evaluate_every,
+                          validation ? &*validation
+                          : test     ? &*test
+                                     : nullptr,
+                          validation.has_value(), settings_.data.spread || !data_.guessed.empty()}),
+      library_seconds);
   if (data_.train.streamed()) summary["seconds_waiting_for_images"] = drawn.seconds_waited();
 
   std::unique_ptr<Model> through_centers;
@@ -215,17 +225,15 @@ Json TrainingRun::train() {
     summary["plain"] = scores(model, {{"validation", &validation}, {"test", &test}});
   }
   const Model& result = through_centers ? *through_centers : model;
-  // Scoring all of a streamed set could take longer than the training did.
-  constexpr int most = 2000;
-  const bool too_many = data_.train.streamed() && !trainer.starts_frozen() && train->count() > most;
-  const auto some = too_many ? place(random_subset(data_.train, most)) : std::nullopt;
+  const std::optional<Images> part = part_to_score(data_, trainer.starts_frozen());
+  const auto some = part ? place(*part) : std::nullopt;
   summary.update(scores(
-      result, {{"train", some ? &some : &train}, {"validation", &validation}, {"test", &test}}));
+      result, {{"train", part ? &some : &train}, {"validation", &validation}, {"test", &test}}));
   summary.update(
       {{"test_left_out", data_.test_left_out}, {"validation_left_out", data_.validation_left_out}});
   if (test && !data_.is_of_folders())
     summary.update(scores_without_copies(summary, result, place(data_.test_copies)));
-  if (some) summary.update({{"train_count", train->count()}, {"train_scored_on", most}});
+  if (part) summary.update({{"train_count", train->count()}, {"train_scored_on", part->count()}});
   if (!world_.leads()) return summary;
 
   if (through_centers) add_concepts(*through_centers, folder_.checkpoint());
