@@ -9,7 +9,7 @@
 #include <cmath>
 
 #include "datasets/files/input.h"
-#include "datasets/median.h"
+#include "datasets/files/median.h"
 
 namespace parsimony {
 namespace {

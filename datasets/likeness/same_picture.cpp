@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "datasets/median.h"
+#include "datasets/files/median.h"
 
 namespace parsimony {
 namespace {

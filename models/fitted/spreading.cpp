@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "datasets/median.h"
+#include "datasets/files/median.h"
 #include "datasets/splits.h"
 #include "models/fitted/neighbourhoods.h"
 #include "models/fitted/whitening.h"

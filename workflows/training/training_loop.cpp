@@ -1,6 +1,6 @@
 #include "workflows/training/training_loop.h"
 
-#include "datasets/median.h"
+#include "datasets/files/median.h"
 #include "engine/training/checkpoint.h"
 #include "engine/training/evaluate.h"
 #include "workflows/runs/metrics_log.h"
