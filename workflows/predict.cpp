@@ -189,13 +189,19 @@ EvaluateResult evaluate_run(const EvaluateOptions& options, const Monitor& monit
   if (source.split != Split::train || !is_split || !is_own_data(run, source)) {
     const Learning learnt = run.learning(source.moved());
     others = others.select(learnt.labelled.cover(others).kept);
-    const Images unlabelled = images.select(learnt.labelled.cover(images).kept);
+    const Partition by_label = learnt.labelled.cover(images);
+    const Images unlabelled = images.select(by_label.kept);
     const Partition by_sight = learnt.unlabelled.cover(unlabelled);
     const Images fresh = unlabelled.select(by_sight.kept);
-    if (run.settings().data.spread && !by_sight.held_out.empty())
+    // As when the run's own folder has moved or grown.
+    const bool wants_learnt = source.split == Split::train && !by_label.held_out.empty() &&
+                              (!is_split || by_label.kept.empty());
+    if (run.settings().data.spread && !by_sight.held_out.empty() && !wants_learnt)
       result.guessed = score(unlabelled.select(by_sight.held_out));
     const int learnt_count = images.count() - fresh.count();
-    if (is_published && source.split.value_or(Split::test) == Split::test) {
+    if (wants_learnt) {
+      images = images.select(by_label.held_out);
+    } else if (is_published && source.split.value_or(Split::test) == Split::test) {
       result.copies = learnt_count;
       if (learnt_count > 0 && fresh.count() > 0) result.without_copies = score(fresh);
     } else if (fresh.count() > 0 || result.guessed || others.count() > 0) {

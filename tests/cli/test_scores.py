@@ -84,6 +84,7 @@ def test_evaluate_scores_only_the_images_that_are_new(tmp_path, parent):
     score = inspect("evaluate", parent / "run", "--data", data)
     assert (score["count"], score["left_out"]) == (32 + 40, 128) and score["accuracy"] < 45
     assert inspect("evaluate", parent / "run", "--split train")["count"] == 128
+    assert inspect("evaluate", parent / "run", "--split train --data", data)["count"] == 128
     for name in names_in(parent / "run", "train")[::8]:
         (tmp_path / "shots" / "abcd"[int(name) % 4]).mkdir(parents=True, exist_ok=True)
         scene(int(name), shift=2).save(tmp_path / "shots" / "abcd"[int(name) % 4] / f"{name}.jpg")

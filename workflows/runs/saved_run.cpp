@@ -111,14 +111,15 @@ Learning SavedRun::learning(const Moved& moved) const {
 
 Data SavedRun::read_data(const Moved& moved, bool only_warn, RunRecord& record) const {
   Settings source = settings_;
-  const auto check = [](const std::string& path, const char* what) {
+  const auto check = [](const std::string& path, const char* what, const char* flag) {
     if (!path.empty() && !std::filesystem::exists(path))
-      throw Error("the run's {0} is no longer at {1}; say where it is with --{0}", what, path);
+      throw Error("the run's {} is no longer at {}; say where it is with {}", what, path, flag);
   };
-  moved.data.empty() ? check(source.data.folder, "data") : void(source.data.folder = moved.data);
+  moved.data.empty() ? check(source.data.folder, "data", "--data")
+                     : void(source.data.folder = moved.data);
   if (!moved.labels.empty()) source.data.labels = moved.labels;
   for (const std::string& table : moved.labels.empty() ? source.data.labels : Tables())
-    check(table, "labels");
+    check(table, "table", "--labels");
   if (!moved.encoding.empty()) source.data.encoding = moved.encoding;
   Data data = read_and_migrate(record, folder_, source, device());
   const std::string change = change_in_set(record, data);
