@@ -18,14 +18,41 @@ struct TableRow : LabelledFile {
   const std::string* table;
 };
 
-// Of a named.csv that has lost its column `source`, nothing says that any row was checked.
+std::string cell_under(const char* heading, const std::vector<std::string>& headings,
+                       const LabelRow& row) {
+  const std::size_t column = find_name(headings, heading);
+  return column < row.others.size() ? folded(row.others[column]) : "";
+}
+
+// A row of named.csv is a guess until it says otherwise, even if the column `source` has gone.
 bool is_guess_from_names(const std::vector<std::string>& headings, const LabelRow& row) {
   const auto has = [&](const char* heading) {
     return find_name(headings, heading) < headings.size();
   };
-  if (!has("source")) return has("confidence") && has("unknown");
-  const std::size_t column = find_name(headings, "source");
-  return column < row.others.size() && folded(row.others[column]) == "guessed";
+  const std::string source = cell_under("source", headings, row);
+  return has("confidence") && has("unknown") ? source != "given" : source == "guessed";
+}
+
+// Without the guesses about images that another row labels, or marks as junk.
+std::vector<LabelledFiles> read_tables(TableReader& reader,
+                                       const std::vector<std::string>& tables) {
+  std::vector<LabelledFiles> all;
+  std::set<fs::path> settled;
+  for (const std::string& table : tables) {
+    const LabelledFiles& found = all.emplace_back(reader.read(table, tables.size() > 1));
+    for (const LabelledFile& one : found.rows) {
+      if (one.problem.empty() && !is_guess_from_names(found.other_headings, one.row) &&
+          (!one.row.label.empty() ||
+           cell_under(asked_heading, found.other_headings, one.row) == asked_and_skipped))
+        settled.insert(one.file.path);
+    }
+  }
+  for (LabelledFiles& found : all) {
+    std::erase_if(found.rows, [&](const LabelledFile& one) {
+      return is_guess_from_names(found.other_headings, one.row) && settled.contains(one.file.path);
+    });
+  }
+  return all;
 }
 
 class TableLayout {
@@ -38,11 +65,11 @@ class TableLayout {
         tree_(FolderTree::scan(folder, options.listing)),
         images_(tree_.all_images()) {
     TableReader reader(folder, images_, options.encoding);
-    for (const std::string& table : tables) {
-      LabelledFiles found = reader.read(table, several_);
-      sift_answers_of_runs(found, table);
-      if (!whole_) note_how_asked(found);
-      for (LabelledFile& one : found.rows) rows_.push_back({std::move(one), &table});
+    std::vector<LabelledFiles> found = read_tables(reader, tables);
+    for (std::size_t i = 0; i < tables.size(); ++i) {
+      sift_answers_of_runs(found[i], tables[i]);
+      if (!whole_) note_how_asked(found[i]);
+      for (LabelledFile& one : found[i].rows) rows_.push_back({std::move(one), &tables[i]});
     }
     if (!options.listing.verbatim) clean_labels();
   }
@@ -72,8 +99,8 @@ class TableLayout {
   // The tables that a run writes are valid input, but its doubts and guesses are not labels.
   void sift_answers_of_runs(LabelledFiles& found, const std::string& table) {
     const auto with = [&](const char* heading, const char* value) {
-      return [column = find_name(found.other_headings, heading), value](const LabelledFile& one) {
-        return column < one.row.others.size() && folded(one.row.others[column]) == value;
+      return [&found, heading, value](const LabelledFile& one) {
+        return cell_under(heading, found.other_headings, one.row) == value;
       };
     };
     const auto has = [&](const char* heading) {
@@ -318,8 +345,7 @@ std::set<fs::path> guessed_files(const fs::path& folder, const std::vector<std::
   std::set<fs::path> guessed;
   if (!is_directory(folder) || !holds_guesses(tables, encoding)) return guessed;
   TableReader reader(canonical(folder), FolderTree::scan(canonical(folder)).all_images(), encoding);
-  for (const std::string& table : tables) {
-    const LabelledFiles found = reader.read(table, tables.size() > 1);
+  for (const LabelledFiles& found : read_tables(reader, tables)) {
     for (const LabelledFile& one : found.rows) {
       if (is_guess_from_names(found.other_headings, one.row)) guessed.insert(one.file.path);
     }

@@ -112,13 +112,10 @@ Grouping group(const GroupOptions& options, const Monitor& monitor) {
   if (is_done) request.questions = 0;
   found.analyze(device, points, request);
   if (is_done) found.questions = found.skipped;
-  const std::map<int, int> from_table = given.guesses_in(found);
   if (guesser) {
     guesser->guess(request.seed, found);
-    for (const auto& [image, label] : from_table) {
-      if (label != found.guesses[image].label) found.guesses[image] = {label, 0.5F};
-    }
-  } else if (!found.classes.empty()) {
+  } else if (const std::map<int, int> from_table = given.guesses_in(found);
+             !found.classes.empty()) {
     spread_labels(device, from_table, found);
   }
   if (std::ssize(found.groups) < request.groups)

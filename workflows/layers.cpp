@@ -32,7 +32,9 @@ Labelled read_split(const SavedRun& run, const ImageSource& source, const std::s
   if (out.empty() && source.split != Split::test) data.train = data.train_to_score();
   Images& images = source.split == Split::test ? data.test : data.train;
   if (images.count() == 0) throw Error("the run has no test images");
-  return {std::move(images), std::move(data.classes)};
+  return {.images = std::move(images),
+          .classes = std::move(data.classes),
+          .guessed = std::move(data.guessed)};
 }
 
 std::optional<LayerClusters> learned_if_wanted(const SavedRun& run, const LayerOptions& of,

@@ -77,7 +77,8 @@ def test_guesses_train_but_are_never_scored(named, tmp_path):
     scoring = "evaluate", tmp_path / "other", *data
     rounded = [row | {"confidence": "1.0"} for row in rows_of(table)]
     trimmed = [dict(list(row.items())[:4]) for row in rounded]
-    for rows in (rounded, trimmed):
+    blanked = [row | {"source": ""} for row in rounded]
+    for rows in (rounded, trimmed, blanked):
         edited = write_rows(tmp_path / "edited.csv", rows)
         assert "only guesses" in refusal(*scoring, edited, name="inspect")
 
@@ -85,16 +86,63 @@ def test_guesses_train_but_are_never_scored(named, tmp_path):
     assert "given" not in {row["source"] for row in rows_of(tmp_path / "few/predictions.csv")}
 
 
-def test_only_checked_rows_have_a_training_score(named, tmp_path):
+def test_only_typed_and_checked_rows_are_true(named, tmp_path):
+    photos, out = shutil.copytree(named / "photos", tmp_path / "photos"), tmp_path / "run"
     rows = rows_of(named / "photos-groups/named.csv")
     for row in rows:
-        if row["path"] in ("red_0.png", "red_1.png", "blue_0.png"):
+        if row["path"] in ("red_0.png", "blue_0.png"):
             row["source"] = "given"
-    table, out = write_rows(tmp_path / "checked.csv", rows), tmp_path / "run"
-    classify("--steps 2 --data", named / "photos", "--labels", table, "--out", out)
-    scores, again = summary(out), inspect("evaluate", out, "--split train")
-    assert (scores["train_count"], scores["train_scored_on"], again["count"]) == (24, 3, 3)
-    assert scores["train_accuracy"] == pytest.approx(again["accuracy"])
+    typed = [
+        {"path": "red_1.png", "label": "квадрат", "asked": ""},
+        {"path": "red_2.png", "label": "", "asked": "skipped"},
+    ]
+    tables = (
+        "--labels",
+        write_rows(tmp_path / "checked.csv", rows),
+        "--labels",
+        write_rows(tmp_path / "typed.csv", typed),
+    )
+    classify("--steps 2 --data", photos, *tables, "--out", out)
+    scores = summary(out)
+    assert (scores["train_count"], scores["train_scored_on"]) == (23, 3)
+
+    inspect("features", out, "--out", tmp_path / "f.npy")
+    inspect("assign", out, "-k 2 --out", tmp_path / "a.csv")
+    for table in ("f.rows.csv", "a.csv"):
+        labels = {
+            Path(row["path"]).stem: row["label"]
+            for row in rows_of(tmp_path / table)
+            if row["label"]
+        }
+        assert labels == {"red_0": "circle, red", "red_1": "квадрат", "blue_0": "квадрат"}
+
+    here = inspect("evaluate", out, "--split train")
+    moved = inspect(
+        "evaluate", out, "--split train --data", photos.rename(tmp_path / "moved"), *tables
+    )
+    for again in (here, moved):
+        assert (again["count"], again["accuracy"]) == (3, pytest.approx(scores["train_accuracy"]))
+
+
+def test_a_class_that_has_labels_and_no_name_outranks_old_guesses(named, tmp_path):
+    old = [row | {"label": "red circle"} for row in rows_of(named / "photos-groups/named.csv")]
+    typed = [
+        {"path": "blue_0.png", "label": "blue square"},
+        {"path": "noise_0.png", "label": "шум"},
+    ]
+    tables = (
+        "--labels",
+        write_rows(tmp_path / "old.csv", old),
+        "--labels",
+        write_rows(tmp_path / "typed.csv", typed),
+    )
+    said = run(
+        "group", GROUP, "--names", Path("red circle"), *tables, "--out", tmp_path / "out", cwd=named
+    ).stderr
+    assert "'шум=grey heron'" in said
+    for row in rows_of(tmp_path / "out/named.csv"):
+        if not row["path"].startswith("noise"):
+            assert row["label"].split()[0] == row["path"].split("_")[0]
 
 
 def test_a_typed_label_wins_and_a_correction_is_followed(named, tmp_path, monkeypatch):
@@ -132,6 +180,7 @@ def test_a_typed_label_wins_and_a_correction_is_followed(named, tmp_path, monkey
         (",,", "no names"),
         ("heron,?!", "no letters"),
         ("C++,C", "reads both"),
+        ("1=heron,1.0=stork", "for one label"),
         ("heron,Unknown", "cannot be a label"),
         ("heron;stork", "plain commas"),
         ("heron stork", "put commas"),

@@ -213,8 +213,8 @@ Images Data::train_to_score() const {
   Images given = train_without_guesses();
   if (given.count() == 0)
     throw Error(
-        "the run's labels are all guesses from names, and no score counts those as truth; give "
-        "true ones with --data or --labels");
+        "the run's labels are all guesses from names, and no score counts those as truth. "
+        "`parsimony-inspect evaluate` takes true ones with --data or --labels");
   if (given.count() < train.count())
     note("only guesses, and so not taken as true: the labels of {}",
          counted(train.count() - given.count(), "training image"));

@@ -16,7 +16,8 @@ Labelled split_of(Data data, Split split) {
                                           : data.validation;
   if (images.count() == 0)
     throw Error("the run has no {} images; give others with --data", split_name(split));
-  return {std::move(images), std::move(data.classes), true, !data.is_of_folders()};
+  return {std::move(images), std::move(data.classes), true, !data.is_of_folders(),
+          std::move(data.guessed)};
 }
 
 void add_unlabelled_images(FolderLayout& layout, const std::string& folder) {
@@ -54,7 +55,11 @@ Labelled read_folder(const OpenRun& open, const ImageSource& source, Split split
   TableOptions reading = table_options(open.run, source);
   reading.without_guesses = needs_labels;
   FolderLayout layout = labelled_layout(folder, source.labels, reading);
-  if (!layout.has_splits && !needs_labels) add_unlabelled_images(layout, folder);
+  if (!layout.has_splits && !needs_labels) {
+    const auto guessed = guessed_files(folder, source.labels, reading.encoding);
+    std::erase_if(layout.train, [&](const ImageFile& file) { return guessed.contains(file.path); });
+    add_unlabelled_images(layout, folder);
+  }
   const std::vector<ImageFile>& files = !layout.has_splits || split == Split::train ? layout.train
                                         : split == Split::test                      ? layout.test
                                                                : layout.validation;

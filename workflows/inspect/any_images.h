@@ -10,10 +10,12 @@ struct Labelled {
   std::vector<std::string> classes;
   bool is_split = true;       // or else all of a folder
   bool is_published = false;  // in the format of IDX, CIFAR or CUB
+  std::set<std::filesystem::path> guessed = {};
 
-  // Empty for an image without one.
+  // Empty for an image without one, and for a guess, which would be read back as true.
   std::string class_of(int image) const {
-    return images.labels[image] < 0 ? "" : classes[images.labels[image]];
+    const bool is_guess = !guessed.empty() && guessed.contains(images.files[image].path);
+    return images.labels[image] < 0 || is_guess ? "" : classes[images.labels[image]];
   }
 };
 

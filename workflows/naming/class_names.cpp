@@ -51,6 +51,20 @@ ClassName class_name_of(const std::string& name) {
   return one;
 }
 
+void check_numbers_differ(const std::vector<ClassName>& names) {
+  std::vector<ClassName> read_back = names;
+  std::vector<std::string*> labels(names.size());
+  std::ranges::transform(read_back, labels.begin(), [](ClassName& name) { return &name.label; });
+  unify_numbers(labels, {});
+  std::map<std::string, std::string> typed_as;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::string& first = typed_as.try_emplace(*labels[i], names[i].label).first->second;
+    if (first != names[i].label)
+      throw UsageError("--names: a table takes '{}' and '{}' for one label; change one of them",
+                       first, names[i].label);
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> names_as_typed(const std::vector<std::string>& texts,
@@ -102,6 +116,7 @@ std::vector<ClassName> class_names(const std::vector<std::string>& names) {
     if (all.size() > max_names) throw UsageError("--names: there can be at most {}", max_names);
   }
   if (all.empty() && !names.empty()) throw UsageError("--names has no names");
+  check_numbers_differ(all);
   return all;
 }
 

@@ -17,6 +17,7 @@ class NameGuesser {
   void guess(std::uint64_t seed, Grouping& found);
 
  private:
+  void name_labelled_classes(const std::vector<std::string>& classes);
   Points logits_of(const std::vector<int>& images, const Labels& class_of_name,
                    const Grouping& found);
 

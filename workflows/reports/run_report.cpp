@@ -216,7 +216,7 @@ class Report {
     add_row("train", paper ? paper->train : std::nullopt);
     add_row("validation", std::nullopt);
     add_row("test", paper ? std::optional(paper->test) : std::nullopt);
-    Json values = html::table(rows);
+    Json values = rows.size() > 1 ? html::table(rows) : Json::object();
     values[is_skewed() ? "before" : "after"] = doubts();
     values["after"].push_back(
         paper ? fmt::format(
