@@ -151,13 +151,12 @@ class TableLayout {
   // A row without a label was skipped if it says so, or if most of its table has been filled in.
   // Otherwise the table may simply list every image.
   void note_how_asked(const LabelledFiles& table) {
-    const std::size_t column = find_name(table.other_headings, asked_heading);
     const auto is_blank = [](const LabelledFile& one) { return folded(one.row.label).empty(); };
     const bool is_filled_in =
         2 * std::ranges::count_if(table.rows, is_blank) < std::ssize(table.rows) &&
         2 * table.rows.size() <= images_.size();
     for (const LabelledFile& one : table.rows) {
-      const std::string asked = column < one.row.others.size() ? one.row.others[column] : "";
+      const std::string asked = cell_under(asked_heading, table.other_headings, one.row);
       if (is_blank(one) && (is_filled_in || asked == asked_and_skipped))
         layout_.skipped.insert(one.file.path);
       if (!is_blank(one) && asked == asked_at_random) layout_.drawn_at_random.insert(one.file.path);

@@ -29,7 +29,7 @@ Labelled read_split(const SavedRun& run, const ImageSource& source, const std::s
   if (data.test_left_out > 0) note("left out: {}", as_learnt(data.test_left_out));
   for (const Images* images : {&data.train, &data.validation, &data.test})
     refuse_to_replace(out, images->files);
-  if (out.empty() && source.split != Split::test) data.train = data.train_to_score();
+  if (out.empty() && source.split != Split::test) data.drop_guesses();
   Images& images = source.split == Split::test ? data.test : data.train;
   if (images.count() == 0) throw Error("the run has no test images");
   return {.images = std::move(images),

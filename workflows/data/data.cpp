@@ -209,7 +209,8 @@ Images Data::train_without_guesses() const {
   return train.select(given);
 }
 
-Images Data::train_to_score() const {
+void Data::drop_guesses() {
+  if (guessed.empty()) return;
   Images given = train_without_guesses();
   if (given.count() == 0)
     throw Error(
@@ -218,7 +219,7 @@ Images Data::train_to_score() const {
   if (given.count() < train.count())
     note("only guesses, and so not taken as true: the labels of {}",
          counted(train.count() - given.count(), "training image"));
-  return given;
+  train = std::move(given);
 }
 
 Data read_data(const Settings& settings, const Device& device, const Precedent& precedent,

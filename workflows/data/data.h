@@ -45,8 +45,8 @@ struct Data {
   // The format, or "MNIST" for those very labels, since many sets share its files' names.
   std::string name() const;
   Images train_without_guesses() const;
-  // The same, but it throws if none are left.
-  Images train_to_score() const;
+  // Leaves only those in `train`, for a score. Throws if there are none.
+  void drop_guesses();
 };
 
 // Leaves room on the device, and on the host, for the model beside the images.

@@ -85,7 +85,7 @@ Labelled read_own_images(const OpenRun& open, ImageSource source, Split split, b
   source.labels = selection.data.labels;
   if (!needs_labels && !source.split && !data.has_splits)
     return read_folder(open, source, split, false);
-  if (needs_labels && split == Split::train) data.train = data.train_to_score();
+  if (needs_labels && split == Split::train) data.drop_guesses();
   return split_of(std::move(data), split);
 }
 
